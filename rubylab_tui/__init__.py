@@ -1,0 +1,1 @@
+"""RubyLab, a terminal workbench for testing and benchmarking LLM agents."""

@@ -1,0 +1,1 @@
+"""Everything RubyLab does, with no interface."""
