@@ -1,0 +1,1 @@
+"""RubyLab's words as frozen, typed values."""

@@ -1,0 +1,32 @@
+"""The errors that RubyLab explains to its user."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class RubyLabError(Exception):
+    """What went wrong, where, and what to do next."""
+
+    def __init__(self, problem: str, *, where: str = "", fix: str = "") -> None:
+        super().__init__(problem)
+        self.problem = problem
+        self.where = where
+        self.fix = fix
+
+    def __str__(self) -> str:
+        problem = self.problem if self.problem.endswith((".", "?", "!")) else f"{self.problem}."
+        text = f"{self.where}: {problem}" if self.where else problem[0].upper() + problem[1:]
+        return f"{text} {self.fix}".rstrip()
+
+
+def at_line(file: str, line: int | None) -> str:
+    return f"{file}, line {line}" if line else file
+
+
+def suggest(name: str, known: Iterable[str], *, otherwise: str = "") -> str:
+    """The fix for a name that is not one of `known`."""
+    known = list(known)
+    if nearest := get_close_matches(name, known, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    listed = ", ".join(known[:15]) + (", …" if len(known) > 15 else "")
+    return " ".join(part for part in (f"Known: {listed}." if known else "", otherwise) if part)

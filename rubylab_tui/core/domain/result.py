@@ -1,0 +1,81 @@
+"""What became of one trial."""
+
+import enum
+from dataclasses import dataclass
+
+from rubylab_tui.core.domain.attempt import Answer, Event, Reason
+from rubylab_tui.core.domain.suite import Case
+from rubylab_tui.core.domain.values import ABSENT, Json
+
+
+class Status(enum.StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    PASSED = "passed"
+    FAILED = "failed"
+    ERROR = "error"
+    UNGRADED = "ungraded"
+    CANCELLED = "cancelled"
+
+    @property
+    def finished(self) -> bool:
+        return self not in UNFINISHED
+
+    @property
+    def is_failure(self) -> bool:
+        return self in (Status.FAILED, Status.ERROR)
+
+
+UNFINISHED = (Status.QUEUED, Status.RUNNING, Status.CANCELLED)
+
+
+class Flag(enum.StrEnum):
+    SCHEMA = "schema_violation"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Difference:
+    path: str
+    expected: Json = ABSENT
+    actual: Json = ABSENT
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Verdict:
+    status: Status
+    reason: Reason | None = None
+    score: float | None = None
+    differences: tuple[Difference, ...] = ()
+    schema_problem: str | None = None
+
+    @property
+    def flags(self) -> tuple[Flag, ...]:
+        return () if self.schema_problem is None else (Flag.SCHEMA,)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ResultRow:
+    """As much of a result as a list shows."""
+
+    position: int
+    case_id: str
+    repeat: int
+    preview: str
+    status: Status
+    summary: str
+    seconds: float | None
+    breaks_schema: bool
+    active_at: float | None
+    """When a running trial last showed life; None while it waits for the provider's leave."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Result:
+    position: int
+    case: Case
+    repeat: int
+    verdict: Verdict
+    answer: Answer
+    cost_usd: float | None
+    answered_by: str | None
+    trace: tuple[Event, ...] = ()

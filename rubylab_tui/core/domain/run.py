@@ -1,0 +1,123 @@
+"""One pass of one agent over a suite's cases."""
+
+import enum
+from dataclasses import dataclass, field
+
+from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.provider import credits_of
+from rubylab_tui.core.domain.suite import Case, Grading
+from rubylab_tui.core.domain.values import Json
+
+
+class RunStatus(enum.StrEnum):
+    RUNNING = "running"
+    COMPLETED = "completed"
+    CANCELLED = "cancelled"
+    INTERRUPTED = "interrupted"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Snapshot:
+    """The agent and grading that a run used, whatever the files say now."""
+
+    agent: Agent
+    grading: Grading
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunOptions:
+    only: frozenset[str] | None = None
+    """Ids of the cases to run; None for all."""
+    limit: int | None = None
+    repeat: int = 1
+    concurrency: int | None = None
+    overrides: dict[str, Json] = field(default_factory=dict)
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Plan:
+    """A run that has not started."""
+
+    suite: str
+    snapshot: Snapshot
+    cases: tuple[Case, ...]
+    options: RunOptions
+    partial: bool
+
+    @property
+    def trial_count(self) -> int:
+        return len(self.cases) * self.options.repeat
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Trial:
+    position: int
+    case: Case
+    attempts: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Spend:
+    """A sum of ledger rows."""
+
+    priced_usd: float = 0.0
+    calls: int = 0
+    unpriced_calls: int = 0
+    abandoned_calls: int = 0
+
+    @property
+    def cost_usd(self) -> float | None:
+        return None if self.unpriced_calls else self.priced_usd
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Totals:
+    total: int = 0
+    passed: int = 0
+    failed: int = 0
+    errors: int = 0
+    ungraded: int = 0
+    unscored: int = 0
+    """The errors that were not the agent's own."""
+    schema_violations: int = 0
+    score: float | None = None
+    seconds_per_test: float | None = None
+    interval: tuple[float, float] | None = None
+
+    @property
+    def graded(self) -> int:
+        return self.passed + self.failed + self.errors
+
+    @property
+    def finished(self) -> int:
+        return self.graded + self.ungraded
+
+    @property
+    def pass_rate(self) -> float | None:
+        return self.passed / self.graded if self.graded else None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Run:
+    id: int
+    agent: str
+    suite: str
+    model: str | None
+    status: RunStatus
+    stop_reason: str | None
+    created_at: float
+    wall_seconds: float
+    options: RunOptions
+    partial: bool
+    totals: Totals
+    spend: Spend
+    cost_usd: float | None
+
+    @property
+    def credits(self) -> float | None:
+        return credits_of(self.cost_usd)
+
+    @property
+    def feeds_trend(self) -> bool:
+        return self.status is RunStatus.COMPLETED and not self.partial and not self.options.overrides

@@ -1,0 +1,90 @@
+"""The user's JSON: inputs, outputs, expectations and schemas."""
+
+import enum
+import hashlib
+import json
+import math
+from typing import Any, Final, NoReturn, TypeAlias
+
+Json: TypeAlias = Any
+MAX_DEPTH: Final = 64
+PREVIEW_LENGTH: Final = 200
+
+
+class Absent(enum.Enum):
+    """No value at all, as opposed to `null`."""
+
+    ABSENT = enum.auto()
+
+
+ABSENT: Final = Absent.ABSENT
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON number")
+
+
+def _finite(text: str) -> float:
+    number = float(text)
+    if math.isinf(number):
+        raise ValueError(f"{text} is too large a number")
+    return number
+
+
+_DECODER = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite)
+
+
+def parse_json(text: str) -> Json:
+    """Strict JSON, shallow enough to compare and draw. Raises `ValueError` otherwise."""
+    try:
+        value = _DECODER.decode(text)
+        if text.count("[") + text.count("{") <= MAX_DEPTH or not _deeper(value, MAX_DEPTH):
+            return value
+    except RecursionError:
+        pass
+    raise ValueError(f"nested more than {MAX_DEPTH} levels deep")
+
+
+def _deeper(value: Json, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    children = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_deeper(child, levels - 1) for child in children)
+
+
+def json_problem(error: ValueError) -> str:
+    """What `parse_json` objected to, without the line, which the caller knows better."""
+    if isinstance(error, json.JSONDecodeError):
+        return f"{error.msg.removesuffix(' at')} at column {error.colno}"
+    return str(error)
+
+
+def encodable(text: str) -> str:
+    """Spells out lone surrogates, which JSON can carry and UTF-8 cannot."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+
+
+def to_json(value: Json, *, indent: int | None = None) -> str:
+    return encodable(json.dumps(value, ensure_ascii=False, indent=indent))
+
+
+def as_text(value: Json) -> str:
+    return value if isinstance(value, str) else to_json(value)
+
+
+def preview(value: Json) -> str:
+    return encodable(" ".join(as_text(value)[: PREVIEW_LENGTH * 4].split())[:PREVIEW_LENGTH])
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def child_pointer(pointer: str, key: str | int) -> str:
+    """The JSON Pointer of `key` inside the value at `pointer`."""
+    return f"{pointer}/{str(key).replace('~', '~0').replace('/', '~1')}"
+
+
+def dotted(pointer: str) -> str:
+    """A JSON Pointer as people write a field: `/a/b` is `a.b`."""
+    return pointer[1:].replace("/", ".").replace("~1", "/").replace("~0", "~")

@@ -1,0 +1,33 @@
+"""Turns an answer into a verdict."""
+
+from rubylab_tui.core.domain.attempt import Answer, Fault, Reason
+from rubylab_tui.core.domain.result import Status, Verdict
+from rubylab_tui.core.domain.suite import Case, Grading
+from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.grading.match import compare, has_checks
+from rubylab_tui.core.grading.validation import SchemaCheck
+
+
+class Grader:
+    def __init__(self, grading: Grading, schema: Json) -> None:
+        self._grading = grading
+        self._schema = None if schema is None else SchemaCheck(schema)
+
+    def grade(self, case: Case, answer: Answer) -> Verdict:
+        problem = answer.problem
+        if problem and problem.fault:
+            score = 0.0 if problem.fault is Fault.AGENT else None
+            return Verdict(status=Status.ERROR, reason=problem, score=score)
+        schema_problem = self._schema.problem(answer.output) if self._schema and not problem else None
+        if not has_checks(case, self._grading):
+            return Verdict(status=Status.UNGRADED, reason=problem, schema_problem=schema_problem)
+        if problem:
+            return Verdict(status=Status.FAILED, reason=problem, score=0.0)
+        differences = tuple(compare(case, answer.output, self._grading, answer.unset).differences())
+        return Verdict(
+            status=Status.FAILED if differences else Status.PASSED,
+            reason=Reason.MISMATCH if differences else None,
+            score=0.0 if differences else 1.0,
+            differences=differences,
+            schema_problem=schema_problem,
+        )

@@ -1,0 +1,1 @@
+"""Agents, suites and settings as files."""

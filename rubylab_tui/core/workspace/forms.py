@@ -1,0 +1,86 @@
+"""Checks a file's content against its form, and says what is wrong in the file's own terms."""
+
+import re
+import tomllib
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from rubylab_tui.core.domain.errors import RubyLabError, at_line, suggest
+from rubylab_tui.core.domain.values import Json, preview, to_json
+
+Location = Sequence[str | int]
+
+
+class Form(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+F = TypeVar("F", bound=Form)
+
+
+def parse_toml(text: str, file: str) -> dict[str, Json]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        problem, _, place = str(error).rpartition(" (at ")
+        line = int(found[1]) if (found := re.match(r"line (\d+)", place)) else len(text.splitlines())
+        raise RubyLabError(
+            f"this is not valid TOML: {problem}",
+            where=at_line(file, line),
+            fix='Each setting is key = value, with text in quotes: model = "openai:gpt-5-mini".',
+        ) from None
+
+
+def toml_place(text: str, file: str, *location: str | int) -> str:
+    """The file and the line that sets the key at `location`, or else the nearest table around it."""
+    line = None
+    lines = text.split("\n")
+    for key in location:
+        pattern = re.compile(rf"""^(?:[^#]*[\[.,{{])?\s*["']?{re.escape(str(key))}["']?\s*[=.\]]""")
+        numbers = range(line or 1, len(lines) + 1)
+        line = next((number for number in numbers if pattern.match(lines[number - 1])), line)
+    return at_line(file, line)
+
+
+def check(form: type[F], content: Json, place: Callable[..., str]) -> F:
+    """`place(*location)` names the file and line of a key."""
+    try:
+        return form.model_validate(content)
+    except ValidationError as invalid:
+        errors = invalid.errors()
+    # A misspelt key also shows up as a missing one; the misspelling is the better message.
+    error = next((error for error in errors if error["type"] == "extra_forbidden"), errors[0])
+    location = error["loc"]
+    key, where = ".".join(map(str, location)), place(*location)
+    if error["type"] == "extra_forbidden":
+        fix = suggest(str(location[-1]), _known_keys(form, location[:-1]))
+        if location[-1] in ("api_key", "key"):
+            fix = "Put the key in .env, and name its variable with api_key_env."
+        raise RubyLabError(f"unknown key '{key}'", where=where, fix=fix)
+    if error["type"] == "missing":
+        raise RubyLabError(f"'{key}' is missing", where=where, fix="Add it.")
+    if error["type"] == "value_error":
+        raise RubyLabError(f"'{key}' {error['ctx']['error']}", where=where)
+    wanted = re.sub(r"a valid dictionary.*", "a table of keys", error["msg"]).removeprefix("Input ")
+    got = error["input"]
+    shown = preview(to_json(got))[:40] if isinstance(got, str | int | float | None) else type(got).__name__
+    raise RubyLabError(f"'{key}' {wanted}, not {shown}", where=where)
+
+
+def check_toml(form: type[F], text: str, file: str) -> F:
+    return check(form, parse_toml(text, file), lambda *location: toml_place(text, file, *location))
+
+
+def _known_keys(form: type[Form], location: Location) -> list[str]:
+    for key in location:
+        if (field := form.model_fields.get(str(key))) and (inner := _form_in(field.annotation)):
+            form = inner
+    return [field.alias or name for name, field in form.model_fields.items()]
+
+
+def _form_in(annotation: Any) -> type[Form] | None:
+    if isinstance(annotation, type) and issubclass(annotation, Form):
+        return annotation
+    return next(filter(None, map(_form_in, get_args(annotation))), None)

@@ -1,0 +1,74 @@
+"""Keys, from the environment or the workspace's .env."""
+
+import io
+import os
+import re
+from base64 import b64encode
+from collections.abc import Iterator
+from dataclasses import replace
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.provider import Provider
+from rubylab_tui.core.domain.secrets import Secrets
+from rubylab_tui.core.workspace.root import Workspace
+from rubylab_tui.core.workspace.settings import Settings
+
+_SECRET_NAME = re.compile(r"(key|token|secret|password|^sig|^code)$", re.IGNORECASE)
+
+
+def variables(workspace: Workspace) -> dict[str, str]:
+    """The environment, with .env filling in what it lacks."""
+    from dotenv import dotenv_values
+
+    saved = dotenv_values(stream=io.StringIO(workspace.read(workspace.root / ".env") or ""), interpolate=False)
+    return dict(os.environ) | {name: value for name, value in saved.items() if value and not os.getenv(name)}
+
+
+def with_key(provider: Provider, known: dict[str, str]) -> Provider:
+    if provider.api_key_env is None:
+        return provider
+    key = known.get(provider.api_key_env, "").strip()
+    if not key:
+        raise RubyLabError(
+            f"the provider '{provider.name}' needs a key, and {provider.api_key_env} is not set",
+            fix=f"Add {provider.api_key_env}=... to the workspace's .env, export it, or type it in the agent form.",
+        )
+    check_key(key, provider.api_key_env)
+    return replace(provider, key=key)
+
+
+def check_key(key: str, where: str) -> None:
+    if not (key.isascii() and key.isprintable()):
+        raise RubyLabError("this key holds characters that no key has", where=where, fix="Copy it again.")
+
+
+def save_key(workspace: Workspace, variable: str, key: str) -> None:
+    from dotenv import set_key
+
+    workspace.keep_secrets_out_of_git()
+    path = workspace.root / ".env"
+    path.touch(mode=0o600)
+    path.chmod(0o600)
+    set_key(path.resolve(), variable, key)
+    if variable in os.environ:
+        # The environment wins over .env, so the key just typed would go unused.
+        os.environ[variable] = key
+
+
+def secrets_of(settings: Settings, known: dict[str, str]) -> Secrets:
+    named = {provider.api_key_env for provider in settings.providers.values()}
+    values = [value.strip() for name, value in known.items() if name in named or _SECRET_NAME.search(name)]
+    for provider in settings.providers.values():
+        values += _in_address(provider.base_url)
+    return Secrets(values)
+
+
+def _in_address(address: str) -> Iterator[str]:
+    url = urlsplit(address)
+    if url.username or url.password:
+        user, password = unquote(url.username or ""), unquote(url.password or "")
+        yield from (password or user, url.password or "", b64encode(f"{user}:{password}".encode()).decode())
+    for name, value in parse_qsl(url.query):
+        if _SECRET_NAME.search(name):
+            yield from (value, quote(value, safe=""))

@@ -1,0 +1,151 @@
+"""Finds and creates workspaces, and reads and writes their files safely."""
+
+import os
+import re
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from rubylab_tui.core.domain.errors import RubyLabError, at_line
+from rubylab_tui.core.domain.values import encodable
+
+SETTINGS_FILE = "rubylab.toml"
+_NAME = re.compile(r"\w[\w.+-]{0,63}")
+_IGNORED = (".env", "environments/*/data/", "__pycache__/")
+_NEW_SETTINGS = """\
+# A model is written PROVIDER:MODEL. Built in: openai, gemini, openrouter, ollama, llamacpp.
+# Keys go in the environment or in .env beside this file, never here.
+#
+# Any other server that speaks OpenAI Chat Completions:
+#
+# [providers.local]
+# base_url = "http://127.0.0.1:8080/v1"
+# api_key_env = "LOCAL_KEY"
+#
+# [models."local:small"]
+# price = { input = 0.25, output = 2.0 }   # USD a million tokens
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Workspace:
+    root: Path
+
+    @property
+    def private(self) -> Path:
+        """The folder of the store, made on first use."""
+        folder = self.root / ".rubylab"
+        if not (folder / ".gitignore").exists():
+            try:
+                folder.mkdir(mode=0o700, exist_ok=True)
+                (folder / ".gitignore").write_text("*\n")
+            except OSError as error:
+                raise RubyLabError(
+                    f"cannot be written: {error.strerror}", where=str(folder), fix="Runs are stored there."
+                ) from None
+        return folder
+
+    def label(self, path: Path) -> str:
+        """How messages and snapshots name a file."""
+        path = Path(os.path.normpath(path))
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+    def read(self, path: Path) -> str | None:
+        """The file's text, or None if there is no such file."""
+        try:
+            return path.read_text(encoding="utf-8-sig")
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            where = at_line(self.label(path), line)
+            raise RubyLabError("this is not UTF-8 text", where=where, fix="Save it as UTF-8.") from None
+        except OSError as error:
+            raise RubyLabError(f"cannot be read: {error.strerror}", where=self.label(path)) from None
+
+    def check_unchanged(self, path: Path, seen: str | None) -> None:
+        if self.read(path) != seen:
+            raise RubyLabError(
+                "this file already exists" if seen is None else "this file changed after it was opened here",
+                where=self.label(path),
+                fix="Nothing was saved. " + ("Use another name." if seen is None else "Open it again."),
+            )
+
+    def write(self, path: Path, text: str, *, seen: str | None) -> None:
+        """Replaces the file in one step, provided that it still holds `seen` (None: it does not exist)."""
+        self.check_unchanged(path, seen)
+        if text != seen:
+            write_atomically(path, encodable(text).encode())
+
+    def keep_secrets_out_of_git(self) -> None:
+        path = self.root / ".gitignore"
+        seen = self.read(path)
+        lines = (seen or "").splitlines()
+        if missing := [pattern for pattern in _IGNORED if pattern not in lines]:
+            self.write(path, "\n".join([*lines, *missing, ""]), seen=seen)
+
+
+def write_atomically(path: Path, content: bytes, *, mode: int | None = None) -> None:
+    """A reader sees the old content or the new. The file keeps its permissions unless `mode` is given."""
+    target = path.resolve()
+    temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if mode is None and target.exists():
+            mode = target.stat().st_mode
+        temporary.touch()
+        if mode is not None:
+            temporary.chmod(mode)
+        with temporary.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    except OSError as error:
+        if temporary.exists():
+            temporary.unlink()
+        raise RubyLabError(f"cannot be written: {error.strerror}", where=str(path)) from None
+
+
+def check_name(name: str, kind: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise RubyLabError(
+            f"'{name}' cannot be the name of {kind}" if name else f"the name of {kind} cannot be empty",
+            fix="Use up to 64 letters, digits, dots, dashes and underscores, such as 'smoke-test'.",
+        )
+
+
+def name_from(text: str) -> str:
+    """A usable name close to `text`, such as a file's."""
+    return re.sub(r"[^\w.+-]+", "-", text).strip("-.+")[:64] or "cases"
+
+
+def find_workspace(start: Path) -> Workspace | None:
+    start = start.resolve()
+    found = (folder for folder in (start, *start.parents) if (folder / SETTINGS_FILE).is_file())
+    return next(map(Workspace, found), None)
+
+
+def open_workspace(folder: Path | None) -> Workspace:
+    """The workspace at `folder`, or else the nearest at or above the current one."""
+    if folder is None:
+        if workspace := find_workspace(Path.cwd()):
+            return workspace
+    elif (folder / SETTINGS_FILE).is_file():
+        return Workspace(folder.resolve())
+    raise RubyLabError(
+        f"there is no {SETTINGS_FILE} in {folder or 'this folder or above it'}",
+        fix="Run `rubylab init` to create a workspace, or `rubylab demo` for a sample one.",
+    )
+
+
+def create_workspace(folder: Path) -> Workspace:
+    """Adds what the folder lacks to be a workspace, and changes nothing that it has."""
+    workspace = Workspace(folder.resolve())
+    settings = workspace.root / SETTINGS_FILE
+    if not settings.exists():
+        workspace.write(settings, _NEW_SETTINGS, seen=None)
+    workspace.keep_secrets_out_of_git()
+    for name in ("agents", "suites"):
+        (workspace.root / name).mkdir(exist_ok=True)
+    return workspace

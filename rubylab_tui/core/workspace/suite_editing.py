@@ -1,0 +1,138 @@
+"""Changes to suites and their cases."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import tomlkit
+
+from rubylab_tui.core.domain.errors import RubyLabError, at_line
+from rubylab_tui.core.domain.schema import is_text
+from rubylab_tui.core.domain.suite import Case, CaseIds, Mode
+from rubylab_tui.core.domain.values import ABSENT, Json, json_problem, parse_json, to_json
+from rubylab_tui.core.workspace.case_lines import check_case, format_cases, parse_cases
+from rubylab_tui.core.workspace.root import Workspace, check_name
+from rubylab_tui.core.workspace.suites import cases_path, cases_text, parse_grading, settings_path
+from rubylab_tui.core.workspace.trash import Undo, discard, move_all
+
+
+@dataclass(frozen=True, slots=True)
+class SuiteFiles:
+    """One suite's files. Each change starts from what they hold at that moment."""
+
+    workspace: Workspace
+    agent: str
+    name: str
+
+    @property
+    def cases(self) -> Path:
+        return cases_path(self.workspace, self.agent, self.name)
+
+    @property
+    def settings(self) -> Path:
+        return settings_path(self.workspace, self.agent, self.name)
+
+    def create(self) -> None:
+        check_name(self.name, "a suite")
+        self.workspace.write(self.cases, "", seen=None)
+
+    def rename(self, name: str) -> None:
+        check_name(name, "a suite")
+        new = replace(self, name=name)
+        move_all(self.workspace, [(self.cases, new.cases), (self.settings, new.settings)])
+
+    def clone(self, name: str) -> None:
+        check_name(name, "a suite")
+        new = replace(self, name=name)
+        self.workspace.write(new.cases, cases_text(self.workspace, self.agent, self.name), seen=None)
+        if (settings := self.workspace.read(self.settings)) is not None:
+            self.workspace.write(new.settings, settings, seen=None)
+
+    def delete(self) -> Undo:
+        return discard(self.workspace, [self.cases, self.settings], f"the suite {self.name}")
+
+    def save_settings(self, text: str, *, seen: str | None) -> None:
+        parse_grading(text, self.workspace.label(self.settings))
+        self.workspace.write(self.settings, text, seen=seen)
+
+    def set_mode(self, mode: Mode) -> None:
+        seen = self.workspace.read(self.settings)
+        if parse_grading(seen or "", self.workspace.label(self.settings)).mode is not mode:
+            document = tomlkit.parse(seen or "")
+            document["mode"] = mode.value
+            self.save_settings(tomlkit.dumps(document), seen=seen)
+
+    def change_cases(self, change: Callable[[list[Case]], list[Case]]) -> None:
+        """Creates the suite if it is new."""
+        seen = self.workspace.read(self.cases)
+        if seen is None:
+            check_name(self.name, "a suite")
+        before = parse_cases(seen or "", self.workspace.label(self.cases))
+        after = format_cases(change(list(before)))
+        if seen is None or after != format_cases(before):
+            self.workspace.write(self.cases, after, seen=seen)
+
+    def save_case(self, case: Case, *, replacing: Case | None = None) -> Case:
+        """A case with an empty id is given one."""
+
+        def change(cases: list[Case]) -> list[Case]:
+            nonlocal case
+            index = len(cases)
+            if replacing is not None:
+                if replacing not in cases:
+                    problem = f"the case '{replacing.id}' changed after it was opened here"
+                    raise RubyLabError(problem, where=self.workspace.label(self.cases), fix="Open it again.")
+                index = cases.index(replacing)
+                del cases[index]
+            taken = {other.id for other in cases}
+            if case.id in taken:
+                raise RubyLabError(f"another case has the id '{case.id}'", fix="Choose a different one.")
+            case = replace(case, id=case.id or CaseIds(taken).next_for(case.input))
+            check_case(case.as_json(), "this case")
+            return [*cases[:index], case, *cases[index:]]
+
+        self.change_cases(change)
+        return case
+
+    def delete_cases(self, ids: Collection[str]) -> Undo:
+        removed: list[tuple[int, Case]] = []
+
+        def remove(cases: list[Case]) -> list[Case]:
+            removed.extend((index, case) for index, case in enumerate(cases) if case.id in ids)
+            return [case for case in cases if case.id not in ids]
+
+        def restore(cases: list[Case]) -> list[Case]:
+            taken = {case.id for case in cases}
+            for index, case in removed:
+                if case.id in taken:
+                    raise RubyLabError(f"another case now has the id '{case.id}'", fix="Rename it first.")
+                cases.insert(index, case)
+            return cases
+
+        self.change_cases(remove)
+        what = "1 case" if len(removed) == 1 else f"{len(removed)} cases"
+        return Undo(f"{what} of {self.name}", lambda: self.change_cases(restore))
+
+
+def expected_as_text(expected: Json, schema: Json) -> str:
+    """An expected output as the case form shows it: prose as it is, anything else as JSON."""
+    if expected is ABSENT:
+        return ""
+    return expected if is_text(schema) and isinstance(expected, str) else to_json(expected, indent=2)
+
+
+def expected_from_text(text: str, schema: Json) -> Json:
+    if not text.strip():
+        return ABSENT
+    return text if is_text(schema) else json_from_text(text, "Expected output")
+
+
+def json_from_text(text: str, field: str) -> Json:
+    try:
+        return parse_json(text)
+    except ValueError as error:
+        raise RubyLabError(
+            f"this is not valid JSON: {json_problem(error)}",
+            where=at_line(field, getattr(error, "lineno", None)),
+            fix='Write it like {"intent": "refund"}.',
+        ) from None

@@ -1,0 +1,99 @@
+"""Reads suites/AGENT/SUITE.jsonl and SUITE.toml."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, field_validator
+
+from rubylab_tui.core.domain.errors import RubyLabError, suggest
+from rubylab_tui.core.domain.suite import Grading, Mode, Rule, Suite
+from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.workspace.case_lines import parse_cases
+from rubylab_tui.core.workspace.forms import Form, check_toml, toml_place
+from rubylab_tui.core.workspace.root import Workspace
+
+
+class _RuleForm(Form):
+    tolerance: NonNegativeFloat | None = None
+    unordered: bool = False
+    ignore_case: bool = False
+    one_of: bool = False
+    contains: bool = False
+    regex: bool = False
+
+
+class _SuiteForm(Form):
+    mode: Annotated[Mode, Field(strict=False)] = Mode.SUBSET
+    match: dict[str, _RuleForm] = Field(default_factory=dict)
+
+    @field_validator("match", mode="before")
+    @classmethod
+    def _join_dotted_fields(cls, table: Json) -> Json:
+        return _flatten(table) if isinstance(table, dict) else table
+
+
+def _flatten(table: dict[str, Json], prefix: str = "") -> dict[str, Json]:
+    """TOML reads `a.b = {...}` as a table inside a table; here it is the one field `a.b`."""
+    flat = {}
+    for name, rule in table.items():
+        inner = {k: v for k, v in rule.items() if isinstance(v, dict)} if isinstance(rule, dict) else {}
+        own = {k: v for k, v in rule.items() if k not in inner} if inner else rule
+        if own != {}:
+            flat[prefix + name] = own
+        flat |= _flatten(inner, f"{prefix}{name}.")
+    return flat
+
+
+def suites_folder(workspace: Workspace, agent: str) -> Path:
+    return workspace.root / "suites" / agent
+
+
+def cases_path(workspace: Workspace, agent: str, name: str) -> Path:
+    return suites_folder(workspace, agent) / f"{name}.jsonl"
+
+
+def settings_path(workspace: Workspace, agent: str, name: str) -> Path:
+    return suites_folder(workspace, agent) / f"{name}.toml"
+
+
+def suite_names(workspace: Workspace, agent: str) -> list[str]:
+    paths = suites_folder(workspace, agent).glob("*.jsonl")
+    return sorted((path.stem for path in paths if not path.name.startswith(".")), key=str.casefold)
+
+
+def suite_stamp(workspace: Workspace, agent: str, name: str) -> tuple[tuple[int, int, int], ...]:
+    """Changes when the suite's files do, at far less cost than reading them."""
+    paths = (cases_path(workspace, agent, name), settings_path(workspace, agent, name))
+    stats = [path.stat() for path in paths if path.exists()]
+    return tuple((stat.st_ino, stat.st_mtime_ns, stat.st_size) for stat in stats)
+
+
+def cases_text(workspace: Workspace, agent: str, name: str) -> str:
+    names = suite_names(workspace, agent)
+    text = workspace.read(cases_path(workspace, agent, name)) if name in names else None
+    if text is None:
+        fix = suggest(name, names, otherwise=f"Create it with `rubylab import {agent} {name} FILE`.")
+        raise RubyLabError(f"the agent '{agent}' has no suite '{name}'", fix=fix)
+    return text
+
+
+def parse_grading(text: str, file: str) -> Grading:
+    form = check_toml(_SuiteForm, text, file)
+    for field, rule in form.match.items():
+        if rule.regex and rule.contains:
+            raise RubyLabError(
+                f"'{field}' has both regex and contains",
+                where=toml_place(text, file, "match", field),
+                fix="Keep regex alone: it already matches anywhere in the text.",
+            )
+    return Grading(mode=form.mode, match={field: Rule(**rule.model_dump()) for field, rule in form.match.items()})
+
+
+def load_grading(workspace: Workspace, agent: str, name: str) -> Grading:
+    path = settings_path(workspace, agent, name)
+    return parse_grading(workspace.read(path) or "", workspace.label(path))
+
+
+def load_suite(workspace: Workspace, agent: str, name: str) -> Suite:
+    cases = parse_cases(cases_text(workspace, agent, name), workspace.label(cases_path(workspace, agent, name)))
+    return Suite(agent=agent, name=name, cases=cases, grading=load_grading(workspace, agent, name))

@@ -1,0 +1,47 @@
+"""Deleted files wait in .rubylab/trash, so that a deletion can be undone."""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.workspace.root import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class Undo:
+    """`what` completes the sentence "Restored ..."."""
+
+    what: str
+    apply: Callable[[], None]
+
+
+def move_all(workspace: Workspace, moves: Iterable[tuple[Path, Path]]) -> None:
+    """Moves those of the files and folders that exist, or none if any would replace something."""
+    moves = [(source, target) for source, target in moves if source.exists()]
+    for _, target in moves:
+        if target.exists():
+            raise RubyLabError("this already exists", where=workspace.label(target), fix="Nothing was moved.")
+    for source, target in moves:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(source, target)
+
+
+def _new_folder(workspace: Workspace) -> Path:
+    trash = workspace.private / "trash"
+    trash.mkdir(exist_ok=True)
+    return Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=trash))
+
+
+def keep_copy(workspace: Workspace, name: str, text: str) -> None:
+    workspace.write(_new_folder(workspace) / name, text, seen=None)
+
+
+def discard(workspace: Workspace, paths: Iterable[Path], what: str) -> Undo:
+    folder = _new_folder(workspace)
+    moves = [(path, folder / workspace.label(path)) for path in paths]
+    move_all(workspace, moves)
+    return Undo(what, lambda: move_all(workspace, [(target, source) for source, target in moves]))
