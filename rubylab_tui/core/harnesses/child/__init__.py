@@ -1,0 +1,1 @@
+"""The program that a python agent runs in. Nothing imports it."""

@@ -1,0 +1,1 @@
+"""Model APIs, their faults, pace and prices."""
