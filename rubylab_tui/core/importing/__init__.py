@@ -1,0 +1,1 @@
+"""Source -> rows of cells -> cases."""

@@ -1,0 +1,144 @@
+"""Says what each column of a table is for."""
+
+import enum
+from dataclasses import dataclass
+
+from rubylab_tui.core.domain import schema as schemas
+from rubylab_tui.core.domain.errors import RubyLabError, suggest
+from rubylab_tui.core.domain.source import Source
+from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.importing.table import Row, Table, header_index, simplified
+
+
+class Role(enum.StrEnum):
+    MESSAGE = "message"
+    FIELD = "field"
+    ID = "#id"
+    TAGS = "#tags"
+    MODE = "#mode"
+    IGNORE = "#ignore"
+    UNKNOWN = "unknown"
+    """None of the schema's fields."""
+    LEFT_OUT = "left out"
+
+
+WHOLE_COLUMN = "#expected"
+_OWN_COLUMNS = (Role.ID, Role.TAGS, Role.MODE, Role.IGNORE)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Column:
+    index: int
+    header: str
+    role: Role
+    path: tuple[str, ...] | None = None
+    """The field that it fills, or would if chosen; () is the whole output."""
+    schema: Json = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Layout:
+    header: Row
+    columns: list[Column]
+    body: list[Row]
+
+    def having(self, role: Role) -> list[Column]:
+        return [column for column in self.columns if column.role is role]
+
+
+def lay_out(table: Table, source: Source, schema: Json) -> Layout:
+    if not table.rows:
+        raise RubyLabError("this table is empty", where=table.name)
+    start = header_index(table.rows, source.message_column)
+    header = table.rows[start]
+    # A long table printed or pasted together repeats its header.
+    body = [row for row in table.rows[start + 1 :] if row.cells != header.cells]
+    width = len(header.cells) if table.separator else max(len(row.cells) for row in table.rows[start:])
+    names = {}
+    for index in range(width):
+        name = " ".join(header.cells[index].split()) if index < len(header.cells) else ""
+        if name or any(index < len(row.cells) and row.cells[index].strip() for row in body):
+            names[index] = name or f"(column {index + 1})"
+    named = {simplified(role): role for role in _OWN_COLUMNS}
+    given = {Role.ID: source.id_column, Role.TAGS: source.tags_column, Role.MESSAGE: source.message_column}
+    named |= {simplified(name): role for role, name in given.items() if name}
+    chosen = None if source.columns is None else {simplified(name) for name in source.columns}
+    columns = []
+    for index, name in names.items():
+        path, node = (None, None) if name.startswith("(column ") else field_of(name, schema)
+        role = named.get(simplified(name))
+        if role is None and chosen is not None:
+            role = Role.FIELD if simplified(name) in chosen else Role.LEFT_OUT
+        role = role or (Role.UNKNOWN if path is None else Role.FIELD)
+        columns.append(Column(index=index, header=name, role=role, path=path, schema=node))
+    return Layout(header=header, columns=columns, body=body)
+
+
+def field_of(header: str, schema: Json) -> tuple[tuple[str, ...] | None, Json]:
+    """The path and schema of the field that a header names, or None where the schema has no such field."""
+    types = schemas.types(schema, schema)
+    if header == WHOLE_COLUMN or (types and "object" not in types):
+        return (), schema
+    path: list[str] = []
+    node, rest = schema, header
+    while rest:
+        known = schemas.properties(node, schema)
+        first, _, after = rest.partition(".")
+        if not known:
+            if schemas.types(node, schema) - {"object", "null"} and "object" not in schemas.types(node, schema):
+                return None, None
+            extra = schemas.resolve(node, schema).get("additionalProperties")
+            name, node, rest = first.strip(), extra if isinstance(extra, dict) else {}, after
+        elif whole := _alike(rest, known):
+            name, node, rest = whole, known[whole], ""
+        elif start := _alike(first, known):
+            name, node, rest = start, known[start], after
+        else:
+            return None, None
+        path.append(name)
+    return tuple(path), node
+
+
+def _alike(header: str, known: dict[str, Json]) -> str | None:
+    alike = [name for name in known if simplified(name) == simplified(header)]
+    return header if header in known else alike[0] if len(alike) == 1 else None
+
+
+def check_layout(layout: Layout, source: Source, schema: Json, name: str) -> None:
+    where = f"{name}, {layout.header.place}"
+    headers = [column.header for column in layout.columns]
+    if not layout.having(Role.MESSAGE):
+        raise RubyLabError(
+            f"there is no column '{source.message_column}' among {', '.join(headers[:20])}",
+            where=where,
+            fix="Name the column that holds the input with --message-column.",
+        )
+    for wanted in (*(source.columns or ()), source.id_column, source.tags_column):
+        if wanted and simplified(wanted) not in map(simplified, headers):
+            raise RubyLabError(f"there is no column '{wanted}'", where=where, fix=suggest(wanted, headers))
+    _check_clashes([column for column in layout.columns if column.role is not Role.LEFT_OUT], where)
+    fields = layout.having(Role.FIELD)
+    if unknown := layout.having(Role.UNKNOWN) + [column for column in fields if column.path is None]:
+        known = ",".join(column.header for column in fields if column.path is not None)
+        raise RubyLabError(
+            f"the agent's schema has no field for the column {', '.join(repr(column.header) for column in unknown)}",
+            where=where,
+            fix=f"Its fields are {schemas.outline(schema)}. Rename the column, or choose the ones to import"
+            f" with --columns {known or 'a,b'}.",
+        )
+
+
+def _check_clashes(columns: list[Column], where: str) -> None:
+    taken: dict[str | tuple[str, ...], Column] = {}
+    for column in columns:
+        is_field = column.role in (Role.FIELD, Role.UNKNOWN)
+        key = column.role if not is_field else simplified(column.header) if column.path is None else column.path
+        if (other := taken.setdefault(key, column)) is not column:
+            what = "the whole output" if key == () else f"'{column.header}'"
+            problem = f"columns {other.index + 1} and {column.index + 1} are both {what}"
+            raise RubyLabError(problem, where=where, fix="Rename one, or choose with --columns.")
+    for key, column in taken.items():
+        outer = [taken.get(key[:length]) for length in range(len(key))] if isinstance(key, tuple) else []
+        for other in filter(None, outer):
+            problem = f"the column '{column.header}' is a part of the column '{other.header}'"
+            raise RubyLabError(problem, where=where, fix="Keep one of them, with --columns.")

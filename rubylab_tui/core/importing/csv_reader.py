@@ -1,0 +1,70 @@
+"""CSV and TSV."""
+
+import contextlib
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from rubylab_tui.core.domain.errors import RubyLabError, at_line
+from rubylab_tui.core.importing.table import HEADER_SEARCH_ROWS, Row, Table, header_index, simplified
+
+_SEPARATORS = ",;\t|"
+_DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+
+
+def decode(data: bytes, name: str, encoding: str | None) -> tuple[str, str]:
+    """The text, with every kind of line end as a newline, and the encoding that it was read in."""
+    import chardet
+
+    encoding = encoding or chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True)["encoding"] or "utf-8"
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff"), encoding
+    except LookupError:
+        raise RubyLabError(f"'{encoding}' is not an encoding", fix="Try utf-8, cp1251 or utf-16.") from None
+    except UnicodeError:
+        fix = "Name its encoding with --encoding, or save it as CSV UTF-8."
+        raise RubyLabError(f"this is not {encoding} text", where=name, fix=fix) from None
+
+
+def read_csv(data: bytes, name: str, *, encoding: str | None, message_column: str) -> Table:
+    text, encoding = decode(data, name, encoding)
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    if declared := _DECLARED.match(text):
+        separator, text = declared[1], text[declared.end() - 1 :]
+    else:
+        separator = max(_SEPARATORS, key=lambda candidate: _fit(text, candidate, message_column))
+    return Table(name=name, rows=list(_rows(text, separator, name)), encoding=encoding, separator=separator)
+
+
+def _rows(text: str, separator: str, name: str, *, strict: bool = True) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=strict)
+    line = 1
+    try:
+        for number, cells in enumerate(reader, start=1):
+            if any(map(str.strip, cells)):
+                yield Row(number, cells, line)
+            line = reader.line_num + 1
+    except csv.Error:
+        raise RubyLabError(
+            "a quote opens here and is not closed at the end of its cell",
+            where=at_line(name, line),
+            fix='Close it, and double each quote inside a quoted cell: "say ""hi""".',
+        ) from None
+
+
+def _fit(text: str, separator: str, message_column: str) -> tuple[bool, int, int]:
+    """How much the top of the text looks like a table under this separator."""
+    rows: list[Row] = []
+    with contextlib.suppress(RubyLabError):
+        rows += islice(_rows(text, separator, "", strict=False), HEADER_SEARCH_ROWS * 4)
+    if not rows:
+        return False, 0, 0
+    header = rows[header_index(rows, message_column)].cells
+    if simplified(message_column) in map(simplified, header):
+        # With a single column, the separator to take is one that splits nothing.
+        return True, len(header), -text.count(separator)
+    width, count = Counter(len(row.cells) for row in rows).most_common(1)[0]
+    return False, count if width > 1 else 0, width

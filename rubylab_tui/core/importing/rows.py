@@ -1,0 +1,142 @@
+"""Rows of cells -> cases, with each problem at its row and column."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from rubylab_tui.core.domain.source import Source
+from rubylab_tui.core.domain.suite import WHOLE_OUTPUT, Case, Grading, Mode, Rule
+from rubylab_tui.core.domain.values import ABSENT, Json, preview
+from rubylab_tui.core.importing.cells import NUMBERS, FieldReader, Habits, spelled, split_list
+from rubylab_tui.core.importing.columns import Column, Layout, Role
+from rubylab_tui.core.importing.dates import DateOrder, date_orders
+from rubylab_tui.core.importing.numbers import decimal_marks
+from rubylab_tui.core.importing.table import Cell, Row, Table
+
+MAX_PROBLEMS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    place: str
+    column: str | None
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.place}, column '{self.column}': {self.cause}" if self.column else f"{self.place}: {self.cause}"
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """A case has an empty id unless the table gives one. `places` says where each stands."""
+
+    cases: list[Case]
+    places: list[str]
+    problems: list[Problem]
+
+
+def _cell(row: Row, column: Column) -> Cell:
+    return row.cells[column.index] if column.index < len(row.cells) else ""
+
+
+def read_cases(
+    table: Table,
+    layout: Layout,
+    source: Source,
+    schema: Json,
+    grading: Grading,
+    advance: Callable[[int, int], None],
+) -> Reading:
+    """`advance(done, total)` is told of progress."""
+    reader = _RowReader(table, layout, source, schema, grading)
+    reading = Reading([], [], reader.problems)
+    for done, row in enumerate(layout.body):
+        if done % 500 == 0:
+            advance(done, len(layout.body))
+        if case := reader.case(row):
+            reading.cases.append(case)
+            reading.places.append(row.place)
+        if len(reader.problems) >= MAX_PROBLEMS:
+            break
+    return reading
+
+
+class _RowReader:
+    def __init__(self, table: Table, layout: Layout, source: Source, schema: Json, grading: Grading) -> None:
+        self.problems: list[Problem] = []
+        self._width = len(layout.header.cells) if table.separator else None
+        self._used = [column for column in layout.columns if column.role not in (Role.LEFT_OUT, Role.UNKNOWN)]
+        self._place_of_id: dict[str, str] = {}
+        self._readers: dict[int, FieldReader] = {}
+        marks, orders = {}, {}
+        for column in layout.having(Role.FIELD):
+            rule = grading.match.get(".".join(column.path or ()) or WHOLE_OUTPUT, Rule())
+            reader = self._readers[column.index] = FieldReader(column.schema, schema, rule)
+            texts = [_cell(row, column) for row in layout.body]
+            marks[column.index] = decimal_marks(texts) if reader.types & NUMBERS else set()
+            orders[column.index] = date_orders(texts) if reader.moment else set()
+        self._habits = {
+            index: Habits(
+                marks=marks[index] or set().union(*marks.values()),
+                orders={DateOrder(source.date_order)} if source.date_order else orders[index],
+                semicolons=table.separator == ";",
+            )
+            for index in self._readers
+        }
+
+    def case(self, row: Row) -> Case | None:
+        if self._width and any(map(str.strip, row.cells[self._width :])):
+            cause = f"it has {len(row.cells)} cells for {self._width} columns. Quote the cell that holds a separator"
+            self.problems.append(Problem(f"line {row.line}", None, cause))
+            return None
+        if not any(_cell(row, column).strip() for column in self._used):
+            return None
+        before = len(self.problems)
+        line: dict[str, Json] = {"id": "", "ignore": []}
+        for column in self._used:
+            cell = _cell(row, column)
+            try:
+                self._fill(line, column, cell, row)
+            except ValueError as error:
+                shown = f"'{preview(cell)[:60]}' " if cell.strip() else ""
+                self.problems.append(Problem(row.place, column.header, f"{shown}{error}"))
+        return Case.from_json(line) if len(self.problems) == before else None
+
+    def _fill(self, line: dict[str, Json], column: Column, cell: Cell, row: Row) -> None:
+        if column.role is Role.FIELD:
+            path = column.path or ()
+            if not cell.strip():
+                line["ignore"] += [".".join(path)] if path else []
+            elif (value := self._readers[column.index].read(cell, self._habits[column.index])) is not ABSENT:
+                *parents, last = ("expected_output", *path)
+                for key in parents:
+                    line = line.setdefault(key, {})
+                line[last] = value
+            return
+        if not cell.strip():
+            if column.role is Role.MESSAGE:
+                raise ValueError("the message is empty, though the row has other cells. Fill it in or clear the row")
+            return
+        (value,) = spelled(cell) or (cell,)
+        if column.role is Role.MESSAGE:
+            if not isinstance(value, str | dict):
+                raise ValueError("is not text or an object, so it cannot be a message")
+            line["input"] = value
+        elif column.role is Role.ID:
+            line["id"] = self._new_id(value.strip() if value is cell else value, row)
+        elif column.role is Role.MODE:
+            if (mode := str(value).strip().lower()) not in list(Mode):
+                raise ValueError("is not subset or exact")
+            line["mode"] = mode
+        else:
+            names = split_list(value) if isinstance(value, str) else value
+            if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+                raise ValueError("is not a list of names")
+            key = column.role.removeprefix("#")
+            line[key] = line.get(key, []) + names
+
+    def _new_id(self, value: Json, row: Row) -> str:
+        if not isinstance(value, str) or not value.strip() or not value.isprintable():
+            raise ValueError("cannot be an id, which is one line of text")
+        if (first := self._place_of_id.setdefault(value, row.place)) != row.place:
+            raise ValueError(f"is already the id of {first}")
+        return value

@@ -1,0 +1,112 @@
+"""Agents and suites as the screens list them: what their files say, joined with their history."""
+
+import asyncio
+from dataclasses import dataclass
+
+from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.run import Run
+from rubylab_tui.core.domain.suite import Suite
+from rubylab_tui.core.providers.pacing import Pacer
+from rubylab_tui.core.store import changes, run_queries
+from rubylab_tui.core.store.database import Store
+from rubylab_tui.core.workspace import agent_editing
+from rubylab_tui.core.workspace.agents import agent_names, load_agent
+from rubylab_tui.core.workspace.provider_editing import ProviderDraft
+from rubylab_tui.core.workspace.root import Workspace
+from rubylab_tui.core.workspace.settings import load_settings
+from rubylab_tui.core.workspace.suite_editing import SuiteFiles
+from rubylab_tui.core.workspace.suites import load_suite, suite_names, suite_stamp
+
+_TREND_LENGTH = 12
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AgentEntry:
+    """`agent` is None where `problem` says why its file cannot be read."""
+
+    name: str
+    agent: Agent | None
+    problem: str | None
+    latest: dict[str, Run | None]
+    """Each suite, with its latest complete run."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SuiteEntry:
+    name: str
+    suite: Suite | None
+    problem: str | None
+    trend: list[Run]
+    """Newest first."""
+
+
+class Catalog:
+    def __init__(self, workspace: Workspace, store: Store) -> None:
+        self._workspace = workspace
+        self._store = store
+        self._read_before: dict[tuple[str, str], tuple[object, Suite]] = {}
+
+    async def agents(self) -> list[AgentEntry]:
+        entries = []
+        for name in agent_names(self._workspace):
+            agent, problem = await asyncio.to_thread(self._agent, name)
+            latest = {}
+            for suite in suite_names(self._workspace, name):
+                latest[suite] = next(iter(await self._store.read(run_queries.trend, name, suite, 1)), None)
+            entries.append(AgentEntry(name=name, agent=agent, problem=problem, latest=latest))
+        return entries
+
+    def _agent(self, name: str) -> tuple[Agent | None, str | None]:
+        try:
+            return load_agent(self._workspace, name), None
+        except RubyLabError as error:
+            return None, str(error)
+
+    def settings_problem(self) -> str | None:
+        try:
+            load_settings(self._workspace)
+        except RubyLabError as error:
+            return str(error)
+        return None
+
+    async def suites(self, agent: str) -> list[SuiteEntry]:
+        entries = []
+        for name in suite_names(self._workspace, agent):
+            suite, problem = None, None
+            try:
+                suite = await self.suite(agent, name)
+            except RubyLabError as error:
+                problem = str(error)
+            trend = await self._store.read(run_queries.trend, agent, name, _TREND_LENGTH)
+            entries.append(SuiteEntry(name=name, suite=suite, problem=problem, trend=trend))
+        return entries
+
+    async def suite(self, agent: str, name: str) -> Suite:
+        """The same object for as long as the files stay the same."""
+        stamp = suite_stamp(self._workspace, agent, name)
+        before = self._read_before.get((agent, name))
+        if before is None or before[0] != stamp:
+            before = stamp, await asyncio.to_thread(load_suite, self._workspace, agent, name)
+            self._read_before[agent, name] = before
+        return before[1]
+
+    async def rename_agent(self, name: str, new: str) -> None:
+        agent_editing.rename_agent(self._workspace, name, new)
+        await self._store.write(changes.rename_agent, name, new)
+
+    async def rename_suite(self, agent: str, name: str, new: str) -> None:
+        SuiteFiles(self._workspace, agent, name).rename(new)
+        await self._store.write(changes.rename_suite, agent, name, new)
+
+    async def list_models(self, draft: ProviderDraft) -> list[str]:
+        from rubylab_tui.core.providers.apis import api_of
+        from rubylab_tui.core.providers.connection import Connection
+
+        provider = draft.provider()
+        api_of(provider)
+        connection = Connection(provider, Pacer())
+        try:
+            return await connection.list_models()
+        finally:
+            await connection.close()

@@ -1,0 +1,99 @@
+"""What runs have produced."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.result import Result, ResultRow
+from rubylab_tui.core.domain.run import Run, RunStatus, Snapshot, Spend
+from rubylab_tui.core.domain.values import encodable
+from rubylab_tui.core.store import changes, result_queries, run_queries
+from rubylab_tui.core.store.database import Store, Transaction
+
+
+@dataclass(frozen=True, slots=True)
+class Activity:
+    running: int
+    spend: Spend
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """A run, and the rows that changed since a watcher's last look, as of one moment."""
+
+    run: Run
+    rows: list[ResultRow]
+    revision: int
+
+
+class History:
+    def __init__(self, store: Store, failures: Mapping[int, str]) -> None:
+        self._store = store
+        self._failures = failures
+
+    async def find(self, name: str) -> int:
+        """The number of the run that a user wrote: a number, or `last`."""
+        if name == "last":
+            if run_id := await self._store.read(run_queries.last_run_id):
+                return run_id
+            raise RubyLabError("there are no runs yet", fix="Start one with `rubylab run AGENT SUITE`.")
+        if not (name.isascii() and name.isdecimal() and len(name) < 16):
+            raise RubyLabError(f"'{name}' is not a run", fix="Give a run's number, or `last`.")
+        return int(name)
+
+    async def run(self, run_id: int) -> Run:
+        return await self._settled(await self._store.read(run_queries.get_run, run_id))
+
+    async def runs(self, agent: str | None = None, suite: str | None = None) -> list[Run]:
+        return [await self._settled(run) for run in await self._store.read(run_queries.list_runs, agent, suite)]
+
+    async def progress(self, run_id: int, since: Progress | None) -> Progress:
+        def read(transaction: Transaction) -> Progress:
+            run = run_queries.get_run(transaction, run_id)
+            # An unfinished trial takes its status from the run, so a change there changes every row.
+            after = since.revision if since and since.run.status is run.status else -1
+            return Progress(run, *result_queries.changed_rows(transaction, run_id, run.status, after))
+
+        progress = await self._store.read(read)
+        if self._seems_ownerless(progress.run):
+            progress = await self._store.read(read)
+        return replace(progress, run=self._explained(progress.run))
+
+    async def results(self, run_id: int) -> list[Result]:
+        """All of them, without their traces."""
+        return await self._store.read(result_queries.get_results, run_id, None)
+
+    async def results_of(self, run_id: int, case_id: str) -> list[Result]:
+        positions = await self._store.read(result_queries.positions_of, run_id, encodable(case_id))
+        if not positions:
+            raise RubyLabError(f"run {run_id} has no case '{case_id}'")
+        return [await self.result(run_id, position) for position in positions]
+
+    async def result(self, run_id: int, position: int) -> Result:
+        return (await self._store.read(result_queries.get_results, run_id, position))[0]
+
+    async def snapshot(self, run_id: int) -> Snapshot:
+        return await self._store.read(run_queries.get_snapshot, run_id)
+
+    async def activity(self) -> Activity:
+        return await self._store.read(
+            lambda read: Activity(run_queries.running_count(read), run_queries.get_spend(read))
+        )
+
+    async def set_note(self, run_id: int, note: str) -> None:
+        await self._store.write(changes.update_run, run_id, note=encodable(note))
+
+    @staticmethod
+    def _seems_ownerless(run: Run) -> bool:
+        return run.status is RunStatus.INTERRUPTED and run.stop_reason is None
+
+    async def _settled(self, run: Run) -> Run:
+        """A run that ends while it is being read looks ownerless; a second look tells the two apart."""
+        if self._seems_ownerless(run):
+            run = await self._store.read(run_queries.get_run, run.id)
+        return self._explained(run)
+
+    def _explained(self, run: Run) -> Run:
+        if not self._seems_ownerless(run):
+            return run
+        return replace(run, stop_reason=self._failures.get(run.id, "The process that ran it ended."))

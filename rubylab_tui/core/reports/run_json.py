@@ -1,0 +1,81 @@
+"""Runs as the JSON that commands print. An unknown figure is null."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from rubylab_tui.core.domain.attempt import Event
+from rubylab_tui.core.domain.result import Difference, Result
+from rubylab_tui.core.domain.run import Run
+from rubylab_tui.core.domain.values import ABSENT, Json
+
+
+def run_json(run: Run, results: Iterable[Result] | None = None) -> dict[str, Json]:
+    totals = run.totals
+    summary = {
+        "id": run.id,
+        "agent": run.agent,
+        "suite": run.suite,
+        "model": run.model,
+        "status": run.status,
+        "stop_reason": run.stop_reason,
+        "hidden": False,
+        "retry_of": None,
+        "partial": run.partial,
+        "overrides": run.options.overrides,
+        "repeat": run.options.repeat,
+        "note": run.options.note,
+        "created_at": datetime.fromtimestamp(run.created_at, UTC).isoformat(timespec="seconds"),
+        "total": totals.total,
+        "passed": totals.passed,
+        "failed": totals.failed,
+        "errors": totals.errors,
+        "ungraded": totals.ungraded,
+        "schema_violations": totals.schema_violations,
+        "pass_rate": totals.pass_rate,
+        "interval": totals.interval,
+        "score": totals.score,
+        "seconds_per_test": totals.seconds_per_test,
+        "wall_seconds": run.wall_seconds,
+        "cost_usd": run.cost_usd,
+        "credits": run.credits,
+        "unpriced_calls": run.spend.unpriced_calls,
+        "abandoned_calls": run.spend.abandoned_calls,
+    }
+    return summary if results is None else summary | {"results": [result_json(result) for result in results]}
+
+
+def result_json(result: Result) -> dict[str, Json]:
+    verdict, answer = result.verdict, result.answer
+    return {
+        "case": result.case.id,
+        "repeat": result.repeat,
+        "input": result.case.input,
+        "status": verdict.status,
+        "reason": verdict.reason,
+        "fault": verdict.reason.fault if verdict.reason else None,
+        "message": answer.message or verdict.schema_problem,
+        "expected_output": _or_null(result.case.expected_output),
+        "actual_output": _or_null(answer.output),
+        "raw_output": answer.raw,
+        "differences": [_difference(difference) for difference in verdict.differences],
+        "score": verdict.score,
+        "seconds": answer.seconds,
+        "cost_usd": result.cost_usd,
+        "model": result.answered_by,
+        "flags": verdict.flags,
+    } | ({"trace": [_event(event) for event in result.trace]} if result.trace else {})
+
+
+def _event(event: Event) -> dict[str, Json]:
+    return {"kind": event.kind, "at": event.at, "title": event.title, "body": event.body}
+
+
+def _difference(difference: Difference) -> dict[str, Json]:
+    """`absent` names the side that has no such key, which a null alone could not say."""
+    sides = {"expected": difference.expected, "actual": difference.actual}
+    absent = next(({"absent": side} for side, value in sides.items() if value is ABSENT), {})
+    return {"path": difference.path} | {side: _or_null(value) for side, value in sides.items()} | absent
+
+
+def _or_null(value: Json) -> Json:
+    return None if value is ABSENT else value

@@ -1,0 +1,184 @@
+"""Runs live on a thread and event loop of their own, where a stalled terminal cannot pause or slow them."""
+
+import asyncio
+import contextlib
+import threading
+from collections import defaultdict
+from collections.abc import Collection, Coroutine
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.attempt import Answer, Event, StopRunError
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.provider import Provider
+from rubylab_tui.core.domain.run import Plan, Snapshot
+from rubylab_tui.core.domain.suite import Case, Grading
+from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.grading.grader import Grader
+from rubylab_tui.core.harnesses.base import Setup
+from rubylab_tui.core.harnesses.kinds import harness_for
+from rubylab_tui.core.providers.pacing import Pacer
+from rubylab_tui.core.running.attempt import Attempt
+from rubylab_tui.core.running.execution import Execution, Means
+from rubylab_tui.core.running.plan import load_access
+from rubylab_tui.core.store import changes
+from rubylab_tui.core.store.database import Store
+from rubylab_tui.core.store.ownership import RunLock
+from rubylab_tui.core.store.writer import record_tried_calls
+from rubylab_tui.core.workspace.root import Workspace
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Tried:
+    """The answer to one message outside any run."""
+
+    answer: Answer
+    schema_problem: str | None
+    trace: tuple[Event, ...]
+    cost_usd: float | None
+
+
+class Runner:
+    """Its public coroutines may be awaited on any loop; the work is done on the runner's own."""
+
+    def __init__(self, workspace: Workspace, failures: dict[int, str]) -> None:
+        """`failures` is told why a run stopped, where the store cannot be."""
+        self._workspace = workspace
+        self._store = Store(workspace.private)
+        self._pacers: defaultdict[str, Pacer] = defaultdict(Pacer)
+        self._executions: dict[int, Execution] = {}
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._failures = failures
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="runner", daemon=True)
+        self._thread.start()
+
+    @property
+    def live(self) -> list[int]:
+        return list(self._executions)
+
+    async def start(self, plan: Plan) -> int:
+        """The new run's number. If this raises, no run was created and nothing was spent."""
+        return await self._on_own_loop(self._start(plan))
+
+    async def try_message(self, agent: Agent, message: Json) -> Tried:
+        return await self._on_own_loop(self._try_message(agent, message))
+
+    async def wait(self, run_id: int, seconds: float | None) -> bool:
+        async def ended() -> bool:
+            if run_id in self._executions:
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(seconds):
+                        await self._executions[run_id].released.wait()
+            return run_id not in self._executions
+
+        return await self._on_own_loop(ended())
+
+    def cancel_all(self) -> None:
+        for execution in list(self._executions.values()):
+            self._loop.call_soon_threadsafe(execution.cancel)
+
+    async def close(self) -> None:
+        """Cancels the runs that are still live."""
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._close(), self._loop))
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _on_own_loop(self, work: Coroutine[None, None, T]) -> T:
+        async def tracked() -> T:
+            return await self._track(work)
+
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(tracked(), self._loop))
+
+    def _track(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _close(self) -> None:
+        while self._tasks:
+            for execution in self._executions.values():
+                execution.cancel()
+            await asyncio.wait(self._tasks, timeout=0.1)
+        await self._store.close()
+        await self._loop.shutdown_default_executor()
+
+    def _pacer(self, provider: Provider | None) -> Pacer:
+        if provider is None:
+            return Pacer()
+        pacer = self._pacers[provider.name]
+        pacer.requests_per_minute = provider.requests_per_minute
+        return pacer
+
+    async def _open(self, snapshot: Snapshot, concurrency: int | None, overridden: Collection[str]) -> Means:
+        agent = snapshot.agent
+        # In threads, because they import heavy libraries while other runs are being timed on this loop.
+        access = await asyncio.to_thread(load_access, self._workspace, agent)
+        grader = await asyncio.to_thread(Grader, snapshot.grading, agent.schema)
+        pacer = self._pacer(access.provider)
+        setup = Setup(
+            agent=agent,
+            root=self._workspace.root,
+            provider=access.provider,
+            pacer=pacer,
+            variables=access.variables,
+        )
+        harness = await asyncio.to_thread(harness_for, setup)
+        try:
+            await harness.open(overridden)
+        except BaseException as error:
+            await harness.close()
+            if isinstance(error, RubyLabError):
+                error.problem = access.secrets.hide(error.problem)
+            raise
+        concurrency = concurrency or access.default_concurrency
+        return Means(access=access, harness=harness, grader=grader, timeout=agent.timeout, concurrency=concurrency)
+
+    async def _start(self, plan: Plan) -> int:
+        means = await self._open(plan.snapshot, plan.options.concurrency, plan.options.overrides)
+        return await asyncio.shield(self._track(self._create(plan, means)))
+
+    async def _create(self, plan: Plan, means: Means) -> int:
+        try:
+            frozen = await asyncio.to_thread(changes.freeze, plan, self._store.blobs)
+            run_id, lock = await self._store.write(changes.create_run, frozen)
+        except BaseException:
+            await means.harness.close()
+            raise
+        self._executions[run_id] = Execution(self._store, run_id, means, frozen.trials)
+        self._track(self._execute(run_id, lock, means))
+        return run_id
+
+    async def _execute(self, run_id: int, lock: RunLock, means: Means) -> None:
+        try:
+            await self._executions[run_id].run()
+        except Exception as error:  # noqa: BLE001 - nobody awaits a run, so its failure is kept for watchers
+            known = isinstance(error, RubyLabError)
+            self._failures[run_id] = str(error) if known else means.access.secrets.hide(f"RubyLab failed: {error!r}")
+        finally:
+            lock.release()
+            self._executions.pop(run_id).released.set()
+            await means.harness.close()
+
+    async def _try_message(self, agent: Agent, message: Json) -> Tried:
+        means = await self._open(Snapshot(agent=agent, grading=Grading()), 1, ())
+        attempt = Attempt(means.access)
+        try:
+            answer = await attempt.make(means.harness, message, agent.timeout)
+        except StopRunError as error:
+            raise RubyLabError(error.problem, where=error.where, fix=error.fix) from None
+        finally:
+            await means.harness.close()
+            await self._store.write(record_tried_calls, agent.name, attempt.calls)
+        costs = [call.cost_usd for call in attempt.calls]
+        return Tried(
+            answer=answer,
+            schema_problem=means.grader.grade(Case(id="", input=message), answer).schema_problem,
+            trace=tuple(attempt.events),
+            cost_usd=sum(filter(None, costs)) if costs and None not in costs else None,
+        )

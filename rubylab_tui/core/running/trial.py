@@ -1,0 +1,57 @@
+"""An attempt that belongs to a run, and so reports to its writer as it goes."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from typing import Protocol
+
+from rubylab_tui.core.domain.attempt import EventKind
+from rubylab_tui.core.domain.provider import Call
+from rubylab_tui.core.domain.run import Trial
+from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.running.attempt import Attempt
+from rubylab_tui.core.running.plan import Access
+from rubylab_tui.core.store.writer import Writer
+
+
+class Owner(Protocol):
+    """What an attempt asks of its run."""
+
+    access: Access
+    writer: Writer
+
+    def check_code(self, code: dict[str, str]) -> None: ...
+
+    def check_may_wait(self) -> None: ...
+
+
+class TrialAttempt(Attempt):
+    def __init__(self, trial: Trial, owner: Owner) -> None:
+        super().__init__(owner.access)
+        self.trial = trial
+        self.number = trial.attempts + 1
+        self._owner = owner
+        self._show_life()
+
+    def _show_life(self) -> None:
+        self.active_at = None if self.waiting else time.time()
+        self._owner.writer.running(self.trial.position, self.number, self.active_at)
+
+    def trace(self, kind: EventKind, title: str, body: Json) -> None:
+        super().trace(kind, title, body)
+        self._show_life()
+
+    def spend(self, call: Call) -> None:
+        super().spend(call)
+        self._owner.writer.spent(self.trial.position, self.number, self.calls[-1])
+
+    def loaded(self, code: dict[str, str]) -> None:
+        self._owner.check_code(code)
+
+    @contextlib.contextmanager
+    def off_clock(self) -> Iterator[None]:
+        self._owner.check_may_wait()
+        with super().off_clock():
+            self._show_life()
+            yield
+        self._show_life()

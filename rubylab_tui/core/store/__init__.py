@@ -1,0 +1,1 @@
+"""Runs, results and traces in SQLite."""

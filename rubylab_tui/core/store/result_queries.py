@@ -1,0 +1,87 @@
+"""Reads a run's results."""
+
+from typing import Any
+
+from sqlalchemy import Row, Select, and_, func, select
+
+from rubylab_tui.core.domain.attempt import Answer
+from rubylab_tui.core.domain.result import Result, ResultRow, Status, Verdict
+from rubylab_tui.core.domain.run import RunStatus
+from rubylab_tui.core.domain.suite import Case
+from rubylab_tui.core.store import codecs
+from rubylab_tui.core.store.database import Transaction
+from rubylab_tui.core.store.run_queries import SPEND, cost_of, run_row, spend_from, status_of
+from rubylab_tui.core.store.tables import attempts, calls, documents, trials
+
+_WITH_CASE = trials.join(documents, documents.c.hash == trials.c.case_hash)
+_COUNTED_ATTEMPT = and_(
+    attempts.c.run_id == trials.c.run_id,
+    attempts.c.position == trials.c.position,
+    attempts.c.number == trials.c.attempt,
+)
+
+
+def _status(stored: str, run: RunStatus) -> Status:
+    """A trial without a result waits or is cancelled as its run is, so no stop has to rewrite it."""
+    status = Status(stored)
+    if status.finished or run is RunStatus.RUNNING:
+        return status
+    return Status.CANCELLED if run is RunStatus.CANCELLED else Status.QUEUED
+
+
+def changed_rows(transaction: Transaction, run_id: int, run: RunStatus, after: int) -> tuple[list[ResultRow], int]:
+    """The rows written since revision `after`, and the revision that they bring the reader to."""
+    query = select(trials, documents.c.preview).select_from(_WITH_CASE)
+    found = transaction.sql.execute(query.where(trials.c.run_id == run_id, trials.c.revision > after)).all()
+    rows = [
+        ResultRow(
+            position=row.position,
+            case_id=row.case_id,
+            repeat=row.repeat,
+            preview=row.preview,
+            status=_status(row.status, run),
+            summary=row.summary or "",
+            seconds=row.seconds,
+            breaks_schema=bool(row.breaks_schema),
+            active_at=row.active_at,
+        )
+        for row in found
+    ]
+    return rows, max((row.revision for row in found), default=after)
+
+
+def positions_of(transaction: Transaction, run_id: int, case_id: str) -> list[int]:
+    query = select(trials.c.position).where(trials.c.run_id == run_id, trials.c.case_id == case_id)
+    return sorted(transaction.sql.execute(query).scalars())
+
+
+def get_results(transaction: Transaction, run_id: int, position: int | None) -> list[Result]:
+    """One result with its trace, or all of them in the suite's order without."""
+    traced = position is not None
+    run = run_row(transaction, run_id)
+    run_status = status_of(transaction, run)
+    query: Select[Any] = select(trials, documents.c.body, attempts.c.outcome, *([attempts.c.trace] * traced))
+    query = query.select_from(_WITH_CASE.outerjoin(attempts, _COUNTED_ATTEMPT)).where(trials.c.run_id == run_id)
+    ledger = select(calls.c.position, func.max(calls.c.answered_by), *SPEND).where(calls.c.run_id == run_id)
+    if position is not None:
+        query, ledger = query.where(trials.c.position == position), ledger.where(calls.c.position == position)
+    paid = {row[0]: row for row in transaction.sql.execute(ledger.group_by(calls.c.position))}
+
+    def result(row: Row[Any]) -> Result:
+        status = _status(row.status, run_status)
+        outcome = transaction.unpack(row.outcome) if status.finished else None
+        _, answered_by, *sums = paid.get(row.position, (None, None, 0.0, 0, 0, 0))
+        return Result(
+            position=row.position,
+            case=Case.from_json(transaction.unpack(row.body)),
+            repeat=row.repeat,
+            verdict=codecs.decode_verdict(outcome, status, row.reason, row.score)
+            if outcome
+            else Verdict(status=status),
+            answer=codecs.decode_answer(outcome, row.seconds) if outcome else Answer(),
+            cost_usd=cost_of(spend_from(sums), run.harness) if outcome else None,
+            answered_by=answered_by,
+            trace=codecs.decode_trace(transaction.unpack(row.trace)) if traced and row.trace else (),
+        )
+
+    return [result(row) for row in transaction.sql.execute(query.order_by(trials.c.position)).all()]

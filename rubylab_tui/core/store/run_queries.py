@@ -1,0 +1,141 @@
+"""Reads runs. Totals are summed from the rows each time, so they cannot disagree with them."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, Select, func, select
+
+from rubylab_tui.core.analysis.intervals import wilson
+from rubylab_tui.core.domain.agent import HarnessKind
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.result import Status
+from rubylab_tui.core.domain.run import Run, RunOptions, RunStatus, Snapshot, Spend, Totals
+from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.store import codecs
+from rubylab_tui.core.store.database import Transaction
+from rubylab_tui.core.store.ownership import RunLock
+from rubylab_tui.core.store.tables import calls, documents, runs, trials
+
+_GRADED = trials.c.status.in_([Status.PASSED, Status.FAILED, Status.ERROR])
+_PASSED = trials.c.status == Status.PASSED
+SPEND = (
+    func.total(calls.c.cost_usd),
+    func.count().filter(~calls.c.abandoned),
+    func.count().filter(~calls.c.abandoned, calls.c.cost_usd.is_(None)),
+    func.count().filter(calls.c.abandoned),
+)
+
+
+def spend_from(sums: Any) -> Spend:
+    """From the columns of `SPEND`."""
+    priced, count, unpriced, abandoned = sums
+    return Spend(priced_usd=round(priced, 12), calls=count, unpriced_calls=unpriced, abandoned_calls=abandoned)
+
+
+def cost_of(spend: Spend, harness: str) -> float | None:
+    """RubyLab sees every call of a model agent. Any other agent's cost is unknown unless it reports it."""
+    return spend.cost_usd if spend.calls or harness == HarnessKind.MODEL else None
+
+
+def run_row(transaction: Transaction, run_id: int) -> Row[Any]:
+    row = transaction.sql.execute(select(runs).where(runs.c.id == run_id)).first()
+    if row is None:
+        raise RubyLabError(f"there is no run {run_id}", fix="`rubylab runs` lists them.")
+    return row
+
+
+def status_of(transaction: Transaction, row: Any) -> RunStatus:
+    """A running run whose lock is free is interrupted, or else ended after this transaction began."""
+    if row.status == RunStatus.RUNNING and not RunLock(transaction.folder, row.id).is_held():
+        return RunStatus.INTERRUPTED
+    return RunStatus(row.status)
+
+
+def get_run(transaction: Transaction, run_id: int) -> Run:
+    return _run(transaction, run_row(transaction, run_id))
+
+
+def list_runs(transaction: Transaction, agent: str | None, suite: str | None) -> list[Run]:
+    return [_run(transaction, row) for row in transaction.sql.execute(_newest_first(agent, suite)).all()]
+
+
+def trend(transaction: Transaction, agent: str, suite: str, limit: int) -> list[Run]:
+    """The latest complete runs of the whole suite with no overrides, newest first."""
+    whole = (runs.c.status == RunStatus.COMPLETED, ~runs.c.partial, runs.c.overrides == {})
+    query = _newest_first(agent, suite).where(*whole).limit(limit)
+    return [_run(transaction, row) for row in transaction.sql.execute(query).all()]
+
+
+def last_run_id(transaction: Transaction) -> int | None:
+    return transaction.sql.execute(select(func.max(runs.c.id))).scalar()
+
+
+def running_count(transaction: Transaction) -> int:
+    rows = transaction.sql.execute(select(runs.c.id, runs.c.status).where(runs.c.status == RunStatus.RUNNING))
+    return sum(status_of(transaction, row) is RunStatus.RUNNING for row in rows.all())
+
+
+def get_spend(transaction: Transaction, *where: ColumnElement[bool]) -> Spend:
+    return spend_from(transaction.sql.execute(select(*SPEND).where(*where)).one())
+
+
+def get_snapshot(transaction: Transaction, run_id: int) -> Snapshot:
+    def document(name: str) -> Json:
+        body = transaction.sql.execute(select(documents.c.body).where(documents.c.hash == name)).scalar_one()
+        return transaction.unpack(body)
+
+    row = run_row(transaction, run_id)
+    agent = codecs.decode_agent(row.agent, document(row.agent_hash))
+    return Snapshot(agent=agent, grading=codecs.decode_grading(document(row.grading_hash)))
+
+
+def cancel_requested(transaction: Transaction, run_id: int) -> bool:
+    return bool(run_row(transaction, run_id).cancel_requested)
+
+
+def _newest_first(agent: str | None, suite: str | None) -> Select[Any]:
+    query = select(runs).order_by(runs.c.id.desc())
+    if agent is not None:
+        query = query.where(runs.c.suite_agent == agent)
+    return query if suite is None else query.where(runs.c.suite == suite)
+
+
+def _run(transaction: Transaction, row: Row[Any]) -> Run:
+    status = status_of(transaction, row)
+    spend = get_spend(transaction, calls.c.run_id == row.id)
+    return Run(
+        id=row.id,
+        agent=row.agent,
+        suite=row.suite,
+        model=row.model,
+        status=status,
+        stop_reason=row.stop_reason,
+        created_at=row.created_at,
+        wall_seconds=row.wall_seconds,
+        options=RunOptions(repeat=row.repeat, concurrency=row.concurrency, overrides=row.overrides, note=row.note),
+        partial=row.partial,
+        totals=_totals(transaction, row.id, row.repeat),
+        spend=spend,
+        cost_usd=cost_of(spend, row.harness),
+    )
+
+
+def _totals(transaction: Transaction, run_id: int, repeat: int) -> Totals:
+    ours, erred = trials.c.run_id == run_id, trials.c.status == Status.ERROR
+    sums = select(
+        func.count().label("total"),
+        func.count().filter(_PASSED).label("passed"),
+        func.count().filter(trials.c.status == Status.FAILED).label("failed"),
+        func.count().filter(erred).label("errors"),
+        func.count().filter(trials.c.status == Status.UNGRADED).label("ungraded"),
+        func.count().filter(erred, trials.c.score.is_(None)).label("unscored"),
+        func.count().filter(trials.c.breaks_schema).label("schema_violations"),
+        func.avg(trials.c.score).label("score"),
+        func.avg(trials.c.seconds).label("seconds_per_test"),
+    )
+    row = transaction.sql.execute(sums.where(ours)).one()
+    successes, cases = row.passed, row.passed + row.failed + row.errors
+    if repeat > 1:
+        # Repeats of a case are not extra cases.
+        rates = select(func.avg(_PASSED).label("rate")).where(ours, _GRADED).group_by(trials.c.case_id).subquery()
+        successes, cases = transaction.sql.execute(select(func.total(rates.c.rate), func.count())).one()
+    return Totals(**row._asdict(), interval=wilson(successes, cases))

@@ -1,0 +1,97 @@
+"""The store's tables. A change here needs a migration and a new `FORMAT_VERSION`."""
+
+from sqlalchemy import JSON, Boolean, Column, Float, Index, Integer, MetaData, Table, Text
+
+FORMAT_VERSION = "0001"
+metadata = MetaData()
+
+# Agents, gradings and cases as runs used them, by the hash of their JSON.
+documents = Table(
+    "documents",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    Column("preview", Text, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("agent", Text, nullable=False),
+    Column("suite_agent", Text, nullable=False),
+    Column("suite", Text, nullable=False),
+    Column("harness", Text, nullable=False),
+    Column("model", Text),
+    Column("agent_hash", Text, nullable=False),
+    Column("grading_hash", Text, nullable=False),
+    Column("code", JSON, nullable=False),
+    Column("overrides", JSON, nullable=False),
+    Column("repeat", Integer, nullable=False),
+    Column("concurrency", Integer),
+    Column("partial", Boolean, nullable=False),
+    Column("note", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("stop_reason", Text),
+    Column("created_at", Float, nullable=False),
+    Column("wall_seconds", Float, nullable=False),
+    Column("cancel_requested", Boolean, nullable=False),
+    Index("runs_by_suite", "suite_agent", "suite"),
+    sqlite_autoincrement=True,
+)
+
+# What lists and totals need. `attempt` is the number of the attempt that counts, and `revision` grows
+# with each commit, so that a watcher reads only the rows that changed.
+trials = Table(
+    "trials",
+    metadata,
+    Column("run_id", Integer, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("case_id", Text, nullable=False),
+    Column("case_hash", Text, nullable=False),
+    Column("repeat", Integer, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("attempt", Integer, nullable=False),
+    Column("reason", Text),
+    Column("summary", Text),
+    Column("score", Float),
+    Column("seconds", Float),
+    Column("breaks_schema", Boolean),
+    Column("active_at", Float),
+    Column("revision", Integer, nullable=False),
+    Index("trials_by_revision", "run_id", "revision"),
+    sqlite_with_rowid=False,
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("run_id", Integer, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("outcome", Text, nullable=False),
+    Column("trace", Text, nullable=False),
+)
+
+# The ledger. A tried message has no run, and names its agent itself.
+calls = Table(
+    "calls",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("run_id", Integer),
+    Column("position", Integer),
+    Column("attempt", Integer),
+    Column("agent", Text),
+    Column("role", Text, nullable=False),
+    Column("model", Text),
+    Column("answered_by", Text),
+    Column("input_tokens", Integer),
+    Column("output_tokens", Integer),
+    Column("cached_tokens", Integer),
+    Column("cache_write_tokens", Integer),
+    Column("reasoning_tokens", Integer),
+    Column("cost_usd", Float),
+    Column("abandoned", Boolean, nullable=False),
+    Column("at", Float, nullable=False),
+    Index("calls_by_trial", "run_id", "position", "cost_usd", "abandoned"),
+)

@@ -1,0 +1,50 @@
+"""Creates the store, and brings an older one up to date."""
+
+import fcntl
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.store import tables
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+
+
+def bring_up_to_date(sql: Connection, path: Path) -> None:
+    """Alembic takes half a second to import, so a store that is current never loads it."""
+    if _version(sql) == tables.FORMAT_VERSION:
+        return
+    with (path.parent / "migration.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if (version := _version(sql)) != tables.FORMAT_VERSION:
+            _migrate(sql, path, version)
+
+
+def _version(sql: Connection) -> str | None:
+    if not sql.exec_driver_sql("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'").first():
+        return None
+    return sql.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+
+def _migrate(sql: Connection, path: Path, version: str | None) -> None:
+    from alembic import command
+    from alembic.config import Config
+    from alembic.script import ScriptDirectory
+
+    config = Config(attributes={"connection": sql})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    if version is not None:
+        if version not in {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}:
+            raise RubyLabError(
+                f"a newer RubyLab wrote this store (format {version}; this one reads up to {tables.FORMAT_VERSION})",
+                where=".rubylab/store.sqlite",
+                fix="Upgrade RubyLab. The store was not changed.",
+            )
+        backup = path.with_name(f"store.{version}.backup.sqlite")
+        backup.unlink(missing_ok=True)
+        sql.exec_driver_sql("VACUUM INTO ?", (str(backup),))
+    sql.exec_driver_sql("PRAGMA journal_mode = WAL")
+    sql.exec_driver_sql("BEGIN IMMEDIATE")
+    command.upgrade(config, tables.FORMAT_VERSION)
+    sql.commit()

@@ -1,0 +1,145 @@
+"""A run's one writer: it commits whatever has gathered in one transaction."""
+
+import asyncio
+import contextlib
+import time
+from dataclasses import dataclass, field
+
+from sqlalchemy import bindparam, func, insert, select, update
+
+from rubylab_tui.core.domain.attempt import Answer, Event
+from rubylab_tui.core.domain.provider import Call
+from rubylab_tui.core.domain.result import Status, Verdict
+from rubylab_tui.core.domain.run import RunStatus
+from rubylab_tui.core.domain.values import Json, dotted, encodable, preview
+from rubylab_tui.core.store import codecs
+from rubylab_tui.core.store.database import Store, Transaction
+from rubylab_tui.core.store.tables import attempts, calls, runs, trials
+
+Row = dict[str, Json]
+_GATHER_SECONDS = 0.03
+_NO_RESULT = dict.fromkeys(("reason", "summary", "score", "seconds", "breaks_schema", "active_at"))
+_TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
+
+
+@dataclass(slots=True)
+class _Batch:
+    stored: asyncio.Event = field(default_factory=asyncio.Event)
+    trials: dict[int, Row] = field(default_factory=dict)
+    attempts: list[Row] = field(default_factory=list)
+    calls: list[Row] = field(default_factory=list)
+    run: Row = field(default_factory=dict)
+
+
+class Writer:
+    def __init__(self, store: Store, run_id: int) -> None:
+        self._store = store
+        self._run_id = run_id
+        self._batch = _Batch()
+        self._gathering = asyncio.Event()
+        self._hurry = asyncio.Event()
+        self._committing = asyncio.Lock()
+        self._revision: int | None = None
+
+    def running(self, position: int, attempt: int, active_at: float | None) -> None:
+        self._set_trial(position, attempt, Status.RUNNING, active_at=active_at)
+
+    def spent(self, position: int, attempt: int, call: Call) -> None:
+        self._batch.calls.append(call_row(call, run_id=self._run_id, position=position, attempt=attempt))
+        self._gathering.set()
+
+    def attempt_ended(self, position: int, attempt: int, answer: Answer, verdict: Verdict, trace: list[Event]) -> None:
+        self._batch.attempts.append(
+            {
+                "run_id": self._run_id,
+                "position": position,
+                "number": attempt,
+                "outcome": self._store.blobs.pack(codecs.encode_outcome(answer, verdict)),
+                "trace": self._store.blobs.pack(codecs.encode_trace(trace)),
+            }
+        )
+        self._gathering.set()
+
+    def result(self, position: int, attempt: int, answer: Answer, verdict: Verdict) -> asyncio.Event:
+        """Makes an ended attempt the trial's result. The event is set once that is on disk."""
+        fields = ", ".join(dotted(difference.path) or "output" for difference in verdict.differences[:20])
+        self._set_trial(
+            position,
+            attempt,
+            verdict.status,
+            reason=verdict.reason,
+            summary=preview(fields or (verdict.reason or "").replace("_", " ")),
+            score=verdict.score,
+            seconds=answer.seconds,
+            breaks_schema=verdict.schema_problem is not None,
+        )
+        return self._batch.stored
+
+    def set_run(self, **values: Json) -> None:
+        self._batch.run |= values
+        self._gathering.set()
+
+    def _set_trial(self, position: int, attempt: int, status: Status, **values: Json) -> None:
+        self._batch.trials[position] = _NO_RESULT | values | {"at": position, "attempt": attempt, "status": status}
+        self._gathering.set()
+
+    async def wait_for(self, stored: asyncio.Event) -> None:
+        if not stored.is_set():
+            self._hurry.set()
+            await stored.wait()
+
+    async def keep_writing(self) -> None:
+        """Runs until it is cancelled, or raises when the store fails."""
+        while True:
+            await self._gathering.wait()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_GATHER_SECONDS):
+                    await self._hurry.wait()
+            await asyncio.shield(self.flush())
+
+    async def flush(self) -> None:
+        async with self._committing:
+            batch, self._batch = self._batch, _Batch()
+            self._gathering.clear()
+            self._hurry.clear()
+            await self._store.write(self._commit, batch)
+            batch.stored.set()
+
+    def _commit(self, transaction: Transaction, batch: _Batch) -> None:
+        sql, ours = transaction.sql, trials.c.run_id == self._run_id
+        if self._revision is None:
+            self._revision = sql.execute(select(func.max(trials.c.revision)).where(ours)).scalar_one()
+        self._revision += 1
+        if batch.trials:
+            rows = [row | {"revision": self._revision} for row in batch.trials.values()]
+            sql.execute(update(trials).where(ours, trials.c.position == bindparam("at")), rows)
+        if batch.attempts:
+            sql.execute(insert(attempts), batch.attempts)
+        if batch.calls:
+            sql.execute(insert(calls), batch.calls)
+        if batch.run:
+            sql.execute(update(runs).where(runs.c.id == self._run_id).values(batch.run))
+
+    async def end_run(self, status: RunStatus, stop_reason: str | None, wall_seconds: float) -> None:
+        self.set_run(status=status, stop_reason=stop_reason and encodable(stop_reason), wall_seconds=wall_seconds)
+        await self.flush()
+
+
+def call_row(call: Call, **owner: Json) -> Row:
+    return (
+        owner
+        | {name: getattr(call.usage, name, None) for name in _TOKENS}
+        | {
+            "role": "agent",
+            "model": call.model and encodable(call.model),
+            "answered_by": call.answered_by and encodable(call.answered_by),
+            "cost_usd": call.cost_usd,
+            "abandoned": call.abandoned,
+            "at": time.time(),
+        }
+    )
+
+
+def record_tried_calls(transaction: Transaction, agent: str, made: list[Call]) -> None:
+    if made:
+        transaction.sql.execute(insert(calls), [call_row(call, agent=agent) for call in made])

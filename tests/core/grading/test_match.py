@@ -1,0 +1,167 @@
+import itertools
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rubylab_tui.core.domain.attempt import Answer
+from rubylab_tui.core.domain.result import Status
+from rubylab_tui.core.domain.suite import Case, Grading, Mode, Rule
+from rubylab_tui.core.domain.values import ABSENT
+from rubylab_tui.core.grading.grader import Grader
+from rubylab_tui.core.grading.match import compare
+
+scalars = st.none() | st.booleans() | st.integers(-2, 2) | st.sampled_from([0.0, 1.0, 1.5, "", "1", "a", "é"])
+keys = st.sampled_from(["a", "b", "c/d", "e~f"])
+values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner), max_leaves=8)
+objects = st.dictionaries(keys, values, min_size=1)
+
+
+def differences(expected, actual, mode=Mode.SUBSET, ignore=(), **rules):
+    case = Case(id="c", input="", expected_output=expected, ignore=ignore)
+    return list(compare(case, actual, Grading(mode=mode, match=rules)).differences())
+
+
+def paths(*arguments, **options):
+    return [difference.path for difference in differences(*arguments, **options)]
+
+
+def canonical(value):
+    return json.dumps(json.loads(json.dumps(value), parse_int=float), sort_keys=True)
+
+
+def at(value, pointer):
+    for part in pointer.split("/")[1:]:
+        key = part.replace("~1", "/").replace("~0", "~")
+        if isinstance(value, list):
+            value = value[int(key)] if int(key) < len(value) else ABSENT
+        else:
+            value = value.get(key, ABSENT)
+    return value
+
+
+def with_extra_keys(value):
+    if isinstance(value, dict):
+        return {key: with_extra_keys(child) for key, child in value.items()} | {"extra": 1}
+    return [with_extra_keys(child) for child in value] if isinstance(value, list) else value
+
+
+@given(values, st.sampled_from(Mode))
+def test_a_value_matches_itself(value, mode):
+    assert paths(value, json.loads(json.dumps(value)), mode) == []
+
+
+@given(values, values)
+def test_exact_is_json_equality(expected, actual):
+    assert (paths(expected, actual, Mode.EXACT) == []) == (canonical(expected) == canonical(actual))
+
+
+@given(objects, objects)
+def test_exact_is_subset_both_ways(one, other):
+    assert (paths(one, other, Mode.EXACT) == []) == (paths(one, other) == paths(other, one) == [])
+
+
+@given(objects)
+def test_extra_keys_at_any_depth_pass_subset_and_fail_exact(value):
+    assert paths(value, with_extra_keys(value)) == []
+    assert all(path.endswith("/extra") for path in paths(value, with_extra_keys(value), Mode.EXACT))
+    assert "/extra" in paths(value, with_extra_keys(value), Mode.EXACT)
+
+
+@given(values, values, st.sampled_from(Mode))
+def test_each_difference_points_at_the_values_it_reports(expected, actual, mode):
+    for difference in differences(expected, actual, mode):
+        assert at(expected, difference.path) is difference.expected
+        assert at(actual, difference.path) is difference.actual
+
+
+@given(st.data(), st.lists(st.dictionaries(st.sampled_from("abc"), st.just(1)), max_size=4))
+def test_unordered_passes_exactly_when_some_order_would(data, expected):
+    item = st.dictionaries(st.sampled_from("abc"), st.just(1), min_size=1)
+    actual = data.draw(st.lists(item, min_size=len(expected), max_size=len(expected)))
+    some_order = any(paths({"x": expected}, {"x": list(order)}) == [] for order in itertools.permutations(actual))
+    assert (paths({"x": expected}, {"x": actual}, x=Rule(unordered=True)) == []) == some_order
+
+
+@pytest.mark.parametrize(
+    ("expected", "actual", "same"),
+    [
+        (1, 1.0, True),
+        (True, 1, False),
+        (0, False, False),
+        ("1", 1, False),
+        (None, None, True),
+        ("é", "e\u0301", True),
+        ("a", "A", False),
+        ([1, 2], [2, 1], False),
+        ([1], [1, 1], False),
+        (2**60, 2**60 + 1, False),
+    ],
+)
+def test_plain_comparison(expected, actual, same):
+    assert (paths({"x": expected}, {"x": actual}) == []) is same
+
+
+def test_null_is_not_a_missing_key():
+    (difference,) = differences({"city": None}, {})
+    assert (difference.path, difference.actual) == ("/city", ABSENT)
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected", "passes", "fails"),
+    [
+        (Rule(tolerance=0.01), 1.0, 1.01, 1.011),
+        (Rule(tolerance=1), 1, 0, True),
+        (Rule(tolerance=0.5), {"low": [1]}, {"low": [1.5]}, {"low": [1.6]}),
+        (Rule(unordered=True), ["a", "a", "b"], ["b", "a", "a"], ["a", "b", "b"]),
+        (Rule(ignore_case=True), "Москва", "МОСКВА", "Москвы"),
+        (Rule(ignore_case=True, unordered=True), ["a", "B"], ["b", "A"], ["b"]),
+        (Rule(one_of=True), ["a", None], None, "b"),
+        (Rule(one_of=True), "a", "a", ["a"]),
+        (Rule(one_of=True, contains=True), ["sorry", "apolog"], "we apologise", "tough"),
+        (Rule(contains=True), "fund", "a refund", "a Fund"),
+        (Rule(contains=True), ["a", "b"], ["c", "b", "a"], ["ab", "a"]),
+        (Rule(regex=True), r"^\d{3}$", "007", "0070"),
+        (Rule(regex=True, ignore_case=True), r"\Dx", "aX", "1x"),
+    ],
+)
+def test_rules(rule, expected, passes, fails):
+    assert paths({"x": expected}, {"x": passes}, x=rule) == []
+    assert paths({"x": expected}, {"x": fails}, x=rule) != []
+
+
+def test_a_rule_reaches_a_field_through_arrays_and_no_other_field():
+    expected, actual = {"items": [{"price": 1, "count": 1}]}, {"items": [{"price": 1.1, "count": 1.1}]}
+    assert paths(expected, actual, **{"items.price": Rule(tolerance=0.2)}) == ["/items/0/count"]
+
+
+def test_a_dot_names_the_whole_output():
+    assert paths("Oslo", "It is Oslo.", **{".": Rule(contains=True)}) == []
+
+
+def test_ignored_fields_are_unchecked_in_exact_mode():
+    actual = {"a": 1, "b": 2, "place": {"city": "Oslo"}}
+    assert paths({"a": 1}, actual, Mode.EXACT, ignore=("b", "place.city")) == []
+    assert paths({"a": 1}, actual | {"place": {"zip": 1}}, Mode.EXACT, ignore=("b", "place.city")) == ["/place/zip"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "status"),
+    [
+        ({}, Status.UNGRADED),
+        ({"expected_output": {}}, Status.UNGRADED),
+        ({"expected_output": {"a": 2}, "ignore": ("a",)}, Status.UNGRADED),
+        ({"expected_output": {}, "ignore": ("a",), "mode": Mode.EXACT}, Status.UNGRADED),
+        ({"expected_output": {}, "mode": Mode.EXACT}, Status.FAILED),
+        ({"expected_output": None}, Status.FAILED),
+    ],
+)
+def test_a_case_with_nothing_to_check_cannot_pass_for_free(fields, status):
+    assert Grader(Grading(), None).grade(Case(id="c", input="", **fields), Answer(output={"a": 1})).status is status
+
+
+def test_breaking_the_schema_is_marked_and_does_not_decide():
+    grader = Grader(Grading(), {"type": "object", "required": ["b"]})
+    verdict = grader.grade(Case(id="c", input="", expected_output={"a": 1}), Answer(output={"a": 1}))
+    assert (verdict.status, verdict.schema_problem) == (Status.PASSED, "'b' is a required property")

@@ -1,0 +1,46 @@
+import time
+from email.utils import formatdate
+
+import pytest
+
+from rubylab_tui.core.providers.faults import Severity, classify, fault_in_body
+
+PER_DAY = [{"violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}]}]
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "error", "severity"),
+    [
+        (429, {}, {"code": "rate_limit_exceeded"}, Severity.THROTTLED),
+        (429, {}, {"message": "You exceeded your current quota"}, Severity.THROTTLED),
+        (429, {}, {"type": "insufficient_quota"}, Severity.FATAL),
+        (429, {}, {"code": "project_spend_limit_exceeded"}, Severity.FATAL),
+        (429, {}, {"details": PER_DAY}, Severity.FATAL),
+        (429, {"retry-after": "86400"}, {}, Severity.FATAL),
+        (408, {}, {}, Severity.PASSING),
+        (529, {}, {}, Severity.PASSING),
+        (500, {"x-should-retry": "false"}, {}, Severity.THIS_CASE),
+        (400, {"x-should-retry": "true"}, {}, Severity.PASSING),
+        (400, {}, {"code": "context_length_exceeded"}, Severity.THIS_CASE),
+        (400, {}, {"message": "JSON schema conversion failed"}, Severity.SUSPECT),
+        (403, {}, {}, Severity.SUSPECT),
+        (401, {}, {}, Severity.FATAL),
+        (402, {}, {}, Severity.FATAL),
+        (404, {}, {}, Severity.FATAL),
+    ],
+)
+def test_faults_are_sorted_by_what_to_do(status, headers, error, severity):
+    assert classify(status, headers, {"error": error}).severity is severity
+
+
+def test_every_form_of_wait_hint_is_read():
+    assert classify(429, {"retry-after-ms": "250", "retry-after": "9"}, {}).wait == 0.25
+    assert classify(429, {"retry-after": "1.5"}, {}).wait == 1.5
+    assert 30 < classify(503, {"retry-after": formatdate(time.time() + 60, usegmt=True)}, {}).wait <= 60
+    assert classify(429, {}, [{"error": {"details": [{"retryDelay": "45.8s"}]}}]).wait == 45.8
+    assert classify(429, {"retry-after": "soon"}, "busy").wait is None
+
+
+def test_an_error_inside_http_200_has_the_status_in_its_code():
+    assert fault_in_body({"error": {"code": 402, "message": "No credit"}}).severity is Severity.FATAL
+    assert fault_in_body({"error": "busy"}).severity is Severity.PASSING

@@ -1,0 +1,98 @@
+from dataclasses import replace
+
+import pytest
+
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.suite import Case
+from rubylab_tui.core.workspace import agent_editing
+from rubylab_tui.core.workspace.agent_editing import AgentDraft, AgentFields
+from rubylab_tui.core.workspace.agents import load_agent
+from rubylab_tui.core.workspace.provider_editing import ProviderDraft
+from rubylab_tui.core.workspace.settings import load_settings
+from rubylab_tui.core.workspace.suite_editing import SuiteFiles
+from rubylab_tui.core.workspace.suites import load_suite
+from tests.support.bench import cases, run
+
+
+def test_saving_an_agent_keeps_its_comments_and_other_keys(bench):
+    bench.write("agents/bot.toml", '# Ours\nmodel = "local:small"  # cheap\n\n[params]\nseed = 1\n')
+    draft = AgentDraft.open(bench.workspace, "bot")
+    draft.save(replace(draft.fields, model="local:large", timeout="30", prompt='Say "hi"\n'))
+    agent = load_agent(bench.workspace, "bot")
+    assert (agent.model, agent.timeout, agent.prompt, agent.params) == ("local:large", 30, 'Say "hi"\n', {"seed": 1})
+    assert bench.read("agents/bot.toml").startswith('# Ours\nmodel = "local:large"  # cheap\n')
+    assert bench.read("agents/bot.md") == "First prompt"
+
+
+@pytest.mark.parametrize(
+    "prompt", ["a\nb", "\nstarts blank", 'ends with a quote\n"', 'three """ quotes\n', "back\\slash\n"]
+)
+def test_an_inline_prompt_survives_saving(bench, prompt):
+    bench.write("agents/bot.toml", 'model = "local:small"\nprompt = "old"\n')
+    AgentDraft.open(bench.workspace, "bot").save_prompt(prompt)
+    assert load_agent(bench.workspace, "bot").prompt == prompt
+
+
+def test_a_change_made_meanwhile_in_an_editor_is_never_overwritten(bench):
+    draft = AgentDraft.open(bench.workspace, "bot")
+    bench.write("agents/bot.md", "From the editor")
+    with pytest.raises(RubyLabError, match=r"agents/bot.md: this file changed"):
+        draft.save(replace(draft.fields, prompt="From the form", description="New"))
+    assert (bench.read("agents/bot.md"), load_agent(bench.workspace, "bot").description) == ("From the editor", "")
+
+
+@pytest.mark.parametrize("name", ["", "../out", ".hidden", "a/b", "bot"])
+def test_a_new_agent_needs_a_free_and_plain_name(bench, name):
+    before = sorted(bench.root.parent.rglob("*"))
+    with pytest.raises(RubyLabError, match="name"):
+        AgentDraft(bench.workspace).save(AgentFields(name=name, model="local:small", prompt="Hi"))
+    assert sorted(bench.root.parent.rglob("*")) == before
+
+
+def test_a_clone_has_its_own_prompt(bench):
+    bench.suite(cases(1))
+    agent_editing.clone_agent(bench.workspace, "bot", "twin")
+    AgentDraft.open(bench.workspace, "twin").save_prompt("Changed")
+    assert load_agent(bench.workspace, "bot").prompt == "First prompt"
+    assert bench.lines(agent="twin") == bench.lines()
+
+
+async def test_renaming_keeps_the_history(bench, lab):
+    bench.suite(cases(1))
+    await run(lab)
+    await lab.catalog.rename_suite("bot", "smoke", "daily")
+    await lab.catalog.rename_agent("bot", "router")
+    (entry,) = await lab.catalog.agents()
+    assert (entry.name, entry.latest["daily"].id) == ("router", 1)
+
+
+def test_deletions_can_be_undone(bench):
+    bench.suite(cases(4), 'mode = "exact"')
+    files, before = SuiteFiles(bench.workspace, "bot", "smoke"), load_suite(bench.workspace, "bot", "smoke")
+    undos = [files.delete_cases({"c0", "c2"})]
+    assert [line["id"] for line in bench.lines()] == ["c1", "c3"]
+    undos += [files.delete(), agent_editing.delete_agent(bench.workspace, "bot")]
+    assert not (bench.root / "agents/bot.toml").exists()
+    for undo in reversed(undos):
+        undo.apply()
+    assert load_suite(bench.workspace, "bot", "smoke") == before
+
+
+def test_cases_without_ids_keep_theirs_through_edits(bench):
+    bench.suite([{"input": "same"}, {"input": "same"}, {"input": "other\u2028line"}])
+    first, second, third = load_suite(bench.workspace, "bot", "smoke").cases
+    assert second.id == f"{first.id}-2"
+    files = SuiteFiles(bench.workspace, "bot", "smoke")
+    files.delete_cases({first.id})
+    files.save_case(replace(third, input="edited"), replacing=third)
+    assert load_suite(bench.workspace, "bot", "smoke").cases == (second, Case(id=third.id, input="edited"))
+
+
+def test_a_saved_key_is_private_and_stays_with_its_address(bench, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-the-real-one")
+    ProviderDraft(bench.workspace, "openai", bench.server.url, "sk-for-the-proxy").save()
+    assert (bench.root / ".env").stat().st_mode & 0o777 == 0o600
+    assert "sk-for" not in bench.read("rubylab.toml")
+    assert load_settings(bench.workspace).providers["openai"].api_key_env == "RUBYLAB_OPENAI_KEY"
+    assert ProviderDraft(bench.workspace, "openai", bench.server.url, "").provider().key == "sk-for-the-proxy"
+    assert ProviderDraft(bench.workspace, "openai", "http://127.0.0.1:9/v1", "").provider().key is None

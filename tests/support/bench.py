@@ -1,0 +1,114 @@
+"""A workspace that a test fills in, and the real command run in it."""
+
+import asyncio
+import inspect
+import json
+import subprocess
+import sys
+import textwrap
+import time
+
+from rubylab_tui.core.domain.run import RunOptions
+from rubylab_tui.core.workspace.root import create_workspace
+
+SCHEMA = {"type": "object", "properties": {"intent": {"type": "string"}}, "required": ["intent"]}
+COMMAND = [sys.executable, "-m", "rubylab_tui"]
+
+
+def case(name, expected="yes", message=None):
+    """One that the default server passes, unless another intent is expected."""
+    return {"id": name, "input": message or f"yes {name}", "expected_output": {"intent": expected}}
+
+
+def cases(count):
+    return [case(f"c{number}") for number in range(count)]
+
+
+class Bench:
+    """The agent is `bot` and its suite `smoke`. A default reply costs 1.2 credits."""
+
+    def __init__(self, folder, server):
+        self.workspace = create_workspace(folder)
+        self.root = self.workspace.root
+        self.server = server
+        self.settings()
+        self.agent()
+
+    def write(self, path, content):
+        path = self.root / path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def read(self, path):
+        return (self.root / path).read_text()
+
+    def settings(self, provider="", top="", priced=True):
+        price = '[models."local:small"]\nprice = { input = 1.0, cached_input = 0.1, output = 2.0 }\n' if priced else ""
+        self.write("rubylab.toml", f'{top}\n[providers.local]\nbase_url = "{self.server.url}"\n{provider}\n{price}')
+
+    def agent(self, extra="", schema=SCHEMA, model="local:small", name="bot"):
+        self.write(f"agents/{name}.md", "First prompt")
+        self.write(f"agents/{name}.schema.json", json.dumps(schema))
+        files = f'prompt_file = "{name}.md"\nschema_file = "{name}.schema.json"'
+        self.write(f"agents/{name}.toml", f'model = "{model}"\n{files}\n{extra}\n')
+
+    def python_agent(self, code, extra="", schema=SCHEMA):
+        self.write("agents/bot.py", textwrap.dedent(code).lstrip("\n"))
+        self.agent(f'harness = "python"\nfunction = "bot.py:answer"\n{extra}', schema)
+
+    def suite(self, lines, settings=None, name="smoke"):
+        self.write(f"suites/bot/{name}.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
+        if settings is not None:
+            self.write(f"suites/bot/{name}.toml", settings)
+
+    def lines(self, name="smoke", agent="bot"):
+        return [json.loads(line) for line in self.read(f"suites/{agent}/{name}.jsonl").split("\n") if line]
+
+    def stored_bytes(self):
+        return b"".join(path.read_bytes() for path in (self.root / ".rubylab").rglob("*") if path.is_file())
+
+    def command(self, *arguments, **options):
+        options = {"cwd": self.root, "stdin": subprocess.DEVNULL} | options
+        done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=90, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def json(self, *arguments, status=0):
+        done = self.command(*arguments, "--json")
+        assert done.returncode == status, done.stderr
+        return json.loads(done.stdout)
+
+    def spawn(self, *arguments):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen([*COMMAND, *arguments], cwd=self.root, text=True, **pipes)
+
+
+async def start(lab, **options):
+    return await lab.control.start(await lab.control.plan("bot", "smoke", RunOptions(**options)))
+
+
+async def finish(lab, run_id):
+    """The run and its results, once it has ended."""
+    assert await lab.control.wait(run_id, 60)
+    return await lab.history.run(run_id), await lab.history.results(run_id)
+
+
+async def run(lab, **options):
+    return await finish(lab, await start(lab, **options))
+
+
+async def until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while True:
+        value = condition()
+        if value := (await value if inspect.isawaitable(value) else value):
+            return value
+        assert time.monotonic() < deadline, "the condition never held"
+        await asyncio.sleep(0.02)
+
+
+def is_gone(pid):
+    """True for a zombie too, which only waits for a parent to ask."""
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return not state or state.startswith("Z")

@@ -1,0 +1,50 @@
+"""Drives the screens as a user does: by keys, and by what is drawn."""
+
+from contextlib import asynccontextmanager
+
+from rubylab_tui.app import RubyLabApp
+from tests.support.bench import until
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot = pilot
+        self.app = pilot.app
+
+    def screen(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def sees(self, *texts):
+        try:
+            await until(lambda: all(text in self.screen() for text in texts), 20)
+        except AssertionError:
+            raise AssertionError(f"{texts} never showed on\n{self.screen()}") from None
+
+    async def misses(self, text):
+        await until(lambda: text not in self.screen(), 20)
+
+    async def press(self, *keys, then=()):
+        await self.pilot.press(*keys)
+        await self.sees(*([then] if isinstance(then, str) else then))
+
+    async def type(self, text):
+        await self.pilot.press(*text)
+
+    async def fill(self, field, text):
+        self.app.screen.query_one(f"#{field}").focus()
+        await self.pilot.pause()
+        await self.type(text)
+
+    async def open_suite(self):
+        await self.sees("Test suites")
+        await self.press("enter", then="Latest pass rate")
+        await self.press("enter", then=("─ Runs", "─ Cases"))
+        await self.misses("Loading")
+
+
+@asynccontextmanager
+async def using(lab, size=(80, 24)):
+    async with RubyLabApp(lab).run_test(size=size, notifications=True) as pilot:
+        user = User(pilot)
+        await until(lambda: getattr(pilot.app.screen, "loaded", False))
+        yield user
