@@ -1,0 +1,3 @@
+from rubylab_tui.cli.main import main
+
+main()

@@ -1,0 +1,48 @@
+"""The `rubylab` command. Each command imports the core when it runs, so that --help is quick."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from rubylab_tui.cli import cases, history, running, starting
+from rubylab_tui.cli.common import BAD_INPUT, WorkspaceOption, choose_workspace, complain
+from rubylab_tui.core.domain.errors import RubyLabError
+
+app = typer.Typer(
+    help="Test and benchmark LLM agents. With no command, opens the screens.",
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    add_completion=False,
+)
+for module in (starting, cases, running, history):
+    app.add_typer(module.commands)
+
+
+@app.callback(invoke_without_command=True)
+def root(
+    context: typer.Context,
+    workspace: WorkspaceOption = None,
+    version: Annotated[bool, typer.Option("--version", help="Print the version and exit.")] = False,
+) -> None:
+    if version:
+        from importlib import metadata
+
+        print(f"rubylab {metadata.version('rubylab-tui')}")
+        raise typer.Exit
+    context.obj = workspace
+    if context.invoked_subcommand is None:
+        starting.open_screens(choose_workspace(context, None))
+
+
+def main() -> None:
+    try:
+        app(prog_name="rubylab")
+    except RubyLabError as error:
+        complain(str(error))
+        sys.exit(BAD_INPUT)
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}." if error.filename else f"{os.strerror(error.errno or 0)}.")
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,73 @@
+"""A run on stdout: its failures as diffs, then its figures."""
+
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from rubylab_tui.cli.common import console, print_json
+from rubylab_tui.core.domain.result import Result
+from rubylab_tui.core.domain.run import Run
+from rubylab_tui.core.domain.suite import Grading
+from rubylab_tui.core.domain.values import as_text
+from rubylab_tui.core.reports.run_json import run_json
+from rubylab_tui.display import diff_layout, figures
+from rubylab_tui.display.diff import diff_of
+from rubylab_tui.display.palette import FAINT, WARN
+from rubylab_tui.display.text import count, one_line, safe
+from rubylab_tui.display.trace import trace_sections
+
+if TYPE_CHECKING:
+    from rubylab_tui.core.lab.lab import Lab
+
+
+async def print_run(
+    lab: "Lab",
+    run: Run,
+    *,
+    json: bool,
+    everything: bool = False,
+    most: int | None = None,
+    case: str | None = None,
+) -> None:
+    """`everything` adds the diffs of what passed; `most` caps the diffs; `case` keeps one case, with its trace."""
+    results = await (lab.history.results(run.id) if case is None else lab.history.results_of(run.id, case))
+    if json:
+        print_json(run_json(run, results))
+        return
+    out, grading = console(), (await lab.history.snapshot(run.id)).grading
+    chosen = [result for result in results if everything or case or result.verdict.status.is_failure]
+    for result in chosen[:most]:
+        out.print(Text("\n").join(_result_lines(result, run, grading, out.width)), soft_wrap=True)
+    if most is not None and len(chosen) > most:
+        out.print(f"… and {len(chosen) - most:,} more. `rubylab show {run.id}` prints them all.\n")
+    out.print(Text("\n").join(_summary_lines(run)), soft_wrap=True)
+
+
+def _result_lines(result: Result, run: Run, grading: Grading, width: int) -> list[Text]:
+    repeat = f" #{result.repeat}" if run.options.repeat > 1 else ""
+    heading = [figures.status(result.verdict.status), one_line(result.case.id + repeat, "bold")]
+    heading.append(Text(figures.duration(result.answer.seconds), FAINT))
+    lines = [Text("  ").join(heading), Text("  ") + one_line(as_text(result.case.input))]
+    if result.verdict.schema_problem:
+        lines.append(Text("  ") + safe(f"Breaks the schema: {result.verdict.schema_problem}", WARN))
+    pairs = diff_of(result, grading)
+    if width >= 80:
+        lines.append(Text("  Expected".ljust(diff_layout.left_width(width)) + f"{diff_layout.DIVIDER}  Actual", FAINT))
+    lines += (diff_layout.side_by_side if width >= 80 else diff_layout.one_column)(pairs, width)
+    for title, body in trace_sections(result.trace):
+        lines += [Text(), safe(title, "bold"), safe(body, limit=len(body))]
+    return [*lines, Text()]
+
+
+def _summary_lines(run: Run) -> list[Text]:
+    totals = run.totals
+    done = f"{totals.finished:,} of {count(totals.total, 'trial')}"
+    title = Text.assemble(one_line(f"Run {run.id}  {run.agent}/{run.suite}", "bold"), "  ", figures.status(run.status))
+    lines = [
+        Text("  ").join([title, Text(done), *map(one_line, figures.remarks(run))]),
+        Text.assemble(figures.counts(totals), f"   pass rate {figures.rate(totals)}"),
+        Text(figures.measures(run)),
+    ]
+    if totals.schema_violations:
+        lines.append(Text(f"{count(totals.schema_violations, 'output')} broke the schema.", WARN))
+    return lines + ([safe(run.stop_reason, WARN)] if run.stop_reason else [])

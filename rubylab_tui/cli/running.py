@@ -1,0 +1,77 @@
+"""Commands that run cases."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rubylab_tui.cli.cases import report_import
+from rubylab_tui.cli.common import AgentArgument, JsonOption, WorkspaceOption, with_lab, workspace_of
+from rubylab_tui.cli.watching import carry_through
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.run import RunOptions
+from rubylab_tui.core.domain.source import Source
+from rubylab_tui.core.workspace.root import Workspace, name_from
+
+if TYPE_CHECKING:
+    from rubylab_tui.core.lab.lab import Lab
+
+commands = typer.Typer()
+
+
+@commands.command()
+def run(
+    context: typer.Context,
+    agent: AgentArgument,
+    suite: Annotated[str, typer.Argument(metavar="SUITE", help="A suite's name, or a file to import first.")],
+    concurrency: Annotated[int | None, typer.Option(metavar="N", help="Trials at once.")] = None,
+    repeat: Annotated[int, typer.Option(metavar="N", help="Trials for each case.")] = 1,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the agent. Repeats."),
+    ] = None,
+    limit: Annotated[int | None, typer.Option(metavar="N", help="Only the first N cases.")] = None,
+    only: Annotated[list[str] | None, typer.Option("--case", metavar="ID", help="Only this case. Repeats.")] = None,
+    min_pass_rate: Annotated[float | None, typer.Option(metavar="RATE", help="Exit 0 at this rate, 0 to 1.")] = None,
+    note: Annotated[str, typer.Option(metavar="TEXT", help="A note to keep with the run.")] = "",
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Run an agent over a suite, then print the failures as diffs."""
+    from rubylab_tui.core.running.plan import parse_overrides
+
+    if min_pass_rate is not None and (math.isnan(min_pass_rate) or not 0 <= min_pass_rate <= 1):
+        raise RubyLabError(f"--min-pass-rate is a fraction from 0 to 1, not {min_pass_rate:g}", fix="90% is 0.9.")
+    options = RunOptions(
+        only=frozenset(only) if only else None,
+        limit=limit,
+        repeat=repeat,
+        concurrency=concurrency,
+        overrides=parse_overrides(overrides or ()),
+        note=note,
+    )
+    found = workspace_of(context, workspace)
+    name = _suite_name(found, agent, suite)
+
+    async def work(lab: "Lab") -> int:
+        plan = await lab.control.plan(agent, name, options)
+        return await carry_through(lab, lab.control.start(plan), json=json, min_pass_rate=min_pass_rate)
+
+    raise typer.Exit(with_lab(found, work))
+
+
+def _suite_name(workspace: Workspace, agent: str, suite: str) -> str:
+    """A file becomes the suite that is named after it."""
+    from rubylab_tui.core.workspace.suite_editing import SuiteFiles
+    from rubylab_tui.core.workspace.suites import suite_names
+
+    path = Path(suite)
+    if suite in suite_names(workspace, agent) or not (path.is_file() or "/" in suite):
+        return suite
+    from rubylab_tui.core.lab.imports import import_table
+
+    files = SuiteFiles(workspace, agent, name_from(path.stem))
+    if path.resolve() != files.cases.resolve():
+        report_import(f"{agent}/{files.name}", import_table(files, Source(location=suite)))
+    return files.name

@@ -1,0 +1,34 @@
+"""The sample workspace: a shop's support desk."""
+
+import shutil
+from pathlib import Path
+
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.workspace.root import SETTINGS_FILE, Workspace, create_workspace
+
+_HERE = Path(__file__).parent
+_AGENTS = ("offline", "triage")
+
+
+def create_demo(folder: Path) -> tuple[Workspace, bool]:
+    """The workspace, and whether it is new. A demo that is already there keeps its edits and runs."""
+    if (folder / SETTINGS_FILE).is_file() and (folder / "support.csv").is_file():
+        return Workspace(folder.resolve()), False
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise RubyLabError("this is not an empty folder", where=str(folder), fix="Name a new one: rubylab demo DIR.")
+    from rubylab_tui.core.domain.source import Source
+    from rubylab_tui.core.lab.imports import import_table
+    from rubylab_tui.core.workspace.suite_editing import SuiteFiles
+
+    shutil.copytree(
+        _HERE / "workspace",
+        folder,
+        ignore=shutil.ignore_patterns("__pycache__"),
+        copy_function=shutil.copyfile,
+        dirs_exist_ok=True,
+    )
+    workspace = create_workspace(folder)
+    source = Source(location=str(workspace.root / "support.csv"), encoding="utf-8")
+    for agent in _AGENTS:
+        import_table(SuiteFiles(workspace, agent, "support"), source)
+    return workspace, True

@@ -1,0 +1,1 @@
+"""Values as terminal text, for both the screens and the commands."""

@@ -1,0 +1,21 @@
+"""A case in a line."""
+
+from rich.text import Text
+
+from rubylab_tui.core.domain.suite import Case
+from rubylab_tui.core.domain.values import ABSENT, as_text, to_json
+from rubylab_tui.display.palette import FAINT
+from rubylab_tui.display.text import one_line
+
+_SHOWN_FIELDS = 12
+
+
+def expectation(case: Case) -> Text:
+    """Values keep their JSON spelling, so that "7" and 7 can be told apart."""
+    expected = case.expected_output
+    if expected is ABSENT or (expected == {} and case.ignore):
+        return Text("nothing to check", FAINT)
+    if not isinstance(expected, dict) or not expected:
+        return one_line(as_text(expected))
+    fields = list(expected.items())[:_SHOWN_FIELDS]
+    return Text("  ").join(Text.assemble(one_line(key, FAINT), " ", one_line(to_json(value))) for key, value in fields)

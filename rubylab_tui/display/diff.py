@@ -1,0 +1,164 @@
+"""The matcher's tree as pairs of lines: expected on the left, actual on the right."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import groupby, zip_longest
+
+from rich.text import Text
+
+from rubylab_tui.core.domain.result import Result
+from rubylab_tui.core.domain.suite import Grading, Rule
+from rubylab_tui.core.domain.values import ABSENT, Json, to_json
+from rubylab_tui.core.grading.match import Node, Outcome, compare
+from rubylab_tui.display.palette import BAD, FAINT, GOOD
+from rubylab_tui.display.text import PANE_LENGTH, count, safe, visible
+
+_CONTEXT_LINES = 3
+_CONTEXT_LETTERS = 60
+_MAX_WORDS = 1500
+_MAX_LINES = 2000
+_WORDS = re.compile(r"\w+|\s+|.", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """A side is None where it has no line. `note` says why a line is as it is."""
+
+    left: Text | None
+    right: Text | None
+    outcome: Outcome
+    note: str = ""
+
+
+def diff_of(result: Result, grading: Grading) -> list[Pair]:
+    answer, expected = result.answer, result.case.expected_output
+    if answer.output is not ABSENT:
+        pairs = _fold(list(_node(compare(result.case, answer.output, grading, answer.unset), 0, False, False)))
+    else:
+        right = [*safe(answer.message, BAD).split(), *safe(answer.raw or "").split()] if answer.problem else []
+        left = _lines(expected, "", 0, "")
+        pairs = [Pair(one, other, Outcome.SAME) for one, other in zip_longest(left, right)]
+    if len(pairs) > _MAX_LINES:
+        rest = Text(f"… {count(len(pairs) - _MAX_LINES, 'more line')}", FAINT)
+        return [*pairs[:_MAX_LINES], Pair(rest, rest, Outcome.SAME)]
+    return pairs
+
+
+def _node(node: Node, depth: int, more_left: bool, more_right: bool) -> Iterator[Pair]:
+    """`more_left` and `more_right` say whether a comma follows on that side."""
+    label = f"{to_json(node.key)}: " if isinstance(node.key, str) else ""
+    commas = ("," if more_left else "", "," if more_right else "")
+    if not node.children:
+        yield from _leaf(node, label, depth, commas)
+        return
+    opening, closing = "{}" if isinstance(node.actual, dict) else "[]"
+    indent = "  " * depth
+    top = safe(indent + label + opening)
+    yield Pair(
+        top,
+        top,
+        Outcome.SAME,
+        "contains" if node.rule.contains else "any order" if node.rule.unordered else "",
+    )
+    last_left = max((i for i, child in enumerate(node.children) if child.expected is not ABSENT), default=0)
+    last_right = max((i for i, child in enumerate(node.children) if child.actual is not ABSENT), default=0)
+    for index, child in enumerate(node.children):
+        yield from _node(child, depth + 1, index < last_left, index < last_right)
+    yield Pair(Text(indent + closing + commas[0]), Text(indent + closing + commas[1]), Outcome.SAME)
+
+
+def _leaf(node: Node, label: str, depth: int, commas: tuple[str, str]) -> Iterator[Pair]:
+    differs = node.outcome is Outcome.DIFFERENT
+    if differs and isinstance(node.expected, str) and isinstance(node.actual, str) and not node.rule.regex:
+        texts = (node.expected, node.actual) if depth == 0 else (to_json(node.expected), to_json(node.actual))
+        left, right = (
+            list(Text.assemble("  " * depth, safe(label), marked, comma).split(allow_blank=True))
+            for marked, comma in zip(_mark_words(*texts), commas, strict=True)
+        )
+    else:
+        left, right = (
+            _lines(node.expected, label, depth, commas[0]),
+            _lines(node.actual, label, depth, commas[1]),
+        )
+    styles = (GOOD, BAD) if differs else (FAINT, FAINT) if node.outcome is Outcome.UNCHECKED else ("", "")
+    for lines, style in zip((left, right), styles, strict=True):
+        for line in lines:
+            line.stylize_before(style)
+    for number, (one, other) in enumerate(zip_longest(left, right)):
+        yield Pair(one, other, node.outcome, "" if number else _note(node))
+
+
+def _note(node: Node) -> str:
+    if node.outcome is Outcome.UNCHECKED:
+        return "not checked"
+    if node.actual is ABSENT or node.expected is ABSENT:
+        return "missing" if node.actual is ABSENT else "not expected"
+    return _rule_name(node.rule, node.expected)
+
+
+def _rule_name(rule: Rule, expected: Json) -> str:
+    if rule.one_of and isinstance(expected, list):
+        return "one of"
+    if isinstance(expected, str):
+        return "regex" if rule.regex else "contains" if rule.contains else "any case" if rule.ignore_case else ""
+    return f"±{rule.tolerance:g}" if rule.tolerance and type(expected) in (int, float) else ""
+
+
+def _lines(value: Json, label: str, depth: int, comma: str) -> list[Text]:
+    if value is ABSENT:
+        return []
+    text = value if isinstance(value, str) and depth == 0 else to_json(value, indent=2)
+    return [Text("  " * depth) + line for line in (safe(label + text) + comma).split(allow_blank=True)]
+
+
+def _mark_words(left: str, right: str) -> tuple[Text, Text]:
+    """Both texts, with the words that differ marked and long equal stretches folded."""
+    words = _WORDS.findall(left), _WORDS.findall(right)
+    start = _shared_length(*words)
+    end = _shared_length(words[0][start:][::-1], words[1][start:][::-1])
+    middles = [side[start : len(side) - end] for side in words]
+    blocks = [(True, words[0][:start], words[1][:start])]
+    if max(map(len, middles)) > _MAX_WORDS:
+        blocks.append((False, middles[0], middles[1]))
+    else:
+        steps = SequenceMatcher(None, middles[0], middles[1]).get_opcodes()
+        blocks += [(tag == "equal", middles[0][a:b], middles[1][c:d]) for tag, a, b, c, d in steps]
+    tail = words[0][len(words[0]) - end :]
+    blocks.append((True, tail, tail))
+    # Marking says nothing where all of a short value differs.
+    mark = "bold underline" if any(same and "".join(part).strip('" ') for same, part, _ in blocks) else ""
+    marked = Text(), Text()
+    for same, *parts in blocks:
+        for side, part in zip(marked, parts, strict=True):
+            text = "".join(part)
+            side.append_text(_folded_text(text) if same else safe(text, mark, limit=PANE_LENGTH))
+    return marked
+
+
+def _shared_length(left: list[str], right: list[str]) -> int:
+    pairs = enumerate(zip(left, right, strict=False))
+    return next((index for index, (one, other) in pairs if one != other), min(len(left), len(right)))
+
+
+def _folded_text(text: str) -> Text:
+    hidden = len(text) - 2 * _CONTEXT_LETTERS
+    if hidden < 2 * _CONTEXT_LETTERS:
+        return Text(visible(text))
+    fold = (f" … {hidden:,} equal characters … ", "dim italic")
+    return Text.assemble(visible(text[:_CONTEXT_LETTERS]), fold, visible(text[-_CONTEXT_LETTERS:]))
+
+
+def _fold(pairs: list[Pair]) -> list[Pair]:
+    """Shortens the long stretches between differences. With no difference there is nothing to bring closer."""
+    if all(pair.outcome is not Outcome.DIFFERENT for pair in pairs):
+        return pairs
+    folded = []
+    for differs, group in groupby(pairs, lambda pair: pair.outcome is Outcome.DIFFERENT):
+        stretch = list(group)
+        if not differs and len(stretch) > 2 * _CONTEXT_LINES + 2:
+            fold = Text(f"  … {len(stretch) - 2 * _CONTEXT_LINES:,} lines with no difference", "dim italic")
+            stretch[_CONTEXT_LINES:-_CONTEXT_LINES] = [Pair(fold, fold, Outcome.SAME)]
+        folded += stretch
+    return folded

@@ -1,0 +1,136 @@
+"""A run's numbers in words. An unknown figure is said to be unknown, never shown as 0."""
+
+import math
+import time
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from rubylab_tui.core.domain.provider import credits_of
+from rubylab_tui.core.domain.result import Status
+from rubylab_tui.core.domain.run import Run, RunStatus, Spend, Totals
+from rubylab_tui.core.domain.values import as_text
+from rubylab_tui.display.palette import BAD, BUSY, FAINT, GOOD, WARN
+from rubylab_tui.display.text import count
+
+NOTHING = "-"
+_RESULT_LOOKS = {
+    Status.QUEUED: ("·", FAINT),
+    Status.RUNNING: ("»", BUSY),
+    Status.PASSED: ("✓", GOOD),
+    Status.FAILED: ("✗", BAD),
+    Status.ERROR: ("!", WARN),
+    Status.UNGRADED: ("○", ""),
+    Status.CANCELLED: ("-", FAINT),
+}
+_RUN_LOOKS = {
+    RunStatus.RUNNING: ("»", BUSY),
+    RunStatus.COMPLETED: ("●", ""),
+    RunStatus.CANCELLED: ("-", WARN),
+    RunStatus.INTERRUPTED: ("!", WARN),
+}
+
+
+def status(value: Status | RunStatus) -> Text:
+    glyph, style = _RESULT_LOOKS[value] if isinstance(value, Status) else _RUN_LOOKS[value]
+    return Text(f"{glyph} {value}", style)
+
+
+def percent(rate: float | None) -> str:
+    """Never 100% with a failure, nor 0% with a pass."""
+    if rate is None:
+        return NOTHING
+    if 0.995 <= rate < 1:
+        return f"{math.floor(rate * 1000) / 10:g}%"
+    return f"{math.ceil(rate * 1000) / 10:g}%" if 0 < rate <= 0.005 else f"{rate * 100:.0f}%"
+
+
+def rate(totals: Totals) -> str:
+    if totals.interval is None:
+        return NOTHING
+    low, high = totals.interval
+    return f"{percent(totals.pass_rate)} ({low * 100:.0f}-{high * 100:.0f})"
+
+
+def rate_with_count(totals: Totals) -> str:
+    return f"{rate(totals)}, {totals.passed:,}/{totals.graded:,}" if totals.graded else "nothing graded"
+
+
+def amount(number: float) -> str:
+    """Three significant digits, and never an exponent."""
+    if number == 0 or number >= 100:
+        return f"{number:,.0f}"
+    return f"{number:.{2 - math.floor(math.log10(number))}f}".rstrip("0").rstrip(".")
+
+
+def seconds(value: float | None) -> str:
+    if value is None:
+        return NOTHING
+    if value < 0.001:
+        return "<0.001"
+    return f"{value:.3f}" if value < 0.1 else f"{value:.2f}" if value < 10 else f"{value:,.1f}"
+
+
+def duration(value: float | None) -> str:
+    if value is None:
+        return NOTHING
+    if value < 0.1:
+        return "<1 ms" if value < 0.001 else f"{value * 1000:.0f} ms"
+    if value < 60:
+        return f"{value:.1f} s"
+    minutes, rest = divmod(round(value), 60)
+    return f"{minutes}m {rest:02}s" if minutes < 60 else f"{minutes // 60}h {minutes % 60:02}m"
+
+
+def credit_amount(cost_usd: float | None) -> str:
+    in_credits = credits_of(cost_usd)
+    return "unknown" if in_credits is None else amount(in_credits)
+
+
+def credits(cost_usd: float | None) -> str:
+    return "credits unknown" if cost_usd is None else f"{credit_amount(cost_usd)} credits"
+
+
+def spend(total: Spend) -> str:
+    if not total.unpriced_calls:
+        return credits(total.priced_usd)
+    unpriced = count(total.unpriced_calls, "unpriced call")
+    return f"{credits(total.priced_usd)} + {unpriced}" if total.priced_usd else unpriced
+
+
+def counts(totals: Totals) -> Text:
+    """Passed, failed and errors in words, and the ungraded where there are any."""
+    parts = [
+        Text(f"✓ {totals.passed:,} passed", GOOD if totals.passed else FAINT),
+        Text(f"✗ {totals.failed:,} failed", BAD if totals.failed else FAINT),
+        Text(f"! {count(totals.errors, 'error')}", WARN if totals.errors else FAINT),
+    ]
+    return Text("  ").join(parts + ([Text(f"○ {totals.ungraded:,} ungraded")] if totals.ungraded else []))
+
+
+def measures(run: Run) -> str:
+    cost = spend(run.spend) if run.spend.priced_usd else credits(run.cost_usd)
+    return f"{seconds(run.totals.seconds_per_test)} s/test   {duration(run.wall_seconds)} wall   {cost}"
+
+
+def remarks(run: Run) -> list[str]:
+    """What sets a run apart from a plain one of the whole suite."""
+    options = run.options
+    said = [options.note] if options.note else []
+    said += ["partial"] if run.partial else []
+    said += [f"{options.repeat} repeats"] if options.repeat > 1 else []
+    return said + [f"{key}={as_text(value)}" for key, value in options.overrides.items()]
+
+
+def moment(timestamp: float) -> str:
+    then = time.localtime(timestamp)
+    return time.strftime("%H:%M" if then[:3] == time.localtime()[:3] else "%d %b", then)
+
+
+def sparkline(rates: Sequence[float | None]) -> str:
+    return "".join(" " if value is None else "▁▂▃▄▅▆▇█"[round(value * 7)] for value in rates)
+
+
+def progress(totals: Totals, width: int) -> Text:
+    filled = width * totals.finished // totals.total
+    return Text.assemble(("█" * filled, BUSY), ("░" * (width - filled), FAINT), f" {totals.finished}/{totals.total}")
