@@ -1,0 +1,103 @@
+"""The Textual app: it wires the screens to an open workspace."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, ClassVar
+
+from rich.text import Text
+from rich.traceback import Traceback
+from textual.app import SystemCommand
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.theme import Theme
+
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.lab.lab import open_lab
+from rubylab_tui.core.workspace.root import Workspace
+from rubylab_tui.display import figures
+from rubylab_tui.display.palette import BUSY
+from rubylab_tui.display.text import count
+from rubylab_tui.screens.agents import AgentsScreen
+from rubylab_tui.screens.base import LabScreen
+from rubylab_tui.screens.dialogs import Choose
+from rubylab_tui.screens.form import FormScreen
+from rubylab_tui.screens.shell import Shell, job
+
+_THEME = Theme(
+    name="rubylab",
+    primary="#d9577a",
+    secondary="#58a6d8",
+    accent="#e8a0b4",
+    foreground="#e2dfe4",
+    background="#16141a",
+    surface="#211e27",
+    panel="#2d2935",
+    warning="#d9a53f",
+    error="#f0717a",
+    success="#5fb87a",
+)
+_ACTIVITY_SECONDS = 0.5
+
+
+class RubyLabApp(Shell):
+    TITLE = "RubyLab"
+    CSS_PATH = "app.tcss"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c,ctrl+с", "quit", show=False)]
+
+    def on_mount(self) -> None:
+        # Each frame of an animation is traffic on an SSH link.
+        self.animation_level = "none"
+        self.register_theme(_THEME)
+        self.theme = _THEME.name
+        self.push_screen(AgentsScreen())
+        self.run_worker(self._watch_activity())
+
+    async def _watch_activity(self) -> None:
+        while True:
+            with contextlib.suppress(RubyLabError):
+                await self.show_activity()
+            await asyncio.sleep(_ACTIVITY_SECONDS)
+
+    async def show_activity(self) -> None:
+        activity = await self.lab.history.activity()
+        running = (f"{activity.running} running  " if activity.running else "", f"bold {BUSY}")
+        self.activity = Text.assemble(running, figures.spend(activity.spend))
+        for screen in self.screen_stack[-2:]:
+            if isinstance(screen, LabScreen) and screen.is_mounted:
+                screen.draw_bars()
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for key in screen.keys if isinstance(screen, LabScreen) else ():
+            if key.action != "app.command_palette":
+                yield SystemCommand(f"{key.help} ({key.shown})", "", partial(screen.run_action, key.action))
+
+    async def action_quit(self) -> None:
+        self._quit()
+
+    @job
+    async def _quit(self) -> None:
+        if any(isinstance(screen, FormScreen) and screen.edited for screen in self.screen_stack):
+            question = Choose("Quit without saving?", "What you typed in the form will be lost.", ["Stay", "Quit"])
+            if await self.push_screen_wait(question) != "Quit":
+                return
+        if live := self.lab.control.live:
+            message = f"{count(len(live), 'run')} still going. Cancelling keeps every finished result."
+            if await self.push_screen_wait(Choose("Quit?", message, ["Stay", "Cancel and quit"])) != "Cancel and quit":
+                return
+        self.exit()
+
+    def _fatal_error(self) -> None:
+        """Textual's own report prints local variables, and with them keys."""
+        self.panic(Traceback(show_locals=False))
+
+
+def run_screens(workspace: Workspace) -> int:
+    async def opened() -> int:
+        async with open_lab(workspace) as lab:
+            app = RubyLabApp(lab)
+            await app.run_async()
+            return app.return_code or 0
+
+    return asyncio.run(opened())

@@ -1,0 +1,188 @@
+"""Every key. This one table gives the bindings, their Russian twins, the footer, help, palette and docs."""
+
+import enum
+from dataclasses import dataclass
+
+from textual.binding import Binding, BindingType
+
+_RUSSIAN = dict(zip("qwertyuiopasdfghjklzxcvbnm", "йцукенгшщзфывапролдячсмить", strict=True))
+_RUSSIAN |= {latin.upper(): russian.upper() for latin, russian in _RUSSIAN.items()} | {"/": ".", "?": ","}
+_NAMES = {"/": "slash", "?": "question_mark", ".": "full_stop", ",": "comma", "esc": "escape"}
+
+
+class Scope(enum.StrEnum):
+    EVERYWHERE = "Everywhere"
+    LISTS = "Lists"
+    MOVING = "Moving"
+    AGENTS = "Agents"
+    SUITES = "Suites"
+    SUITE = "A suite"
+    RUNS = "A suite or a run"
+    RUN = "A run"
+    PAGER = "Long text"
+    PROMPT = "A run's prompt"
+    FORMS = "Forms"
+    AGENT_FORM = "The agent form"
+    RUN_FORM = "Running with options"
+    TRY = "Trying a message"
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    """`keys` are alternatives, space-separated, the first of which is shown. A `label` puts it in the footer."""
+
+    keys: str
+    action: str
+    help: str
+    label: str = ""
+
+    @property
+    def shown(self) -> str:
+        return self.keys.split()[0]
+
+    @property
+    def names(self) -> str:
+        """As Textual names them, with what the same keys send under a Russian layout."""
+        names = []
+        for key in self.keys.split():
+            modifier, plus, last = key.rpartition("+")
+            for sent in filter(None, (last, _RUSSIAN.get(last))):
+                names.append(modifier + plus + _NAMES.get(sent, sent.lower() if len(sent) > 1 else sent))
+        return ",".join(names)
+
+
+_UNDO = Key("u", "undo", "Undo the last deletion or restore")
+_TRY = Key("t", "try_message", "Try one message", "Try")
+
+KEYS: dict[Scope, tuple[Key, ...]] = {
+    Scope.EVERYWHERE: (
+        Key("? F1", "help", "Show the keys", "Help"),
+        Key("ctrl+p", "app.command_palette", "Find any action by name"),
+        Key("esc", "back", "Clear the search or the marks, or go back"),
+        Key("tab", "app.focus_next", "Go to the next pane"),
+        Key("q ctrl+q", "app.quit", "Quit"),
+    ),
+    Scope.MOVING: (
+        Key("down j", "move(1)", "Down"),
+        Key("up k", "move(-1)", "Up"),
+        Key("pagedown", "page(1)", "A page down"),
+        Key("pageup", "page(-1)", "A page up"),
+        Key("home g", "jump(0)", "To the top"),
+        Key("end G", "jump(-1)", "To the end"),
+    ),
+    Scope.LISTS: (
+        Key("enter", "open", "Open"),
+        Key("/", "search", "Search", "Search"),
+        Key("space", "mark", "Mark or unmark a case or a result"),
+        Key("s", "sort", "Change the order"),
+        Key("y", "copy", "Copy to the clipboard"),
+        Key("w", "write", "Write to a file"),
+    ),
+    Scope.AGENTS: (
+        Key("enter", "open", "Open the agent's test suites", "Test suites"),
+        Key("a", "add", "Add an agent", "Add"),
+        Key("e", "edit", "Edit the agent", "Edit"),
+        _TRY,
+        Key("i", "import", "Import a table as a suite", "Import"),
+        Key("c", "clone", "Clone the agent, with its suites"),
+        Key("D", "delete", "Delete the agent, with its suites"),
+        _UNDO,
+        Key("F4", "edit_outside", "Open the agent's file in $EDITOR"),
+        Key("P", "edit_settings", "Edit providers and prices"),
+    ),
+    Scope.SUITES: (
+        Key("enter", "open", "Open the suite", "Open"),
+        Key("r", "run", "Run the suite", "Run"),
+        Key("i", "import", "Import a table as a suite", "Import"),
+        Key("a", "add", "Add an empty suite", "Add"),
+        Key("e", "edit", "Rename the suite, or edit how it is graded", "Edit"),
+        Key("D", "delete", "Delete the suite", "Delete"),
+        _TRY,
+        Key("c", "clone", "Clone the suite"),
+        _UNDO,
+        Key("F4", "edit_outside", "Open the suite's cases in $EDITOR"),
+    ),
+    Scope.SUITE: (
+        Key("r", "run", "Run the marked or found cases, or else all", "Run"),
+        Key("tab", "app.focus_next", "Switch between runs and cases", "Runs/cases"),
+        Key("a", "add", "Add a case", "Add"),
+        Key("e", "edit", "Edit the case, or from the runs the prompt", "Edit"),
+        Key("i", "import", "Import a table into this suite", "Import"),
+        Key("D", "delete", "Delete the marked cases, or this one", "Delete"),
+        _TRY,
+        Key("c", "clone", "Clone the case"),
+        _UNDO,
+        Key("F4", "edit_outside", "Open the cases in $EDITOR"),
+    ),
+    Scope.RUNS: (
+        Key("x", "cancel", "Cancel the run, keeping its results", "Cancel"),
+        Key("m", "note", "Write a note on the run"),
+        Key("p", "prompt", "Show the run's prompt, to compare or restore it"),
+        Key("o", "run_with_options", "Run with repeats, a limit or overrides"),
+    ),
+    Scope.RUN: (
+        Key("f", "filter", "Show failures, errors, passes or all", "Filter"),
+        Key("n", "next_failure(1)", "Go to the next failure", "Next failure"),
+        Key("N", "next_failure(-1)", "Go to the previous failure"),
+        Key("e", "edit", "Edit the agent's prompt", "Edit prompt"),
+        Key("r", "run", "Run the marked or filtered cases, or else the suite", "Run"),
+        Key("T", "open", "Show the exact request and the raw reply", "Trace"),
+        Key("v", "switch_view", "Show the diff in one column or two"),
+        Key("z", "zoom", "Zoom the diff"),
+        _UNDO,
+    ),
+    Scope.PAGER: (
+        Key("n", "turn(1)", "Show the next part", "Next part"),
+        Key("N", "turn(-1)", "Show the previous part", "Previous"),
+        Key("y", "copy", "Copy to the clipboard", "Copy"),
+        Key("w", "write", "Write to a file", "Write to a file"),
+        Key("esc", "back", "Go back", "Back"),
+    ),
+    Scope.PROMPT: (Key("enter", "restore", "Make this the agent's prompt again", "Restore"),),
+    Scope.FORMS: (
+        Key("F1", "help", "Show the keys", "Help"),
+        Key("ctrl+s", "save", "Save", "Save"),
+        Key("F4", "edit_outside", "Open this text, or else the file, in $EDITOR", "Editor"),
+        Key("esc", "back", "Leave without saving", "Cancel"),
+        Key("tab", "app.focus_next", "Go to the next field"),
+        Key("ctrl+p", "app.command_palette", "Find any action by name"),
+        Key("ctrl+q", "app.quit", "Quit"),
+    ),
+    Scope.AGENT_FORM: (
+        Key("F2", "list_models", "List the provider's models", "Models"),
+        Key("F3", "draft_schema", "Draft the schema from a table or a sample answer", "Draft schema"),
+    ),
+    Scope.RUN_FORM: (Key("ctrl+s", "save", "Start the run", "Start"),),
+    Scope.TRY: (
+        Key("enter", "send", "Send the message", "Send"),
+        Key("ctrl+s", "save", "Save the message and its answer as a case", "Save as a case"),
+        Key("F2", "trace", "Show the exact request and the raw reply", "Trace"),
+        Key("esc", "back", "Go back", "Back"),
+    ),
+}
+
+
+def keys_of(*scopes: Scope) -> list[Key]:
+    """Where scopes share a key, the earlier one has it."""
+    found: dict[str, Key] = {}
+    for scope in scopes:
+        for key in KEYS[scope]:
+            found.setdefault(key.shown, key)
+    return list(found.values())
+
+
+def bindings(*scopes: Scope) -> list[BindingType]:
+    return [Binding(key.names, key.action, key.help, show=False) for key in keys_of(*scopes)]
+
+
+def markdown() -> str:
+    """docs/keys.md."""
+    lines = [
+        "# Keys",
+        "",
+        "`?` shows the keys of the current screen. Each also works under a Russian layout.",
+    ]
+    for scope, keys in KEYS.items():
+        lines += ["", f"## {scope}", "", "| Key | Does |", "|---|---|"]
+        lines += [f"| {' '.join(f'`{name}`' for name in key.keys.split())} | {key.help} |" for key in keys]
+    return "\n".join(lines) + "\n"

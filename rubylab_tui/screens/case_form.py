@@ -1,0 +1,71 @@
+"""Adds or edits one case."""
+
+from dataclasses import replace
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.widgets import Select
+
+from rubylab_tui.core.domain import schema as schemas
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.suite import Case, Mode
+from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.workspace.suite_editing import (
+    SuiteFiles,
+    expected_as_text,
+    expected_from_text,
+    json_from_text,
+)
+from rubylab_tui.display.text import visible
+from rubylab_tui.display.trace import pretty
+from rubylab_tui.screens.form import FormScreen
+from rubylab_tui.widgets.fields import FieldRow, LineField, TextField
+
+
+class CaseForm(FormScreen[Case]):
+    AUTO_FOCUS = "#input"
+    ABOUT = "A case with no expected output runs and stays out of the pass rate. Editing a case keeps its id."
+
+    def __init__(self, files: SuiteFiles, schema: Json, case: Case, *, new: bool) -> None:
+        super().__init__((files.agent, files.name, "new case" if new else case.id))
+        self._files = files
+        self._schema = schema
+        self._case = case
+        self._new = new
+        self._expected = expected_as_text(case.expected_output, schema)
+
+    def compose_fields(self) -> ComposeResult:
+        case = self._case
+        modes = [(Text("as the suite"), ""), *((Text(mode), mode.value) for mode in Mode)]
+        mode = Select(modes, value=str(case.mode or ""), allow_blank=False, compact=True, id="mode")
+        yield FieldRow({"Id": LineField(case.id, id="id", hint="optional"), "Mode": mode})
+        tags = LineField(", ".join(case.tags), id="tags", hint="optional: a, b")
+        yield FieldRow(
+            {"Tags": tags, "Ignore": LineField(", ".join(case.ignore), id="ignore", hint="unchecked fields")}
+        )
+        hint = "The text." if schemas.is_text(self._schema) else f"JSON with any of: {schemas.outline(self._schema)}."
+        with Horizontal(classes="texts"):
+            yield TextField(pretty(case.input), title="Input", id="input", hint="The message for the agent.")
+            yield TextField(self._expected, title="Expected output", id="expected", hint=visible(hint), suffix=".json")
+
+    def _names(self, field: str, before: tuple[str, ...]) -> tuple[str, ...]:
+        if self.line(field) == ", ".join(before):
+            return before
+        return tuple(filter(None, map(str.strip, self.line(field).split(","))))
+
+    async def save(self) -> Case:
+        case, message, expected = self._case, self.text("input").content, self.text("expected").content
+        if not message.strip() and (self._new or message != case.input):
+            raise RubyLabError("a case needs an input")
+        if expected != self._expected:
+            case = replace(case, expected_output=expected_from_text(expected, self._schema))
+        case = replace(
+            case,
+            id=self.line("id") or case.id,
+            input=message if isinstance(case.input, str) else json_from_text(message, "Input"),
+            mode=Mode(self.choice("mode")) if self.choice("mode") else None,
+            tags=self._names("tags", case.tags),
+            ignore=self._names("ignore", case.ignore),
+        )
+        return self._files.save_case(case, replacing=None if self._new else self._case)

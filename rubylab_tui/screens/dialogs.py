@@ -1,0 +1,141 @@
+"""Small questions. Escape answers None to each."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar, TypeVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Button, Input, Static
+
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.display.palette import BAD, FAINT
+from rubylab_tui.display.text import one_line, safe
+from rubylab_tui.widgets.fields import LineField
+from rubylab_tui.widgets.row_list import Column, RowList
+
+T = TypeVar("T")
+
+
+class Dialog(ModalScreen[T | None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)")]
+
+    def __init__(self, title: str, hint: str = "") -> None:
+        super().__init__()
+        self._title = title
+        self._hint = hint
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as frame:
+            frame.border_title = one_line(self._title)
+            frame.border_subtitle = Text(self._hint) if self._hint else None
+            yield from self.compose_body()
+
+    def compose_body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def answer(self, value: T) -> None:
+        # A key that repeats can answer twice.
+        if self.is_active:
+            self.dismiss(value)
+
+
+class Choose(Dialog[str]):
+    """The first choice has the focus, so it should be the one that changes nothing."""
+
+    AUTO_FOCUS = "Button"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("right,down", "app.focus_next"),
+        Binding("left,up", "app.focus_previous"),
+    ]
+
+    def __init__(self, title: str, message: str, choices: Sequence[str]) -> None:
+        super().__init__(title)
+        self.message = message
+        self._choices = choices
+
+    def compose_body(self) -> ComposeResult:
+        with VerticalScroll(classes="message", can_focus=False):
+            yield Static(safe(self.message))
+        with Horizontal(classes="buttons"):
+            for choice in self._choices:
+                yield Button(Text(choice), name=choice, compact=True)
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        self.answer(event.button.name or "")
+
+
+class Ask(Dialog[str]):
+    """One line. `accept` may raise an error, which is shown while the text stays to be mended."""
+
+    def __init__(self, title: str, value: str = "", *, about: str = "", accept: Callable[[str], object] = str) -> None:
+        super().__init__(title, "enter OK  esc Cancel")
+        self._value = value
+        self._about = about
+        self._accept = accept
+
+    def compose_body(self) -> ComposeResult:
+        field = LineField(self._value)
+        field.select_on_focus = True
+        yield field
+        yield Static(safe(self._about, FAINT), classes="about")
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        try:
+            self._accept(event.value.strip())
+        except RubyLabError as error:
+            self.query_one(".about", Static).update(safe(str(error), BAD))
+        else:
+            self.answer(event.value.strip())
+
+
+class Pick(Dialog[str]):
+    """One of a list, narrowed by typing."""
+
+    AUTO_FOCUS = "Input"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down", "move(1)"),
+        Binding("up", "move(-1)"),
+        Binding("pagedown", "move(10)"),
+        Binding("pageup", "move(-10)"),
+    ]
+
+    def __init__(self, title: str, options: Sequence[str], *, hint: str = "Type to narrow the list") -> None:
+        super().__init__(title, "↑↓ Move  enter Choose  esc Cancel")
+        self._options = options
+        self.field = LineField(hint=hint)
+        self.rows: RowList[str] = RowList(
+            columns=[Column("", share=1)], cells=lambda option: [one_line(option)], identity=str, words=str
+        )
+        self.rows.can_focus = False
+
+    def compose_body(self) -> ComposeResult:
+        yield self.field
+        yield self.rows
+
+    def on_mount(self) -> None:
+        self.rows.styles.height = max(2, min(12, len(self._options) or 12))
+        self.narrow("")
+
+    def narrow(self, typed: str) -> None:
+        found = [option for option in self._options if typed.casefold() in option.casefold()]
+        self.rows.show(found, empty="Nothing matches. Change the text, or press esc.")
+
+    def choose(self) -> None:
+        if self.rows.current is not None:
+            self.answer(self.rows.current)
+
+    def action_move(self, step: int) -> None:
+        self.rows.action_move(step)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self.narrow(event.value)
+        self.rows.move_to(0)
+
+    def on_input_submitted(self) -> None:
+        self.choose()
+
+    def on_row_list_opened(self) -> None:
+        self.choose()

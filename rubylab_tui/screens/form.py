@@ -1,0 +1,104 @@
+"""What the forms share: saving, leaving, and the outside editor."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar, TypeVar
+
+from textual.app import ComposeResult
+from textual.widgets import Input, Select, Static
+
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.display.text import safe
+from rubylab_tui.keys import Scope, bindings
+from rubylab_tui.screens.base import LabScreen
+from rubylab_tui.screens.dialogs import Choose
+from rubylab_tui.screens.shell import job
+from rubylab_tui.widgets.fields import TextField
+
+T = TypeVar("T")
+
+
+class FormScreen(LabScreen[T | None]):
+    """Closes with what `save` returns, or with None if it is left unsaved."""
+
+    SCOPES: ClassVar[tuple[Scope, ...]] = (Scope.FORMS,)
+    BINDINGS = bindings(Scope.FORMS)
+
+    def __init__(self, crumbs: Sequence[str]) -> None:
+        super().__init__(crumbs)
+        self._problem = Static(id="problem")
+        self._problem.display = False
+        self._opened_with: list[object] = []
+
+    def compose_body(self) -> ComposeResult:
+        yield from self.compose_fields()
+        yield self._problem
+
+    def compose_fields(self) -> ComposeResult:
+        raise NotImplementedError
+
+    async def save(self) -> T:
+        raise NotImplementedError
+
+    async def edit_file(self) -> None:
+        """What F4 does outside a text field."""
+        await self._edit_text(self.query(TextField).first())
+
+    def line(self, name: str) -> str:
+        return self.query_one(f"#{name}", Input).value.strip()
+
+    def text(self, name: str) -> TextField:
+        return self.query_one(f"#{name}", TextField)
+
+    def choice(self, name: str) -> str:
+        return str(self.query_one(f"#{name}", Select).value)
+
+    def _contents(self) -> list[object]:
+        lines: list[object] = [field.value for field in self.query(Input)]
+        return lines + [field.content for field in self.query(TextField)] + [box.value for box in self.query(Select)]
+
+    @property
+    def edited(self) -> bool:
+        return self._contents() != self._opened_with
+
+    def on_mount(self) -> None:
+        self._opened_with = self._contents()
+
+    def on_input_submitted(self) -> None:
+        self.focus_next()
+
+    def show_problem(self, problem: str) -> None:
+        self._problem.update(safe(problem, limit=400))
+        self._problem.display = bool(problem)
+
+    @job
+    async def action_save(self) -> None:
+        try:
+            saved = await self.save()
+        except RubyLabError as error:
+            self.show_problem(str(error))
+        else:
+            self.dismiss(saved)
+
+    @job
+    async def action_back(self) -> None:
+        question = Choose("Leave without saving?", "What you typed here will be lost.", ["Keep editing", "Discard"])
+        if not self.edited or await self.app.push_screen_wait(question) == "Discard":
+            self.dismiss(None)
+
+    @job
+    async def action_edit_outside(self) -> None:
+        await (self._edit_text(self.focused) if isinstance(self.focused, TextField) else self.edit_file())
+
+    async def _edit_text(self, field: TextField) -> None:
+        workspace = self.lab.workspace
+        with tempfile.TemporaryDirectory(prefix="rubylab-") as folder:
+            path = Path(folder) / f"{field.id}{field.suffix}"
+            workspace.write(path, field.content, seen=None)
+            given = workspace.read(path) or ""
+            await self.shell.edit_outside(path)
+            edited = workspace.read(path) or ""
+        if edited != given:
+            # Editors end a file with a newline, which a message did not have.
+            field.content = edited if given.endswith("\n") else edited.removesuffix("\n")

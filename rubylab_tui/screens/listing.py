@@ -1,0 +1,76 @@
+"""A screen built around lists: search, marks and order."""
+
+from typing import Any
+
+from textual.app import ComposeResult
+
+from rubylab_tui.core.workspace.trash import Undo
+from rubylab_tui.screens.base import LabScreen
+from rubylab_tui.widgets.fields import LineField
+from rubylab_tui.widgets.row_list import RowList
+
+
+class ListScreen(LabScreen[None]):
+    AUTO_FOCUS = "RowList"
+    _last_focused: RowList[Any] | None = None
+
+    @property
+    def rows(self) -> RowList[Any]:
+        """The list that has the focus, or last had it."""
+        if isinstance(self.focused, RowList):
+            self._last_focused = self.focused
+        return self._last_focused or self.query(RowList).first()
+
+    def compose(self) -> ComposeResult:
+        yield from super().compose()
+        self._search = LineField(id="search", hint="Search: enter keeps it, esc clears it")
+        self._search.display = False
+        yield self._search
+
+    def action_open(self) -> None:
+        raise NotImplementedError
+
+    def on_row_list_opened(self) -> None:
+        self.action_open()
+
+    def action_search(self) -> None:
+        self._search.value = self.rows.search
+        self._search.display = True
+        self.set_focus(self._search)
+
+    def _close_search(self) -> None:
+        self.set_focus(self.rows)
+        self._search.display = False
+
+    def on_input_changed(self) -> None:
+        if self._search.display:
+            self.rows.find(self._search.value)
+
+    def on_input_submitted(self) -> None:
+        self.rows.find(self._search.value)
+        self._close_search()
+
+    def on_input_blurred(self) -> None:
+        if self.focused is not self._search:
+            self._search.display = False
+
+    def action_back(self) -> None:
+        if self._search.display:
+            self.rows.find("")
+            self._close_search()
+        elif not self.rows.clear_choice():
+            super().action_back()
+
+    def action_mark(self) -> None:
+        if self.rows.markable:
+            self.rows.toggle_mark()
+        else:
+            self.shell.tell("Only cases and results can be marked.")
+
+    def action_sort(self) -> None:
+        self.rows.next_order()
+
+    async def deleted(self, undo: Undo) -> None:
+        self.shell.undos.append(undo)
+        self.shell.tell(f"Deleted {undo.what}. Press u to undo.")
+        await self.reload()

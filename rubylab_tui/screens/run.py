@@ -1,0 +1,200 @@
+"""A run, live or finished: its figures, its results, and the diff of the one under the cursor."""
+
+from collections.abc import Callable
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.widgets import Static
+
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.result import Result, ResultRow, Status
+from rubylab_tui.core.domain.run import Run, RunStatus, Snapshot
+from rubylab_tui.core.domain.values import as_text, to_json
+from rubylab_tui.core.lab.history import Progress
+from rubylab_tui.core.reports.run_json import result_json
+from rubylab_tui.display import figures
+from rubylab_tui.display.diff import diff_of
+from rubylab_tui.display.palette import FAINT, WARN
+from rubylab_tui.display.text import one_line, safe
+from rubylab_tui.display.trace import result_sections
+from rubylab_tui.keys import Scope, bindings
+from rubylab_tui.screens.pager import PagerScreen
+from rubylab_tui.screens.run_actions import RunActions
+from rubylab_tui.screens.shell import job
+from rubylab_tui.widgets.diff_view import DiffView
+from rubylab_tui.widgets.row_list import Column, RowList
+from rubylab_tui.widgets.run_summary import RunSummary
+
+_ALL = "all"
+_FILTERS: dict[str, Callable[[ResultRow], bool]] = {
+    _ALL: lambda row: True,
+    "failed and errors": lambda row: row.status.is_failure,
+    "errors": lambda row: row.status is Status.ERROR,
+    "passed": lambda row: row.status is Status.PASSED,
+    "broke the schema": lambda row: row.breaks_schema,
+    "ungraded": lambda row: row.status is Status.UNGRADED,
+    "unfinished": lambda row: not row.status.finished,
+}
+_INPUT_LENGTH = 600
+
+
+class RunScreen(RunActions):
+    SCOPES = (Scope.RUN, Scope.RUNS, Scope.LISTS, Scope.EVERYWHERE)
+    BINDINGS = bindings(*SCOPES)
+    POLL_SECONDS = 0.1
+    ABOUT = (
+        "The pass rate is passed out of passed, failed and errors, with its 95% interval. s/test is the"
+        " agent's own time, without queueing or waits. A credit is 0.001 USD."
+    )
+
+    def __init__(self, agent: str, suite: str, run_id: int) -> None:
+        super().__init__(agent, suite, [f"run {run_id}"])
+        self.run_id = run_id
+        self.result: Result | None = None
+        self._progress: Progress | None = None
+        self._snapshot: Snapshot | None = None
+        self._all: list[ResultRow] = []
+        self._drawn: ResultRow | None = None
+        self._filter = _ALL
+        self._summary = RunSummary()
+        self._input = Static(id="input")
+        self._diff = DiffView()
+        self._results: RowList[ResultRow] = RowList(
+            title="Results",
+            columns=(Column("", 11), Column("", 7, right=True), Column("", 4, share=1), Column("", share=4)),
+            cells=self._cells,
+            identity=lambda row: row.position,
+            words=lambda row: f"{row.status} {row.case_id} {row.summary} {row.preview}",
+            orders={
+                "failures first": lambda row: (not row.status.is_failure, row.summary),
+                "slowest": lambda row: -(row.seconds or 0),
+            },
+            markable=True,
+            id="results",
+        )
+
+    def compose_body(self) -> ComposeResult:
+        yield self._summary
+        yield self._results
+        yield self._input
+        yield self._diff
+
+    def _cells(self, row: ResultRow) -> list[Text]:
+        repeat = f"#{row.repeat} " if self._run.options.repeat > 1 else ""
+        summary = one_line(row.summary) or Text("off schema" if row.breaks_schema else "", WARN)
+        seconds = Text(figures.duration(row.seconds) if row.status.finished else "", FAINT)
+        return [
+            figures.status(row.status),
+            seconds,
+            Text(" ") + summary,
+            Text.assemble((repeat, FAINT), one_line(row.preview)),
+        ]
+
+    @property
+    def current_run(self) -> Run | None:
+        return self._progress.run if self._progress else None
+
+    async def load(self) -> None:
+        self._snapshot = self._snapshot or await self.lab.history.snapshot(self.run_id)
+        before, self._progress = self._progress, await self.lab.history.progress(self.run_id, self._progress)
+        run, rows = self._progress.run, self._progress.rows
+        self.poll_seconds = self.POLL_SECONDS if run.status is RunStatus.RUNNING else 1.0
+        self._summary.show(run, [])
+        if before is None:
+            self._all = sorted(rows, key=lambda row: row.position)
+        for row in rows:
+            self._all[row.position] = row
+        if rows:
+            self._show_rows()
+        if before is None and run.status is not RunStatus.RUNNING:
+            self._results.select(next((row.position for row in self._all if row.status.is_failure), 0))
+
+    def _show_rows(self) -> None:
+        self._results.title = "Results" if self._filter == _ALL else f"Results: {self._filter}"
+        rows = list(filter(_FILTERS[self._filter], self._all))
+        self._results.show(rows, empty="No result is of this kind. Press f for the next filter.")
+
+    def on_row_list_moved(self) -> None:
+        self._draw_result()
+
+    @job
+    async def _draw_result(self) -> None:
+        """Catches up with the cursor, skipping the rows that it has passed meanwhile."""
+        while (row := self._results.current) != self._drawn and self._snapshot:
+            same_trial = row is not None and self._drawn is not None and row.position == self._drawn.position
+            self._drawn = row
+            self.result = await self.lab.history.result(self.run_id, row.position) if row else None
+            self._input.update(_input_text(self.result) if self.result else Text(), layout=self.has_class("zoomed"))
+            pairs = diff_of(self.result, self._snapshot.grading) if self.result else []
+            self._diff.show_diff(pairs, keep_place=same_trial)
+            self._diff.border_subtitle = _result_note(self.result) if self.result else None
+
+    def chosen_cases(self) -> frozenset[str] | None:
+        if not (self._results.marks or self._results.search or self._filter != _ALL):
+            return None
+        return frozenset(row.case_id for row in self._results.marked or self._results.shown)
+
+    def show_run(self, run_id: int) -> None:
+        self.app.switch_screen(RunScreen(self.agent, self.suite, run_id))
+
+    @property
+    def _result(self) -> Result:
+        if self.result is None:
+            raise RubyLabError("there is no result here", fix="Clear the search or the filter.")
+        return self.result
+
+    def copied(self) -> tuple[str, str]:
+        return to_json(result_json(self._result), indent=2), f"run-{self.run_id}-result.json"
+
+    def action_filter(self) -> None:
+        """Passes over the kinds that this run has none of, except failures, which may yet come."""
+        names = list(_FILTERS)
+        later = names[names.index(self._filter) + 1 :]
+        self._filter = next((name for name in later if name == names[1] or any(map(_FILTERS[name], self._all))), _ALL)
+        self._show_rows()
+        if self._filter != _ALL:
+            self._results.move_to(0)
+
+    def action_next_failure(self, step: int) -> None:
+        rows, here = self._results.shown, self._results.cursor
+        around = ((here + step * distance) % len(rows) for distance in range(1, len(rows) + 1))
+        found = next((index for index in around if rows[index].status.is_failure), None)
+        if found is None:
+            self.shell.tell("There are no failures here.")
+        else:
+            self._results.move_to(found)
+
+    def action_switch_view(self) -> None:
+        self._diff.switch_view()
+
+    def action_zoom(self) -> None:
+        self.toggle_class("zoomed")
+        self.set_focus(self._diff if self.has_class("zoomed") else self._results)
+
+    def action_back(self) -> None:
+        if self.has_class("zoomed"):
+            self.action_zoom()
+        else:
+            super().action_back()
+
+    @job
+    def action_open(self) -> None:
+        self.app.push_screen(PagerScreen((*self.crumbs, "trace"), result_sections(self._result)))
+
+    @job
+    async def action_edit(self) -> None:
+        await self.edit_prompt()
+
+
+def _input_text(result: Result) -> Text:
+    text = as_text(result.case.input)
+    return Text.assemble(
+        ("Input  ", FAINT), safe(" ".join(text[:_INPUT_LENGTH].split()) + "…" * (len(text) > _INPUT_LENGTH))
+    )
+
+
+def _result_note(result: Result) -> Text:
+    if result.verdict.schema_problem:
+        return one_line(f"Breaks the schema: {result.verdict.schema_problem}", WARN)
+    cost = [] if result.cost_usd is None else [figures.credits(result.cost_usd)]
+    return one_line(" · ".join(filter(None, [result.case.id, result.answered_by, *cost])))

@@ -1,0 +1,44 @@
+"""Renames a suite and edits how it is graded."""
+
+from textual.app import ComposeResult
+
+from rubylab_tui.core.workspace.suite_editing import SuiteFiles
+from rubylab_tui.screens.form import FormScreen
+from rubylab_tui.widgets.fields import FieldRow, LineField, TextField
+
+_TEMPLATE = """\
+mode = "subset"   # only the expected fields; "exact" forbids others
+
+[match]
+# amount = { tolerance = 0.01 }
+# labels = { unordered = true }
+# city = { ignore_case = true }
+# intent = { one_of = true }     # the case lists the right answers
+# reply = { contains = true }    # the case gives a part of the text
+# code = { regex = true }        # the case gives a pattern
+"""
+
+
+class SuiteForm(FormScreen[str]):
+    """Closes with the suite's name."""
+
+    ABOUT = "A renamed suite keeps its runs. Each rule under [match] names a field; a.b is a nested one."
+
+    def __init__(self, files: SuiteFiles) -> None:
+        super().__init__((files.agent, files.name, "edit"))
+        self._files = files
+        self._seen = files.workspace.read(files.settings)
+
+    def compose_fields(self) -> ComposeResult:
+        yield FieldRow({"Name": LineField(self._files.name, id="name")})
+        title = f"Grading: {self._files.settings.name}"
+        yield TextField(self._seen or _TEMPLATE, title=title, id="settings", suffix=".toml")
+
+    async def save(self) -> str:
+        files, name, settings = self._files, self.line("name"), self.text("settings").content
+        if settings != (self._seen or _TEMPLATE):
+            files.save_settings(settings, seen=self._seen)
+            self._seen = settings
+        if name != files.name:
+            await self.lab.catalog.rename_suite(files.agent, files.name, name)
+        return name

@@ -1,0 +1,38 @@
+"""Expected against actual. Both sides are one widget, so they scroll together."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from rubylab_tui.display import diff_layout
+from rubylab_tui.display.diff import Pair
+from rubylab_tui.widgets.lines_view import LinesView
+
+_SIDE_BY_SIDE_FROM = 80
+
+
+class DiffView(LinesView):
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._pairs: list[Pair] = []
+        self._switched = False
+
+    def show_diff(self, pairs: list[Pair], *, keep_place: bool = False) -> None:
+        self._pairs = pairs
+        self.show(self._lines_for, keep_place=keep_place)
+
+    def switch_view(self) -> None:
+        self._switched = not self._switched
+        self.show_diff(self._pairs)
+
+    def _lines_for(self, width: int) -> Iterator[Text]:
+        if (self.app.size.width >= _SIDE_BY_SIDE_FROM) == self._switched:
+            self.border_title = Text("- Expected  + Actual")
+            yield from diff_layout.one_column(self._pairs, width)
+            return
+        rule = "─" * max(0, diff_layout.left_width(width) - len("─ Expected "))
+        self.border_title = Text.assemble("Expected ", (f"{rule}┬─", "not bold"), " Actual")
+        lines = list(diff_layout.side_by_side(self._pairs, width))
+        yield from lines
+        divider = Text.assemble(" " * diff_layout.left_width(width), (diff_layout.DIVIDER, "dim"))
+        yield from [divider] * (self.size.height - len(lines))

@@ -1,0 +1,62 @@
+"""Text that is laid out for the pane's width, and scrolls."""
+
+from collections.abc import Callable, Iterable
+
+from rich.text import Text
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from rubylab_tui.keys import Scope, bindings
+from rubylab_tui.widgets.strips import strip_of
+
+Layout = Callable[[int], Iterable[Text]]
+
+
+class LinesView(ScrollView, can_focus=True):
+    BINDINGS = bindings(Scope.MOVING)
+    ALLOW_SELECT = False
+
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.lines: list[Text] = []
+        self._lay_out: Layout = lambda width: ()
+
+    def show(self, lay_out: Layout, *, keep_place: bool = False) -> None:
+        self._lay_out = lay_out
+        self._fit()
+        if not keep_place:
+            self.action_jump(0)
+
+    def show_text(self, text: Text) -> None:
+        def wrapped(width: int) -> Iterable[Text]:
+            return (Text(" ") + line for line in text.wrap(self.app.console, max(1, width - 2), overflow="fold"))
+
+        self.show(wrapped)
+
+    @property
+    def text_width(self) -> int:
+        """One cell is kept for the scroll bar, so that its coming changes no line."""
+        return self.size.width - 1
+
+    def _fit(self) -> None:
+        if self.size.width:
+            self.lines = list(self._lay_out(self.text_width))
+            self.virtual_size = Size(0, len(self.lines))
+            self.refresh()
+
+    def on_resize(self) -> None:
+        self._fit()
+
+    def action_move(self, step: int) -> None:
+        self.scroll_to(y=self.scroll_offset.y + step, animate=False, immediate=True)
+
+    def action_page(self, step: int) -> None:
+        self.action_move(step * max(1, self.size.height - 1))
+
+    def action_jump(self, index: int) -> None:
+        self.scroll_to(y=self.max_scroll_y if index else 0, animate=False, immediate=True)
+
+    def render_line(self, y: int) -> Strip:
+        index = y + self.scroll_offset.y
+        return strip_of(self, self.lines[index] if index < len(self.lines) else Text(), self.rich_style)

@@ -1,0 +1,35 @@
+"""A run's figures, above its results."""
+
+from rich.text import Text
+from textual.widgets import Static
+
+from rubylab_tui.core.domain.run import Run, RunStatus
+from rubylab_tui.display import figures
+from rubylab_tui.display.palette import FAINT, WARN
+from rubylab_tui.display.text import count, one_line, safe
+
+
+class RunSummary(Static):
+    _lines: list[Text] | None = None
+
+    def show(self, run: Run, notices: list[Text]) -> None:
+        totals = run.totals
+        if run.status is RunStatus.RUNNING:
+            state = figures.progress(totals, 12)
+        else:
+            done = "" if run.status is RunStatus.COMPLETED else f" {totals.finished}/{totals.total}"
+            state = figures.status(run.status) + done
+        first = Text.assemble(state, "  ", figures.counts(totals), "  ", (figures.rate(totals), "bold"))
+        second = Text("   ").join([Text(figures.measures(run)), one_line(", ".join(figures.remarks(run)), FAINT)])
+        second.truncate(max(20, self.app.size.width - 2), overflow="ellipsis")
+        lines = [first, second]
+        if totals.schema_violations:
+            lines.append(Text(f"{count(totals.schema_violations, 'output')} broke the schema.", WARN))
+        if run.stop_reason:
+            lines.append(safe(run.stop_reason, WARN, limit=300))
+        lines += notices
+        if lines != self._lines:
+            # Laying the screen out again is the costly part, and only a new height needs it.
+            relayout = self._lines is None or len(lines) != len(self._lines) or first.cell_len > self.size.width
+            self._lines = lines
+            self.update(Text("\n").join(lines), layout=relayout)
