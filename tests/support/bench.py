@@ -98,6 +98,18 @@ async def run(lab, **options):
     return await finish(lab, await start(lab, **options))
 
 
+async def finished(lab, run_id, count):
+    """Waits until that many of the run's results are stored."""
+
+    async def stored():
+        return (
+            len(await lab.history.runs(hidden=True)) >= run_id
+            and (await lab.history.run(run_id)).totals.finished >= count
+        )
+
+    await until(stored)
+
+
 async def until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while True:

@@ -1,6 +1,8 @@
 """The real command in a real terminal: a shell under a tmux server of its own."""
 
+import os
 import shlex
+import signal
 import subprocess
 import tempfile
 import time
@@ -38,6 +40,16 @@ class Terminal:
         self.run(before=before, then="enter Test suites")
         self.press("Enter", then="subset")
         self.press("Enter", then="─ Cases (")
+
+    @contextmanager
+    def frozen(self):
+        """What a stalled link does: nothing reads the terminal."""
+        server = int(self.tmux("display-message", "-p", "#{pid}"))
+        os.kill(server, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(server, signal.SIGCONT)
 
     def hang_up(self):
         """What a dropped link does: the terminal goes, and its processes get SIGHUP."""

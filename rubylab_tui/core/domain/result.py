@@ -31,6 +31,7 @@ UNFINISHED = (Status.QUEUED, Status.RUNNING, Status.CANCELLED)
 
 class Flag(enum.StrEnum):
     SCHEMA = "schema_violation"
+    STUCK = "stuck"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -78,4 +79,5 @@ class Result:
     answer: Answer
     cost_usd: float | None
     answered_by: str | None
+    active_at: float | None = None
     trace: tuple[Event, ...] = ()

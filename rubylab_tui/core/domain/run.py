@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.provider import credits_of
+from rubylab_tui.core.domain.result import Result, ResultRow
 from rubylab_tui.core.domain.suite import Case, Grading
 from rubylab_tui.core.domain.values import Json
 
@@ -33,6 +34,9 @@ class RunOptions:
     concurrency: int | None = None
     overrides: dict[str, Json] = field(default_factory=dict)
     note: str = ""
+    budget: float | None = None
+    """In credits."""
+    retry_of: int | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -70,6 +74,11 @@ class Spend:
     def cost_usd(self) -> float | None:
         return None if self.unpriced_calls else self.priced_usd
 
+    @property
+    def known_usd(self) -> float | None:
+        """What the priced calls cost; None where there are only unpriced ones."""
+        return None if self.unpriced_calls and self.unpriced_calls == self.calls else self.priced_usd
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Totals:
@@ -81,6 +90,7 @@ class Totals:
     unscored: int = 0
     """The errors that were not the agent's own."""
     schema_violations: int = 0
+    stuck: int = 0
     score: float | None = None
     seconds_per_test: float | None = None
     interval: tuple[float, float] | None = None
@@ -110,6 +120,9 @@ class Run:
     wall_seconds: float
     options: RunOptions
     partial: bool
+    hidden: bool
+    quiet_since: float
+    """As of this reading, a trial that last showed life by this time is stuck."""
     totals: Totals
     spend: Spend
     cost_usd: float | None
@@ -119,5 +132,9 @@ class Run:
         return credits_of(self.cost_usd)
 
     @property
-    def feeds_trend(self) -> bool:
-        return self.status is RunStatus.COMPLETED and not self.partial and not self.options.overrides
+    def can_resume(self) -> bool:
+        return self.status in (RunStatus.CANCELLED, RunStatus.INTERRUPTED)
+
+    def is_stuck(self, trial: Result | ResultRow) -> bool:
+        active_at = trial.active_at
+        return self.status is RunStatus.RUNNING and active_at is not None and active_at <= self.quiet_since

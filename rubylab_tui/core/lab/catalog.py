@@ -8,6 +8,7 @@ from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.suite import Suite
 from rubylab_tui.core.providers.pacing import Pacer
+from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store import changes, run_queries
 from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.workspace import agent_editing
@@ -42,9 +43,10 @@ class SuiteEntry:
 
 
 class Catalog:
-    def __init__(self, workspace: Workspace, store: Store) -> None:
+    def __init__(self, workspace: Workspace, store: Store, runner: Runner) -> None:
         self._workspace = workspace
         self._store = store
+        self._runner = runner
         self._read_before: dict[tuple[str, str], tuple[object, Suite]] = {}
 
     async def agents(self) -> list[AgentEntry]:
@@ -93,11 +95,11 @@ class Catalog:
 
     async def rename_agent(self, name: str, new: str) -> None:
         agent_editing.rename_agent(self._workspace, name, new)
-        await self._store.write(changes.rename_agent, name, new)
+        await self._runner.write(changes.rename_agent, name, new)
 
     async def rename_suite(self, agent: str, name: str, new: str) -> None:
         SuiteFiles(self._workspace, agent, name).rename(new)
-        await self._store.write(changes.rename_suite, agent, name, new)
+        await self._runner.write(changes.rename_suite, agent, name, new)
 
     async def list_models(self, draft: ProviderDraft) -> list[str]:
         from rubylab_tui.core.providers.apis import api_of

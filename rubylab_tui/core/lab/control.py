@@ -1,25 +1,32 @@
-"""Starts and stops runs."""
+"""Starts, stops and resumes runs."""
 
 import asyncio
+import time
+from collections.abc import Awaitable, Callable
 
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.run import Plan, RunOptions, RunStatus
+from rubylab_tui.core.domain.run import Plan, Run, RunOptions, RunStatus
+from rubylab_tui.core.domain.usage import Estimate
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.lab.history import History
+from rubylab_tui.core.running.budget import Budget
+from rubylab_tui.core.running.code import changed_file
 from rubylab_tui.core.running.plan import make_plan
 from rubylab_tui.core.running.runner import Runner, Tried
-from rubylab_tui.core.store import changes
+from rubylab_tui.core.store import changes, run_queries, usage_queries
 from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.workspace.agents import load_agent
 from rubylab_tui.core.workspace.root import Workspace
 
+_OWNER_SECONDS = 10.0
+
 
 class Control:
-    def __init__(self, workspace: Workspace, store: Store, history: History, failures: dict[int, str]) -> None:
+    def __init__(self, workspace: Workspace, store: Store, runner: Runner, history: History) -> None:
         self._workspace = workspace
         self._store = store
+        self._runner = runner
         self._history = history
-        self._runner = Runner(workspace, failures)
 
     @property
     def live(self) -> list[int]:
@@ -29,6 +36,9 @@ class Control:
     async def plan(self, agent: str, suite: str, options: RunOptions) -> Plan:
         return await asyncio.to_thread(make_plan, self._workspace, agent, suite, options)
 
+    async def estimate(self, plan: Plan) -> Estimate | None:
+        return await self._store.read(usage_queries.estimate, plan)
+
     async def start(self, plan: Plan) -> int:
         return await self._runner.start(plan)
 
@@ -36,18 +46,69 @@ class Control:
         """Whether a run of this process has ended, after waiting at most that long for it."""
         return await self._runner.wait(run_id, seconds)
 
+    async def wait_for_all(self) -> None:
+        while self.live:
+            await asyncio.gather(*map(self.wait, self.live))
+
     async def try_message(self, agent: str, message: Json) -> Tried:
         return await self._runner.try_message(load_agent(self._workspace, agent), message)
-
-    async def cancel(self, run_id: int) -> None:
-        """Asks whichever process owns the run."""
-        run = await self._history.run(run_id)
-        if run.status is not RunStatus.RUNNING:
-            raise RubyLabError(f"run {run_id} is {run.status}, so there is nothing to cancel")
-        await self._store.write(changes.update_run, run_id, cancel_requested=True)
 
     def cancel_live(self) -> None:
         self._runner.cancel_all()
 
-    async def close(self) -> None:
-        await self._runner.close()
+    async def cancel(self, run_id: int) -> None:
+        """Asks whichever process owns the run, and waits until it has stopped."""
+        run = await self._history.run(run_id)
+        if run.status is not RunStatus.RUNNING:
+            raise RubyLabError(f"run {run_id} is {run.status}, so there is nothing to cancel")
+        await self._runner.write(changes.update_run, run_id, cancel_requested=True)
+        await self._owner_has(run_id, lambda: self._has_stopped(run_id))
+
+    async def retry_stuck(self, run_id: int, budget: float | None = None) -> int:
+        """Requeues the stuck trials of a live run, or resumes a stopped one here. Returns how many trials."""
+        run = await self._history.run(run_id)
+        if run.status is RunStatus.COMPLETED:
+            fix = "To try its failures again, retry the failed." if run.totals.failed or run.totals.errors else ""
+            raise RubyLabError(f"run {run_id} is completed: every trial has a result", fix=fix)
+        if run.status is not RunStatus.RUNNING:
+            await self._resume(run, budget)
+            return run.totals.total - run.totals.finished
+        if budget is not None:
+            raise RubyLabError(f"the budget of run {run_id} cannot change while it runs", fix="Cancel it first.")
+        if not run.totals.stuck:
+            raise RubyLabError(
+                f"run {run_id} is healthy: none of its trials has been silent for {self._history.stuck_after:g} s",
+                fix="To start its running trials again all the same, cancel it and then resume it.",
+            )
+        await self._runner.write(changes.update_run, run_id, requeue_before=time.time() - self._history.stuck_after)
+        await self._owner_has(run_id, lambda: self._has_requeued(run_id))
+        return run.totals.stuck
+
+    async def _resume(self, run: Run, limit: float | None) -> None:
+        budget = Budget(run.options.budget if limit is None else limit, run.spend.priced_usd)
+        if spent := budget.reason_to_stop:
+            raise spent
+        code = (await self._store.read(run_queries.run_row, run.id)).code
+        if file := changed_file(self._workspace.root, code):
+            raise RubyLabError(
+                f"this code changed after run {run.id} loaded it",
+                where=file,
+                fix="One run never mixes two agents: start a new run, or undo the change.",
+            )
+        await self._runner.resume(run.id, await self._history.snapshot(run.id), run.options, budget)
+
+    async def _has_stopped(self, run_id: int) -> bool:
+        return (await self._history.run(run_id)).status is not RunStatus.RUNNING
+
+    async def _has_requeued(self, run_id: int) -> bool:
+        return (await self._store.read(run_queries.requests, run_id))[1] is None or await self._has_stopped(run_id)
+
+    async def _owner_has(self, run_id: int, done: Callable[[], Awaitable[bool]]) -> None:
+        give_up = time.monotonic() + _OWNER_SECONDS
+        while not await done():
+            if time.monotonic() > give_up:
+                raise RubyLabError(
+                    f"the process that runs run {run_id} has not answered for {_OWNER_SECONDS:g} s",
+                    fix="It may be suspended. The request stands, and it will act when it wakes.",
+                )
+            await asyncio.sleep(0.05)

@@ -1,14 +1,19 @@
 """What runs have produced."""
 
-from collections.abc import Mapping
+import time
 from dataclasses import dataclass, replace
 
+from rubylab_tui.core.analysis.retries import outcomes
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Result, ResultRow
 from rubylab_tui.core.domain.run import Run, RunStatus, Snapshot, Spend
+from rubylab_tui.core.domain.usage import UsageReport
 from rubylab_tui.core.domain.values import encodable
-from rubylab_tui.core.store import changes, result_queries, run_queries
+from rubylab_tui.core.running.runner import Runner
+from rubylab_tui.core.store import changes, result_queries, run_queries, usage_queries
 from rubylab_tui.core.store.database import Store, Transaction
+from rubylab_tui.core.workspace.root import Workspace
+from rubylab_tui.core.workspace.settings import DEFAULT_STUCK_AFTER, load_settings
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +32,18 @@ class Progress:
 
 
 class History:
-    def __init__(self, store: Store, failures: Mapping[int, str]) -> None:
+    def __init__(self, workspace: Workspace, store: Store, runner: Runner) -> None:
+        self._workspace = workspace
         self._store = store
-        self._failures = failures
+        self._runner = runner
+
+    @property
+    def stuck_after(self) -> float:
+        """Seconds. Broken settings are reported where they are needed, and should not hide the runs."""
+        try:
+            return load_settings(self._workspace).stuck_after
+        except RubyLabError:
+            return DEFAULT_STUCK_AFTER
 
     async def find(self, name: str) -> int:
         """The number of the run that a user wrote: a number, or `last`."""
@@ -42,14 +56,15 @@ class History:
         return int(name)
 
     async def run(self, run_id: int) -> Run:
-        return await self._settled(await self._store.read(run_queries.get_run, run_id))
+        return await self._settled(await self._store.read(run_queries.get_run, run_id, self._quiet_since()))
 
-    async def runs(self, agent: str | None = None, suite: str | None = None) -> list[Run]:
-        return [await self._settled(run) for run in await self._store.read(run_queries.list_runs, agent, suite)]
+    async def runs(self, agent: str | None = None, suite: str | None = None, *, hidden: bool = False) -> list[Run]:
+        found = await self._store.read(run_queries.list_runs, agent, suite, hidden, self._quiet_since())
+        return [await self._settled(run) for run in found]
 
     async def progress(self, run_id: int, since: Progress | None) -> Progress:
         def read(transaction: Transaction) -> Progress:
-            run = run_queries.get_run(transaction, run_id)
+            run = run_queries.get_run(transaction, run_id, self._quiet_since())
             # An unfinished trial takes its status from the run, so a change there changes every row.
             after = since.revision if since and since.run.status is run.status else -1
             return Progress(run, *result_queries.changed_rows(transaction, run_id, run.status, after))
@@ -75,13 +90,36 @@ class History:
     async def snapshot(self, run_id: int) -> Snapshot:
         return await self._store.read(run_queries.get_snapshot, run_id)
 
+    async def outcomes_before(self, run: Run) -> dict[str, bool]:
+        """Whether each case passed the last time that it ran in the chain of runs that this one retries."""
+
+        def read(transaction: Transaction) -> dict[str, bool]:
+            found: dict[str, bool] = {}
+            parent = run.options.retry_of
+            while parent is not None:
+                found = outcomes(result_queries.statuses(transaction, parent)) | found
+                parent = run_queries.run_row(transaction, parent).retry_of
+            return found
+
+        return await self._store.read(read)
+
     async def activity(self) -> Activity:
-        return await self._store.read(
-            lambda read: Activity(run_queries.running_count(read), run_queries.get_spend(read))
-        )
+        def read(transaction: Transaction) -> Activity:
+            return Activity(run_queries.running_count(transaction), run_queries.get_spend(transaction))
+
+        return await self._store.read(read)
+
+    async def usage(self) -> UsageReport:
+        return await self._store.read(usage_queries.usage_report)
 
     async def set_note(self, run_id: int, note: str) -> None:
-        await self._store.write(changes.update_run, run_id, note=encodable(note))
+        await self._runner.write(changes.update_run, run_id, note=encodable(note))
+
+    async def set_hidden(self, run_id: int, hidden: bool) -> None:
+        await self._runner.write(changes.update_run, run_id, hidden=hidden)
+
+    def _quiet_since(self) -> float:
+        return time.time() - self.stuck_after
 
     @staticmethod
     def _seems_ownerless(run: Run) -> bool:
@@ -90,10 +128,10 @@ class History:
     async def _settled(self, run: Run) -> Run:
         """A run that ends while it is being read looks ownerless; a second look tells the two apart."""
         if self._seems_ownerless(run):
-            run = await self._store.read(run_queries.get_run, run.id)
+            run = await self._store.read(run_queries.get_run, run.id, self._quiet_since())
         return self._explained(run)
 
     def _explained(self, run: Run) -> Run:
         if not self._seems_ownerless(run):
             return run
-        return replace(run, stop_reason=self._failures.get(run.id, "The process that ran it ended."))
+        return replace(run, stop_reason=self._runner.failures.get(run.id, "The process that ran it ended."))

@@ -1,13 +1,14 @@
-"""An open workspace: its files, its store and, once something runs, its runner."""
+"""An open workspace: its files, its store and its runner."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from rubylab_tui.core.lab.catalog import Catalog
 from rubylab_tui.core.lab.control import Control
 from rubylab_tui.core.lab.history import History
+from rubylab_tui.core.lab.retries import Retries
+from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.workspace.root import Workspace
 
@@ -18,20 +19,19 @@ class Lab:
     catalog: Catalog
     history: History
     control: Control
+    retries: Retries
 
 
 @asynccontextmanager
 async def open_lab(workspace: Workspace) -> AsyncIterator[Lab]:
     """For use on one event loop. Leaving it cancels the runs that it started and that are still live."""
-    store = Store(workspace.private)
-    try:
+    async with AsyncExitStack() as closing:
+        store = Store(workspace.private)
+        closing.push_async_callback(store.close)
         await store.open()
-        failures: dict[int, str] = {}
-        history = History(store, failures)
-        control = Control(workspace, store, history, failures)
-        try:
-            yield Lab(workspace, Catalog(workspace, store), history, control)
-        finally:
-            await asyncio.shield(control.close())
-    finally:
-        await store.close()
+        runner = Runner(workspace)
+        closing.push_async_callback(runner.close)
+        catalog, history = Catalog(workspace, store, runner), History(workspace, store, runner)
+        yield Lab(
+            workspace, catalog, history, Control(workspace, store, runner, history), Retries(workspace, store, catalog)
+        )

@@ -1,6 +1,7 @@
 """HTTP to one provider: one call, with its pace, retries and trace."""
 
 import asyncio
+import math
 import random
 import urllib.request
 from collections.abc import Callable
@@ -96,18 +97,26 @@ class Connection:
         content = to_json(body).encode()
 
         async def call() -> T:
-            if self._pacer.limited:
+            if self._pacer.calls_per_second < math.inf:
                 with channel.off_clock():
                     await self._pacer.turn()
+            sent_at = self._pacer.sent()
             try:
                 status, headers, reply = await self._send("POST", path, content)
             except asyncio.CancelledError:
                 channel.spend(Call(model=model, abandoned=True))
                 raise
             channel.trace(EventKind.REPLY, f"HTTP {status}", reply)
-            if status != 200:
-                raise classify(status, headers, reply)
-            return read(reply)
+            try:
+                if status != 200:
+                    raise classify(status, headers, reply)
+                answer = read(reply)
+            except ProviderError as error:
+                if error.severity is Severity.THROTTLED:
+                    self._pacer.answered(sent_at, refused=True)
+                raise
+            self._pacer.answered(sent_at, refused=False)
+            return answer
 
         return await retrying(call)
 
@@ -161,4 +170,5 @@ def _delay(state: RetryCallState) -> float:
     asked = _fault(state).wait
     if asked is not None:
         return asked * random.uniform(1, 1.1)
-    return min(8.0, 0.5 * 2.0 ** (state.attempt_number - 1)) * random.uniform(0.75, 1)
+    longest = 30.0 if _fault(state).severity is Severity.THROTTLED else 8.0
+    return min(longest, 0.5 * 2.0 ** (state.attempt_number - 1)) * random.uniform(0.75, 1)

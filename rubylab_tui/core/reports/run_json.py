@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from rubylab_tui.core.domain.attempt import Event
-from rubylab_tui.core.domain.result import Difference, Result
+from rubylab_tui.core.domain.result import Difference, Flag, Result
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.values import ABSENT, Json
 
@@ -18,11 +18,12 @@ def run_json(run: Run, results: Iterable[Result] | None = None) -> dict[str, Jso
         "model": run.model,
         "status": run.status,
         "stop_reason": run.stop_reason,
-        "hidden": False,
-        "retry_of": None,
+        "hidden": run.hidden,
+        "retry_of": run.options.retry_of,
         "partial": run.partial,
         "overrides": run.options.overrides,
         "repeat": run.options.repeat,
+        "budget": run.options.budget,
         "note": run.options.note,
         "created_at": datetime.fromtimestamp(run.created_at, UTC).isoformat(timespec="seconds"),
         "total": totals.total,
@@ -31,6 +32,7 @@ def run_json(run: Run, results: Iterable[Result] | None = None) -> dict[str, Jso
         "errors": totals.errors,
         "ungraded": totals.ungraded,
         "schema_violations": totals.schema_violations,
+        "stuck": totals.stuck,
         "pass_rate": totals.pass_rate,
         "interval": totals.interval,
         "score": totals.score,
@@ -41,10 +43,10 @@ def run_json(run: Run, results: Iterable[Result] | None = None) -> dict[str, Jso
         "unpriced_calls": run.spend.unpriced_calls,
         "abandoned_calls": run.spend.abandoned_calls,
     }
-    return summary if results is None else summary | {"results": [result_json(result) for result in results]}
+    return summary if results is None else summary | {"results": [result_json(run, result) for result in results]}
 
 
-def result_json(result: Result) -> dict[str, Json]:
+def result_json(run: Run, result: Result) -> dict[str, Json]:
     verdict, answer = result.verdict, result.answer
     return {
         "case": result.case.id,
@@ -62,7 +64,7 @@ def result_json(result: Result) -> dict[str, Json]:
         "seconds": answer.seconds,
         "cost_usd": result.cost_usd,
         "model": result.answered_by,
-        "flags": verdict.flags,
+        "flags": [*verdict.flags, *[Flag.STUCK] * run.is_stuck(result)],
     } | ({"trace": [_event(event) for event in result.trace]} if result.trace else {})
 
 

@@ -1,23 +1,26 @@
-"""Carries out one run's trials with a bounded pool of workers."""
+"""Carries out one run's unfinished trials with a bounded pool of workers."""
 
 import asyncio
 import time
 from collections import deque
-from collections.abc import Coroutine, Iterable
-from dataclasses import dataclass
+from collections.abc import Coroutine
+from dataclasses import dataclass, replace
+from typing import Any
 
 from rubylab_tui.core.domain.attempt import Answer, Reason, StopRunError
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.run import RunStatus, Trial
+from rubylab_tui.core.domain.run import RunStatus
 from rubylab_tui.core.grading.grader import Grader
 from rubylab_tui.core.harnesses.base import Harness
+from rubylab_tui.core.running.budget import Budget
 from rubylab_tui.core.running.plan import Access
 from rubylab_tui.core.running.trial import TrialAttempt
-from rubylab_tui.core.store import run_queries
+from rubylab_tui.core.store import changes, run_queries
 from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.store.writer import Writer
 
 _WATCH_SECONDS = 0.2
+_WATCHES_TO_A_HEARTBEAT = 5
 _SUSPECTS_TO_STOP = 3
 
 
@@ -28,49 +31,64 @@ class Means:
     access: Access
     harness: Harness
     grader: Grader
+    budget: Budget
     timeout: float
     concurrency: int
 
 
 class Execution:
-    def __init__(self, store: Store, run_id: int, means: Means, trials: Iterable[Trial]) -> None:
+    def __init__(self, store: Store, claim: changes.Claim, means: Means) -> None:
         self.access = means.access
-        self.writer = Writer(store, run_id)
+        self.budget = means.budget
+        self.writer = Writer(store, claim.run_id)
         self.released = asyncio.Event()
         """Set once the run's end is stored and its lock is free."""
         self._store = store
-        self._run_id = run_id
+        self._run_id = claim.run_id
         self._means = means
-        self._queue = deque(trials)
+        self._queue = deque(claim.trials)
         self._unfinished = len(self._queue)
-        self._code: dict[str, str] = {}
+        self._code = dict(claim.code)
         self._workers: dict[asyncio.Task[None], TrialAttempt | None] = {}
+        self._superseded: set[asyncio.Task[None]] = set()
         self._suspects: list[tuple[TrialAttempt, StopRunError]] = []
-        self._got_through = False
+        self._got_through = claim.has_answers
         self._stop: RubyLabError | None = None
         self._cancelled = False
         self._failure: BaseException | None = None
         self._over = asyncio.Event()
-        self._began = time.monotonic()
+        self._began = time.monotonic() - claim.wall_seconds
 
     async def run(self) -> None:
-        """Raises if the store fails; the run is then interrupted, with what was stored before intact."""
+        """Raises if the run's end cannot be stored. It is then interrupted, with what was stored before intact."""
         helpers = [self._spawn(self.writer.keep_writing()), self._spawn(self._watch())]
         self._hire()
-        await self._over.wait()
+        if self._workers:
+            await self._over.wait()
         wall_seconds = self._wall_seconds()
-        tasks = [*helpers, *self._workers]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        if self._failure:
+        await _cancel([*helpers, *self._workers, *(self._superseded if self._cancelled else ())])
+        if self._failure and not isinstance(self._failure, RubyLabError):
+            await self.writer.flush()
             raise self._failure
         if not self._unfinished:
             await self.writer.end_run(RunStatus.COMPLETED, None, wall_seconds)
         elif self._cancelled:
             await self.writer.end_run(RunStatus.CANCELLED, None, wall_seconds)
         else:
-            await self.writer.end_run(RunStatus.INTERRUPTED, str(self._stop or self._suspects[0][1]), wall_seconds)
+            reason = self._failure or self._stop or self._suspects[0][1]
+            await self.writer.end_run(RunStatus.INTERRUPTED, str(reason), wall_seconds)
+
+    async def collect_late_answers(self, leaving: asyncio.Event) -> None:
+        """After the run, stays for the superseded attempts, whose cost is known only when they answer."""
+        left = asyncio.create_task(leaving.wait())
+        try:
+            while self._superseded:
+                await asyncio.wait([left, *self._superseded], return_when=asyncio.FIRST_COMPLETED)
+                if left.done():
+                    await _cancel(list(self._superseded))
+                await self.writer.flush()
+        finally:
+            await _cancel([left, *self._superseded])
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -79,14 +97,15 @@ class Execution:
     def check_code(self, code: dict[str, str]) -> None:
         for file, digest in code.items():
             if self._code.get(file, digest) != digest:
-                raise StopRunError("this code changed during the run", where=file, fix="Start a new run.")
+                fix = "One run never mixes two agents: start a new run, or undo the change and resume."
+                raise StopRunError("this code changed during the run", where=file, fix=fix)
         if code.keys() - self._code.keys():
             self._code |= code
             self.writer.set_run(code=dict(self._code))
 
-    def check_may_wait(self) -> None:
-        if self._stop:
-            raise StopRunError(self._stop.problem)
+    def check_may_wait(self, attempt: TrialAttempt) -> None:
+        if self._stop or attempt.superseded:
+            raise StopRunError("no further call is wanted")
 
     def _wall_seconds(self) -> float:
         return time.monotonic() - self._began
@@ -98,23 +117,48 @@ class Execution:
 
     def _task_ended(self, task: asyncio.Task[None]) -> None:
         self._workers.pop(task, None)
+        self._superseded.discard(task)
         self._failure = self._failure or (None if task.cancelled() else task.exception())
+        # A worker may have left just as work came back to the queue.
+        self._hire()
         if self._failure or not self._workers:
             self._over.set()
 
     def _hire(self) -> None:
-        for _ in range(min(self._means.concurrency - len(self._workers), len(self._queue))):
-            self._workers[self._spawn(self._work())] = None
+        if self._queue and self._may_start():
+            for _ in range(min(self._means.concurrency - len(self._workers), len(self._queue))):
+                self._workers[self._spawn(self._work())] = None
 
     async def _watch(self) -> None:
+        """Requests come through the store, so that it does not matter which process made them."""
         while True:
-            await asyncio.sleep(_WATCH_SECONDS)
+            for _ in range(_WATCHES_TO_A_HEARTBEAT):
+                await asyncio.sleep(_WATCH_SECONDS)
+                cancel, requeue_before = await self._store.read(run_queries.requests, self._run_id)
+                if cancel:
+                    self.cancel()
+                elif requeue_before is not None:
+                    self._supersede(requeue_before)
+                    await self.writer.flush()
             self.writer.set_run(wall_seconds=self._wall_seconds())
-            if await self._store.read(run_queries.cancel_requested, self._run_id):
-                self.cancel()
+
+    def _supersede(self, quiet_since: float) -> None:
+        self.writer.set_run(requeue_before=None)
+        for worker, attempt in list(self._workers.items()):
+            if attempt and attempt.active_at is not None and attempt.active_at <= quiet_since:
+                attempt.superseded = True
+                del self._workers[worker]
+                self._superseded.add(worker)
+                self.writer.requeued(attempt.trial.position, attempt.number)
+                self._queue.appendleft(replace(attempt.trial, attempts=attempt.number))
+        self._hire()
+        if not self._workers:
+            self._over.set()
 
     def _may_start(self) -> bool:
-        return not (self._stop or self._over.is_set() or len(self._suspects) >= _SUSPECTS_TO_STOP)
+        if reason := self.budget.reason_to_stop:
+            self._stop_starting(reason)
+        return not (self._stop or self._failure or self._over.is_set() or len(self._suspects) >= _SUSPECTS_TO_STOP)
 
     async def _work(self) -> None:
         worker = asyncio.current_task()
@@ -123,6 +167,8 @@ class Execution:
         while self._queue and self._may_start():
             self._workers[worker] = attempt = TrialAttempt(self._queue.popleft(), self)
             stored = await self._carry_out(attempt)
+            if attempt.superseded:
+                return
             self._workers[worker] = None
             # Never more than one result ahead of the disk, so that a crash repeats few calls.
             if previous:
@@ -133,15 +179,21 @@ class Execution:
         try:
             answer = await attempt.make(self._means.harness, attempt.trial.case.input, self._means.timeout)
         except StopRunError as error:
+            if attempt.superseded:
+                return None
+            if self._got_through and not error.certain:
+                return self._record(attempt, Answer(problem=Reason.PROVIDER_ERROR, message=error.problem))
+            self.writer.requeued(attempt.trial.position, attempt.number)
             if error.certain:
                 self._stop_starting(error)
-                return None
-            if not self._got_through:
+            else:
                 self._suspects.append((attempt, error))
-                return None
-            return self._record(attempt, Answer(problem=Reason.PROVIDER_ERROR, message=error.problem))
-        if not self._got_through and not (answer.problem and answer.problem.fault):
-            self._clear_suspects()
+            return None
+        if not (attempt.superseded or (answer.problem and answer.problem.fault)):
+            if not attempt.calls:
+                self.budget.lose_count()
+            if not self._got_through:
+                self._clear_suspects()
         return self._record(attempt, answer)
 
     def _clear_suspects(self) -> None:
@@ -156,10 +208,10 @@ class Execution:
         """Calls that are under way are paid for, so they finish. Attempts that are only waiting do not."""
         self._stop = self._stop or reason
         for worker, attempt in self._workers.items():
-            if attempt and attempt.waiting:
+            if attempt and attempt.waiting and not worker.cancelling():
                 worker.cancel()
 
-    def _record(self, attempt: TrialAttempt, answer: Answer) -> asyncio.Event:
+    def _record(self, attempt: TrialAttempt, answer: Answer) -> asyncio.Event | None:
         trial, grade = attempt.trial, self._means.grader.grade
         try:
             verdict = grade(trial.case, answer)
@@ -167,5 +219,14 @@ class Execution:
             answer = attempt.internal_error(error)
             verdict = grade(trial.case, answer)
         self.writer.attempt_ended(trial.position, attempt.number, answer, verdict, attempt.events)
+        if attempt.superseded:
+            return None
         self._unfinished -= 1
+        self.writer.set_run(wall_seconds=self._wall_seconds())
         return self.writer.result(trial.position, attempt.number, answer, verdict)
+
+
+async def _cancel(tasks: list[asyncio.Task[Any]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

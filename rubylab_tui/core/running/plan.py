@@ -63,7 +63,7 @@ def make_plan(workspace: Workspace, agent_name: str, suite_name: str, options: R
         snapshot=Snapshot(agent=agent, grading=suite.grading),
         cases=cases,
         options=options,
-        partial=len(cases) < len(suite.cases),
+        partial=len(cases) < len(suite.cases) or options.retry_of is not None,
     )
 
 

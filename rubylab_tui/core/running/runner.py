@@ -4,15 +4,15 @@ import asyncio
 import contextlib
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.attempt import Answer, Event, StopRunError
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Provider
-from rubylab_tui.core.domain.run import Plan, Snapshot
+from rubylab_tui.core.domain.run import Plan, RunOptions, Snapshot
 from rubylab_tui.core.domain.suite import Case, Grading
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.grading.grader import Grader
@@ -20,14 +20,15 @@ from rubylab_tui.core.harnesses.base import Setup
 from rubylab_tui.core.harnesses.kinds import harness_for
 from rubylab_tui.core.providers.pacing import Pacer
 from rubylab_tui.core.running.attempt import Attempt
+from rubylab_tui.core.running.budget import Budget
 from rubylab_tui.core.running.execution import Execution, Means
 from rubylab_tui.core.running.plan import load_access
 from rubylab_tui.core.store import changes
-from rubylab_tui.core.store.database import Store
-from rubylab_tui.core.store.ownership import RunLock
+from rubylab_tui.core.store.database import Store, Transaction
 from rubylab_tui.core.store.writer import record_tried_calls
 from rubylab_tui.core.workspace.root import Workspace
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -44,14 +45,15 @@ class Tried:
 class Runner:
     """Its public coroutines may be awaited on any loop; the work is done on the runner's own."""
 
-    def __init__(self, workspace: Workspace, failures: dict[int, str]) -> None:
-        """`failures` is told why a run stopped, where the store cannot be."""
+    def __init__(self, workspace: Workspace) -> None:
+        self.failures: dict[int, str] = {}
+        """Why runs stopped, where the store could not be told."""
         self._workspace = workspace
         self._store = Store(workspace.private)
         self._pacers: defaultdict[str, Pacer] = defaultdict(Pacer)
         self._executions: dict[int, Execution] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._failures = failures
+        self._leaving = asyncio.Event()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="runner", daemon=True)
         self._thread.start()
@@ -62,10 +64,27 @@ class Runner:
 
     async def start(self, plan: Plan) -> int:
         """The new run's number. If this raises, no run was created and nothing was spent."""
-        return await self._on_own_loop(self._start(plan))
+
+        async def create() -> changes.Claim:
+            frozen = await asyncio.to_thread(changes.freeze, plan, self._store.blobs)
+            return await self._store.write(changes.create_run, frozen)
+
+        return await self._on_own_loop(self._begin(plan.snapshot, plan.options, Budget(plan.options.budget), create))
+
+    async def resume(self, run_id: int, snapshot: Snapshot, options: RunOptions, budget: Budget) -> int:
+        """If this raises, the run is as it was."""
+
+        async def reopen() -> changes.Claim:
+            return await self._store.write(changes.reopen_run, run_id, budget.limit)
+
+        return await self._on_own_loop(self._begin(snapshot, options, budget, reopen))
 
     async def try_message(self, agent: Agent, message: Json) -> Tried:
         return await self._on_own_loop(self._try_message(agent, message))
+
+    async def write(self, change: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Every write is made here: a loop that froze with the write lock would stop all runs in the workspace."""
+        return await self._on_own_loop(self._store.write(change, *args, **kwargs))
 
     async def wait(self, run_id: int, seconds: float | None) -> bool:
         async def ended() -> bool:
@@ -88,19 +107,20 @@ class Runner:
         self._thread.join()
         self._loop.close()
 
-    async def _on_own_loop(self, work: Coroutine[None, None, T]) -> T:
+    async def _on_own_loop(self, work: Coroutine[Any, Any, T]) -> T:
         async def tracked() -> T:
             return await self._track(work)
 
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(tracked(), self._loop))
 
-    def _track(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
+    def _track(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
 
     async def _close(self) -> None:
+        self._leaving.set()
         while self._tasks:
             for execution in self._executions.values():
                 execution.cancel()
@@ -115,58 +135,63 @@ class Runner:
         pacer.requests_per_minute = provider.requests_per_minute
         return pacer
 
-    async def _open(self, snapshot: Snapshot, concurrency: int | None, overridden: Collection[str]) -> Means:
-        agent = snapshot.agent
+    async def _open(self, snapshot: Snapshot, options: RunOptions, budget: Budget) -> Means:
+        agent, root = snapshot.agent, self._workspace.root
         # In threads, because they import heavy libraries while other runs are being timed on this loop.
         access = await asyncio.to_thread(load_access, self._workspace, agent)
+        budget.check_can_be_kept(agent, access.prices)
         grader = await asyncio.to_thread(Grader, snapshot.grading, agent.schema)
         pacer = self._pacer(access.provider)
-        setup = Setup(
-            agent=agent,
-            root=self._workspace.root,
-            provider=access.provider,
-            pacer=pacer,
-            variables=access.variables,
-        )
+        setup = Setup(agent=agent, root=root, provider=access.provider, pacer=pacer, variables=access.variables)
         harness = await asyncio.to_thread(harness_for, setup)
         try:
-            await harness.open(overridden)
+            await harness.open(options.overrides)
         except BaseException as error:
             await harness.close()
             if isinstance(error, RubyLabError):
                 error.problem = access.secrets.hide(error.problem)
             raise
-        concurrency = concurrency or access.default_concurrency
-        return Means(access=access, harness=harness, grader=grader, timeout=agent.timeout, concurrency=concurrency)
+        return Means(
+            access=access,
+            harness=harness,
+            grader=grader,
+            budget=budget,
+            timeout=agent.timeout,
+            concurrency=options.concurrency or access.default_concurrency,
+        )
 
-    async def _start(self, plan: Plan) -> int:
-        means = await self._open(plan.snapshot, plan.options.concurrency, plan.options.overrides)
-        return await asyncio.shield(self._track(self._create(plan, means)))
+    async def _begin(
+        self, snapshot: Snapshot, options: RunOptions, budget: Budget, take: Callable[[], Awaitable[changes.Claim]]
+    ) -> int:
+        async def take_and_execute() -> int:
+            try:
+                claim = await take()
+            except BaseException:
+                await means.harness.close()
+                raise
+            self.failures.pop(claim.run_id, None)
+            self._executions[claim.run_id] = execution = Execution(self._store, claim, means)
+            self._track(self._execute(execution, claim, means))
+            return claim.run_id
 
-    async def _create(self, plan: Plan, means: Means) -> int:
+        means = await self._open(snapshot, options, budget)
+        # Once a run may be in the store, it has to be carried out whether or not the caller still waits.
+        return await asyncio.shield(self._track(take_and_execute()))
+
+    async def _execute(self, execution: Execution, claim: changes.Claim, means: Means) -> None:
         try:
-            frozen = await asyncio.to_thread(changes.freeze, plan, self._store.blobs)
-            run_id, lock = await self._store.write(changes.create_run, frozen)
-        except BaseException:
-            await means.harness.close()
-            raise
-        self._executions[run_id] = Execution(self._store, run_id, means, frozen.trials)
-        self._track(self._execute(run_id, lock, means))
-        return run_id
-
-    async def _execute(self, run_id: int, lock: RunLock, means: Means) -> None:
-        try:
-            await self._executions[run_id].run()
+            await execution.run()
         except Exception as error:  # noqa: BLE001 - nobody awaits a run, so its failure is kept for watchers
-            known = isinstance(error, RubyLabError)
-            self._failures[run_id] = str(error) if known else means.access.secrets.hide(f"RubyLab failed: {error!r}")
-        finally:
-            lock.release()
-            self._executions.pop(run_id).released.set()
-            await means.harness.close()
+            said = str(error) if isinstance(error, RubyLabError) else f"RubyLab failed: {error!r}."
+            self.failures[claim.run_id] = means.access.secrets.hide(said)
+        claim.lock.release()
+        self._executions.pop(claim.run_id).released.set()
+        with contextlib.suppress(RubyLabError):
+            await execution.collect_late_answers(self._leaving)
+        await means.harness.close()
 
     async def _try_message(self, agent: Agent, message: Json) -> Tried:
-        means = await self._open(Snapshot(agent=agent, grading=Grading()), 1, ())
+        means = await self._open(Snapshot(agent=agent, grading=Grading()), RunOptions(), Budget(None))
         attempt = Attempt(means.access)
         try:
             answer = await attempt.make(means.harness, message, agent.timeout)

@@ -1,4 +1,4 @@
-"""An attempt that belongs to a run, and so reports to its writer as it goes."""
+"""An attempt that belongs to a run, and so reports to it as it goes."""
 
 import contextlib
 import time
@@ -10,6 +10,7 @@ from rubylab_tui.core.domain.provider import Call
 from rubylab_tui.core.domain.run import Trial
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.running.attempt import Attempt
+from rubylab_tui.core.running.budget import Budget
 from rubylab_tui.core.running.plan import Access
 from rubylab_tui.core.store.writer import Writer
 
@@ -19,10 +20,11 @@ class Owner(Protocol):
 
     access: Access
     writer: Writer
+    budget: Budget
 
     def check_code(self, code: dict[str, str]) -> None: ...
 
-    def check_may_wait(self) -> None: ...
+    def check_may_wait(self, attempt: "TrialAttempt") -> None: ...
 
 
 class TrialAttempt(Attempt):
@@ -30,12 +32,15 @@ class TrialAttempt(Attempt):
         super().__init__(owner.access)
         self.trial = trial
         self.number = trial.attempts + 1
+        self.superseded = False
+        """Another attempt has taken the trial over. This one's calls still count, and nothing else of it does."""
         self._owner = owner
         self._show_life()
 
     def _show_life(self) -> None:
         self.active_at = None if self.waiting else time.time()
-        self._owner.writer.running(self.trial.position, self.number, self.active_at)
+        if not self.superseded:
+            self._owner.writer.running(self.trial.position, self.number, self.active_at)
 
     def trace(self, kind: EventKind, title: str, body: Json) -> None:
         super().trace(kind, title, body)
@@ -43,14 +48,16 @@ class TrialAttempt(Attempt):
 
     def spend(self, call: Call) -> None:
         super().spend(call)
+        self._owner.budget.add(self.calls[-1])
         self._owner.writer.spent(self.trial.position, self.number, self.calls[-1])
 
     def loaded(self, code: dict[str, str]) -> None:
-        self._owner.check_code(code)
+        if not self.superseded:
+            self._owner.check_code(code)
 
     @contextlib.contextmanager
     def off_clock(self) -> Iterator[None]:
-        self._owner.check_may_wait()
+        self._owner.check_may_wait(self)
         with super().off_clock():
             self._show_life()
             yield

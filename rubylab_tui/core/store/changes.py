@@ -1,18 +1,20 @@
 """Changes to runs as a whole. Their results go through `writer`."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from sqlalchemy import insert, update
+from sqlalchemy import func, insert, select, update
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Status
 from rubylab_tui.core.domain.run import Plan, RunStatus, Trial
+from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.values import Json, digest, encodable, preview, to_json
 from rubylab_tui.core.store import codecs
 from rubylab_tui.core.store.blobs import Blobs
 from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.ownership import RunLock
+from rubylab_tui.core.store.run_queries import run_row
 from rubylab_tui.core.store.tables import calls, documents, runs, trials
 
 _CHUNK = 500
@@ -25,6 +27,18 @@ class FrozenPlan:
     plan: Plan
     documents: list[dict[str, str]]
     trials: list[Trial]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Claim:
+    """A run that this process now owns, and where it stands."""
+
+    run_id: int
+    lock: RunLock
+    trials: list[Trial]
+    code: dict[str, str] = field(default_factory=dict)
+    wall_seconds: float = 0.0
+    has_answers: bool = False
 
 
 def freeze(plan: Plan, blobs: Blobs) -> FrozenPlan:
@@ -43,7 +57,7 @@ def freeze(plan: Plan, blobs: Blobs) -> FrozenPlan:
     return FrozenPlan(plan, rows, queue)
 
 
-def create_run(transaction: Transaction, frozen: FrozenPlan) -> tuple[int, RunLock]:
+def create_run(transaction: Transaction, frozen: FrozenPlan) -> Claim:
     """The lock is taken before the run can be seen, so that nobody finds it ownerless."""
     sql, plan = transaction.sql, frozen.plan
     agent, options = plan.snapshot.agent, plan.options
@@ -62,6 +76,9 @@ def create_run(transaction: Transaction, frozen: FrozenPlan) -> tuple[int, RunLo
         concurrency=options.concurrency,
         partial=plan.partial,
         note=encodable(options.note),
+        retry_of=options.retry_of,
+        budget=options.budget,
+        hidden=False,
         status=RunStatus.RUNNING,
         created_at=time.time(),
         wall_seconds=0,
@@ -83,14 +100,46 @@ def create_run(transaction: Transaction, frozen: FrozenPlan) -> tuple[int, RunLo
             for trial in frozen.trials[start : start + _CHUNK]
         ]
         sql.execute(queued, rows)
+    return Claim(run_id=run_id, lock=_own(transaction, run_id), trials=frozen.trials)
+
+
+def reopen_run(transaction: Transaction, run_id: int, budget: float | None) -> Claim:
+    """Takes over a stopped run. Of two processes that try at once, the second is refused."""
+    sql, lock = transaction.sql, _own(transaction, run_id)
+    run, ours = run_row(transaction, run_id), trials.c.run_id == run_id
+    if run.status == RunStatus.COMPLETED:
+        raise RubyLabError(f"run {run_id} is completed: every trial has a result")
+    revision = sql.execute(select(func.max(trials.c.revision)).where(ours)).scalar_one() + 1
+    cut_short = update(trials).where(ours, trials.c.status == Status.RUNNING)
+    sql.execute(cut_short.values(status=Status.QUEUED, active_at=None, revision=revision))
+    fresh = {"stop_reason": None, "cancel_requested": False, "requeue_before": None}
+    update_run(transaction, run_id, status=RunStatus.RUNNING, budget=budget, **fresh)
+    queued = select(trials.c.position, trials.c.attempt, documents.c.body).join(
+        documents, documents.c.hash == trials.c.case_hash
+    )
+    queue = [
+        Trial(position=position, case=Case.from_json(transaction.unpack(body)), attempts=attempt)
+        for position, attempt, body in sql.execute(
+            queued.where(ours, trials.c.status == Status.QUEUED).order_by(trials.c.position)
+        )
+    ]
+    answered = select(trials.c.position).where(ours, trials.c.status.not_in([Status.QUEUED, Status.ERROR]))
+    has_answers = sql.execute(answered.limit(1)).first() is not None
+    return Claim(
+        run_id=run_id, lock=lock, trials=queue, code=run.code, wall_seconds=run.wall_seconds, has_answers=has_answers
+    )
+
+
+def _own(transaction: Transaction, run_id: int) -> RunLock:
     lock = RunLock(transaction.folder, run_id)
     lock.acquire()
-    return run_id, lock
+    transaction.on_failure.callback(lock.release)
+    return lock
 
 
 def update_run(transaction: Transaction, run_id: int, /, **values: Json) -> None:
-    if not transaction.sql.execute(update(runs).where(runs.c.id == run_id).values(values)).rowcount:
-        raise RubyLabError(f"there is no run {run_id}", fix="`rubylab runs` lists them.")
+    run_row(transaction, run_id)
+    transaction.sql.execute(update(runs).where(runs.c.id == run_id).values(values))
 
 
 def rename_agent(transaction: Transaction, name: str, new: str) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable, Coroutine
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -34,6 +35,8 @@ class Transaction:
     sql: Connection
     folder: Path
     blobs: Blobs
+    on_failure: ExitStack
+    """Undoes what the database cannot, if the transaction does not commit."""
 
     def unpack(self, packed: str) -> Json:
         return json.loads(self.blobs.unpack(packed))
@@ -69,8 +72,10 @@ class Store:
     async def _transact(self, begin: str, work: Callable[[Transaction], T]) -> T:
         def transact(sql: Connection) -> T:
             sql.exec_driver_sql(begin)
-            value = work(Transaction(sql, self.folder, self.blobs))
-            sql.commit()
+            with ExitStack() as on_failure:
+                value = work(Transaction(sql, self.folder, self.blobs, on_failure))
+                sql.commit()
+                on_failure.pop_all()
             return value
 
         return await self._to_the_end(self._on_connection(transact))

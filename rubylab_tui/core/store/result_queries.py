@@ -50,6 +50,12 @@ def changed_rows(transaction: Transaction, run_id: int, run: RunStatus, after: i
     return rows, max((row.revision for row in found), default=after)
 
 
+def statuses(transaction: Transaction, run_id: int) -> list[tuple[str, Status]]:
+    """Each trial's case and stored status."""
+    query = select(trials.c.case_id, trials.c.status).where(trials.c.run_id == run_id)
+    return [(case_id, Status(status)) for case_id, status in transaction.sql.execute(query)]
+
+
 def positions_of(transaction: Transaction, run_id: int, case_id: str) -> list[int]:
     query = select(trials.c.position).where(trials.c.run_id == run_id, trials.c.case_id == case_id)
     return sorted(transaction.sql.execute(query).scalars())
@@ -81,6 +87,7 @@ def get_results(transaction: Transaction, run_id: int, position: int | None) -> 
             answer=codecs.decode_answer(outcome, row.seconds) if outcome else Answer(),
             cost_usd=cost_of(spend_from(sums), run.harness) if outcome else None,
             answered_by=answered_by,
+            active_at=row.active_at,
             trace=codecs.decode_trace(transaction.unpack(row.trace)) if traced and row.trace else (),
         )
 

@@ -1,5 +1,6 @@
 """Reads runs. Totals are summed from the rows each time, so they cannot disagree with them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Row, Select, func, select
@@ -50,19 +51,25 @@ def status_of(transaction: Transaction, row: Any) -> RunStatus:
     return RunStatus(row.status)
 
 
-def get_run(transaction: Transaction, run_id: int) -> Run:
-    return _run(transaction, run_row(transaction, run_id))
+def get_run(transaction: Transaction, run_id: int, quiet_since: float) -> Run:
+    return _run(transaction, run_row(transaction, run_id), quiet_since)
 
 
-def list_runs(transaction: Transaction, agent: str | None, suite: str | None) -> list[Run]:
-    return [_run(transaction, row) for row in transaction.sql.execute(_newest_first(agent, suite)).all()]
+def run_rows(transaction: Transaction, agent: str | None, suite: str | None, *, hidden: bool) -> Sequence[Row[Any]]:
+    return transaction.sql.execute(_newest_first(agent, suite, hidden)).all()
+
+
+def list_runs(
+    transaction: Transaction, agent: str | None, suite: str | None, hidden: bool, quiet_since: float
+) -> list[Run]:
+    return [_run(transaction, row, quiet_since) for row in run_rows(transaction, agent, suite, hidden=hidden)]
 
 
 def trend(transaction: Transaction, agent: str, suite: str, limit: int) -> list[Run]:
     """The latest complete runs of the whole suite with no overrides, newest first."""
     whole = (runs.c.status == RunStatus.COMPLETED, ~runs.c.partial, runs.c.overrides == {})
-    query = _newest_first(agent, suite).where(*whole).limit(limit)
-    return [_run(transaction, row) for row in transaction.sql.execute(query).all()]
+    query = _newest_first(agent, suite, False).where(*whole).limit(limit)
+    return [_run(transaction, row, 0) for row in transaction.sql.execute(query).all()]
 
 
 def last_run_id(transaction: Transaction) -> int | None:
@@ -88,18 +95,22 @@ def get_snapshot(transaction: Transaction, run_id: int) -> Snapshot:
     return Snapshot(agent=agent, grading=codecs.decode_grading(document(row.grading_hash)))
 
 
-def cancel_requested(transaction: Transaction, run_id: int) -> bool:
-    return bool(run_row(transaction, run_id).cancel_requested)
+def requests(transaction: Transaction, run_id: int) -> tuple[bool, float | None]:
+    """Whether to cancel the run, and since when a trial must have been silent to be requeued."""
+    row = run_row(transaction, run_id)
+    return row.cancel_requested, row.requeue_before
 
 
-def _newest_first(agent: str | None, suite: str | None) -> Select[Any]:
+def _newest_first(agent: str | None, suite: str | None, hidden: bool) -> Select[Any]:
     query = select(runs).order_by(runs.c.id.desc())
+    if not hidden:
+        query = query.where(~runs.c.hidden)
     if agent is not None:
         query = query.where(runs.c.suite_agent == agent)
     return query if suite is None else query.where(runs.c.suite == suite)
 
 
-def _run(transaction: Transaction, row: Row[Any]) -> Run:
+def _run(transaction: Transaction, row: Row[Any], quiet_since: float) -> Run:
     status = status_of(transaction, row)
     spend = get_spend(transaction, calls.c.run_id == row.id)
     return Run(
@@ -111,15 +122,24 @@ def _run(transaction: Transaction, row: Row[Any]) -> Run:
         stop_reason=row.stop_reason,
         created_at=row.created_at,
         wall_seconds=row.wall_seconds,
-        options=RunOptions(repeat=row.repeat, concurrency=row.concurrency, overrides=row.overrides, note=row.note),
+        options=RunOptions(
+            repeat=row.repeat,
+            concurrency=row.concurrency,
+            overrides=row.overrides,
+            note=row.note,
+            budget=row.budget,
+            retry_of=row.retry_of,
+        ),
         partial=row.partial,
-        totals=_totals(transaction, row.id, row.repeat),
+        hidden=row.hidden,
+        quiet_since=quiet_since,
+        totals=_totals(transaction, row.id, row.repeat, quiet_since if status is RunStatus.RUNNING else 0),
         spend=spend,
         cost_usd=cost_of(spend, row.harness),
     )
 
 
-def _totals(transaction: Transaction, run_id: int, repeat: int) -> Totals:
+def _totals(transaction: Transaction, run_id: int, repeat: int, quiet_since: float) -> Totals:
     ours, erred = trials.c.run_id == run_id, trials.c.status == Status.ERROR
     sums = select(
         func.count().label("total"),
@@ -129,6 +149,7 @@ def _totals(transaction: Transaction, run_id: int, repeat: int) -> Totals:
         func.count().filter(trials.c.status == Status.UNGRADED).label("ungraded"),
         func.count().filter(erred, trials.c.score.is_(None)).label("unscored"),
         func.count().filter(trials.c.breaks_schema).label("schema_violations"),
+        func.count().filter(trials.c.active_at <= quiet_since).label("stuck"),
         func.avg(trials.c.score).label("score"),
         func.avg(trials.c.seconds).label("seconds_per_test"),
     )

@@ -30,12 +30,17 @@ runs = Table(
     Column("repeat", Integer, nullable=False),
     Column("concurrency", Integer),
     Column("partial", Boolean, nullable=False),
+    Column("retry_of", Integer),
+    Column("budget", Float),
     Column("note", Text, nullable=False),
+    Column("hidden", Boolean, nullable=False),
     Column("status", Text, nullable=False),
     Column("stop_reason", Text),
     Column("created_at", Float, nullable=False),
     Column("wall_seconds", Float, nullable=False),
+    # Requests to the owner, from any process.
     Column("cancel_requested", Boolean, nullable=False),
+    Column("requeue_before", Float),
     Index("runs_by_suite", "suite_agent", "suite"),
     sqlite_autoincrement=True,
 )

@@ -13,8 +13,6 @@ MIGRATIONS = Path(__file__).parent / "migrations"
 
 def bring_up_to_date(sql: Connection, path: Path) -> None:
     """Alembic takes half a second to import, so a store that is current never loads it."""
-    if _version(sql) == tables.FORMAT_VERSION:
-        return
     with (path.parent / "migration.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if (version := _version(sql)) != tables.FORMAT_VERSION:

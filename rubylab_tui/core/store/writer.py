@@ -36,6 +36,7 @@ class Writer:
         self._store = store
         self._run_id = run_id
         self._batch = _Batch()
+        self._uncommitted: list[_Batch] = []
         self._gathering = asyncio.Event()
         self._hurry = asyncio.Event()
         self._committing = asyncio.Lock()
@@ -43,6 +44,9 @@ class Writer:
 
     def running(self, position: int, attempt: int, active_at: float | None) -> None:
         self._set_trial(position, attempt, Status.RUNNING, active_at=active_at)
+
+    def requeued(self, position: int, attempt: int) -> None:
+        self._set_trial(position, attempt, Status.QUEUED)
 
     def spent(self, position: int, attempt: int, call: Call) -> None:
         self._batch.calls.append(call_row(call, run_id=self._run_id, position=position, attempt=attempt))
@@ -95,15 +99,24 @@ class Writer:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_GATHER_SECONDS):
                     await self._hurry.wait()
-            await asyncio.shield(self.flush())
+            await self.flush()
 
     async def flush(self) -> None:
+        """A batch that fails stays first in line, so that nothing later is ever stored without it."""
+        flushing = asyncio.create_task(self._flush())
+        # Its failure is raised again by the next flush, so a caller that was cancelled need not see it.
+        flushing.add_done_callback(lambda task: task.cancelled() or task.exception())
+        await asyncio.shield(flushing)
+
+    async def _flush(self) -> None:
         async with self._committing:
-            batch, self._batch = self._batch, _Batch()
+            self._uncommitted.append(self._batch)
+            self._batch = _Batch()
             self._gathering.clear()
             self._hurry.clear()
-            await self._store.write(self._commit, batch)
-            batch.stored.set()
+            while self._uncommitted:
+                await self._store.write(self._commit, self._uncommitted[0])
+                self._uncommitted.pop(0).stored.set()
 
     def _commit(self, transaction: Transaction, batch: _Batch) -> None:
         sql, ours = transaction.sql, trials.c.run_id == self._run_id

@@ -11,6 +11,7 @@ from rubylab_tui.core.domain.provider import Api, Price, Provider, split_model
 from rubylab_tui.core.workspace.forms import Form, check_toml, toml_place
 from rubylab_tui.core.workspace.root import SETTINGS_FILE, Workspace
 
+DEFAULT_STUCK_AFTER = 300.0
 BUILT_IN = {
     provider.name: provider
     for provider in (
@@ -68,6 +69,7 @@ class _ModelForm(Form):
 
 
 class _SettingsForm(Form):
+    stuck_after: PositiveFloat = DEFAULT_STUCK_AFTER
     providers: dict[str, _ProviderForm] = Field(default_factory=dict)
     models: dict[str, _ModelForm] = Field(default_factory=dict)
 
@@ -76,6 +78,7 @@ class _SettingsForm(Form):
 class Settings:
     providers: dict[str, Provider]
     prices: dict[str, Price]
+    stuck_after: float
 
     def provider_of(self, model: str, *, where: str) -> Provider:
         name, _ = split_model(model)
@@ -105,4 +108,4 @@ def parse_settings(text: str) -> Settings:
             )
         providers[name] = replace(usual, **given.model_dump(exclude_none=True))
     prices = {name: Price(**model.price.model_dump()) for name, model in form.models.items() if model.price}
-    return Settings(providers=providers, prices=prices)
+    return Settings(providers=providers, prices=prices, stuck_after=form.stuck_after)

@@ -1,5 +1,8 @@
+import json
+import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, nullcontext
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -8,7 +11,12 @@ from sqlalchemy import create_engine
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.lab.lab import open_lab
+from rubylab_tui.core.reports.run_json import run_json
+from rubylab_tui.core.store import tables, versions
 from rubylab_tui.core.store.tables import metadata
+from tests.support.bench import finish
+
+FIXTURES = Path(__file__).parent / "fixtures"
 
 
 async def open_and_close(bench):
@@ -43,3 +51,52 @@ async def test_a_file_that_is_not_a_store_is_named(bench):
     bench.write(".rubylab/store.sqlite", "Not SQLite. " * 100)
     with pytest.raises(RubyLabError, match=r"store.sqlite: .*not a database. Move the .rubylab folder"):
         await open_and_close(bench)
+
+
+def restore_fixture(bench, version):
+    shutil.copytree(FIXTURES / version / "store", bench.root / ".rubylab")
+    return json.loads((FIXTURES / version / "runs.json").read_text())
+
+
+def holds(found, wanted):
+    """Later versions may add keys."""
+    if isinstance(wanted, dict):
+        return all(holds(found[key], value) for key, value in wanted.items())
+    if isinstance(wanted, list):
+        return len(found) == len(wanted) and all(map(holds, found, wanted))
+    return found == wanted
+
+
+@pytest.mark.parametrize("version", [f"{number:04}" for number in range(1, int(tables.FORMAT_VERSION) + 1)])
+async def test_a_store_of_every_format_opens_whole_and_its_run_resumes(bench, version):
+    recorded = restore_fixture(bench, version)
+    async with open_lab(bench.workspace) as lab:
+        for wanted in recorded:
+            run = await lab.history.run(wanted["id"])
+            results = [await lab.history.result(run.id, position) for position in range(run.totals.total)]
+            assert holds(json.loads(json.dumps(run_json(run, results))), wanted)
+        await lab.control.retry_stuck(recorded[-1]["id"])
+        assert (await finish(lab, recorded[-1]["id"]))[0].status == "completed"
+    assert bench.server.requests[0].prompt == "The fixture's prompt"
+
+
+@pytest.mark.parametrize("fails", [False, True])
+async def test_a_migration_takes_a_backup_first_and_is_all_or_nothing(bench, tmp_path, monkeypatch, fails):
+    current = tables.FORMAT_VERSION
+    recorded = restore_fixture(bench, current)
+    scripts = shutil.copytree(versions.MIGRATIONS, tmp_path / "migrations")
+    (scripts / "versions/next.py").write_text(
+        f"from alembic import op\nrevision, down_revision = 'next', '{current}'\n"
+        f"def upgrade():\n    op.execute('DELETE FROM runs')\n    op.execute('SELECT {'absent' if fails else 1}')\n"
+    )
+    monkeypatch.setattr(versions, "MIGRATIONS", scripts)
+    monkeypatch.setattr(tables, "FORMAT_VERSION", "next")
+    with pytest.raises(RubyLabError, match="absent") if fails else nullcontext():
+        await open_and_close(bench)
+
+    def state(name):
+        with closing(sqlite3.connect(bench.root / ".rubylab" / name)) as store:
+            return store.execute("SELECT version_num, (SELECT count(*) FROM runs) FROM alembic_version").fetchone()
+
+    assert state(f"store.{current}.backup.sqlite") == (current, len(recorded))
+    assert state("store.sqlite") == ((current, len(recorded)) if fails else ("next", 0))

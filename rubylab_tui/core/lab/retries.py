@@ -1,0 +1,78 @@
+"""Plans for the runs that follow another: its failures, and then the rest of the suite."""
+
+import asyncio
+import contextlib
+from dataclasses import replace
+
+from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.run import Plan, Run, RunStatus
+from rubylab_tui.core.lab.catalog import Catalog
+from rubylab_tui.core.running.code import changed_file
+from rubylab_tui.core.running.plan import make_plan
+from rubylab_tui.core.store import result_queries, run_queries
+from rubylab_tui.core.store.database import Store, Transaction
+from rubylab_tui.core.workspace.agents import load_agent
+from rubylab_tui.core.workspace.root import Workspace
+
+
+def _behaviour(agent: Agent) -> Agent:
+    """The agent without the keys that cannot change an answer."""
+    return replace(agent, description="", prompt_file=None, concurrency=None, timeout=0)
+
+
+class Retries:
+    """A retry takes the agent and the cases as they are now, and its parent's overrides, repeats and concurrency."""
+
+    def __init__(self, workspace: Workspace, store: Store, catalog: Catalog) -> None:
+        self._workspace = workspace
+        self._store = store
+        self._catalog = catalog
+
+    async def plan_failed(self, parent: Run, budget: float | None = None) -> Plan:
+        trials = await self._store.read(result_queries.statuses, parent.id)
+        failed = {case_id for case_id, status in trials if status.is_failure}
+        if not failed:
+            raise RubyLabError(f"run {parent.id} has no failed or errored case to retry")
+        suite = await self._catalog.suite(parent.agent, parent.suite)
+        if not (remaining := [case.id for case in suite.cases if case.id in failed]):
+            raise RubyLabError(f"the cases that failed in run {parent.id} are no longer here", where=suite.file)
+        return await self._plan(parent, remaining, budget)
+
+    async def plan_rest(self, parent: Run, budget: float | None = None) -> Plan:
+        if not (untried := await self._untried(parent)):
+            raise RubyLabError("the agent as it is now has been tried on every case of this suite")
+        return await self._plan(parent, untried, budget)
+
+    async def rest_to_offer(self, run: Run) -> list[str]:
+        """A fix can break cases that passed, so a finished retry offers those that it has not been tried on."""
+        # A suite or an agent that cannot be read now only means that there is nothing to offer.
+        with contextlib.suppress(RubyLabError):
+            if run.options.retry_of and run.status is RunStatus.COMPLETED:
+                return await self._untried(run)
+        return []
+
+    async def _untried(self, run: Run) -> list[str]:
+        """The suite's cases that have no result from the agent as it is now."""
+        now = _behaviour(await asyncio.to_thread(load_agent, self._workspace, run.agent, run.options.overrides))
+        left = dict.fromkeys(case.id for case in (await self._catalog.suite(run.agent, run.suite)).cases)
+
+        def strike_off_tried(transaction: Transaction) -> None:
+            same: dict[str, bool] = {}
+            for row in run_queries.run_rows(transaction, run.agent, run.suite, hidden=True):
+                if not left:
+                    return
+                if row.agent_hash not in same:
+                    same[row.agent_hash] = _behaviour(run_queries.get_snapshot(transaction, row.id).agent) == now
+                counts = same[row.agent_hash] and (not row.hidden or row.id == run.id)
+                if counts and not changed_file(self._workspace.root, row.code):
+                    for case_id, status in result_queries.statuses(transaction, row.id):
+                        if status.finished:
+                            left.pop(case_id, None)
+
+        await self._store.read(strike_off_tried)
+        return list(left)
+
+    async def _plan(self, parent: Run, ids: list[str], budget: float | None) -> Plan:
+        options = replace(parent.options, only=frozenset(ids), note="", budget=budget, retry_of=parent.id)
+        return await asyncio.to_thread(make_plan, self._workspace, parent.agent, parent.suite, options)

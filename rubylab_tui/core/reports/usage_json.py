@@ -1,0 +1,23 @@
+"""Usage as the JSON that `rubylab usage` prints."""
+
+from rubylab_tui.core.domain.provider import credits_of
+from rubylab_tui.core.domain.run import Spend
+from rubylab_tui.core.domain.usage import UsageReport
+from rubylab_tui.core.domain.values import Json
+
+
+def usage_json(report: UsageReport) -> dict[str, Json]:
+    return _spend(report.total) | {
+        f"by_{grouping}": [{grouping.value: name} | _spend(spend) for name, spend in groups]
+        for grouping, groups in report.groups.items()
+    }
+
+
+def _spend(spend: Spend) -> dict[str, Json]:
+    return {
+        "credits": credits_of(spend.known_usd),
+        "cost_usd": spend.known_usd,
+        "calls": spend.calls,
+        "unpriced_calls": spend.unpriced_calls,
+        "abandoned_calls": spend.abandoned_calls,
+    }

@@ -1,0 +1,49 @@
+"""Sums of the ledger."""
+
+from sqlalchemy import func, select
+
+from rubylab_tui.core.domain.result import Status
+from rubylab_tui.core.domain.run import Plan
+from rubylab_tui.core.domain.usage import Estimate, Grouping, UsageReport
+from rubylab_tui.core.store.database import Transaction
+from rubylab_tui.core.store.run_queries import SPEND, get_spend, spend_from
+from rubylab_tui.core.store.tables import calls, runs, trials
+
+_GROUPS = {
+    Grouping.AGENT: func.coalesce(runs.c.agent, calls.c.agent),
+    Grouping.SUITE: runs.c.suite_agent + "/" + runs.c.suite,
+    Grouping.MODEL: calls.c.model,
+    Grouping.DAY: func.date(calls.c.at, "unixepoch", "localtime"),
+}
+_ENOUGH_TRIALS = 200
+_LOOKED_AT_RUNS = 20
+
+
+def usage_report(transaction: Transaction) -> UsageReport:
+    groups = {}
+    for grouping, name in _GROUPS.items():
+        query = select(name, *SPEND).select_from(calls.outerjoin(runs, runs.c.id == calls.c.run_id)).group_by(name)
+        query = query.order_by(name.desc()) if grouping is Grouping.DAY else query.order_by(SPEND[0].desc(), name)
+        groups[grouping] = [(row[0], spend_from(row[1:])) for row in transaction.sql.execute(query)]
+    return UsageReport(get_spend(transaction), groups)
+
+
+def estimate(transaction: Transaction, plan: Plan) -> Estimate | None:
+    """From the latest runs of this suite, or else of the agent's others. None where none has a known cost."""
+    agent, same_suite = plan.snapshot.agent, runs.c.suite == plan.suite
+    query = select(runs.c.id, same_suite).where(runs.c.agent == agent.name, runs.c.model == agent.model, ~runs.c.hidden)
+    answered = trials.c.status.in_([Status.PASSED, Status.FAILED, Status.UNGRADED])
+    cost_usd, past_trials, from_this_suite = 0.0, 0, False
+    earlier = transaction.sql.execute(query.order_by(same_suite.desc(), runs.c.id.desc()).limit(_LOOKED_AT_RUNS))
+    for run_id, is_same_suite in earlier.all():
+        if past_trials >= _ENOUGH_TRIALS or (from_this_suite and not is_same_suite):
+            break
+        spend = get_spend(transaction, calls.c.run_id == run_id)
+        count = transaction.sql.execute(select(func.count()).where(trials.c.run_id == run_id, answered)).scalar_one()
+        if spend.calls and spend.cost_usd is not None and count:
+            cost_usd, past_trials, from_this_suite = cost_usd + spend.cost_usd, past_trials + count, is_same_suite
+    if not past_trials:
+        return None
+    return Estimate(
+        trials=plan.trial_count, cost_usd=cost_usd / past_trials * plan.trial_count, past_trials=past_trials
+    )

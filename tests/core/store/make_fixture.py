@@ -1,0 +1,59 @@
+"""Writes the fixture of the current store format. Run it once for each new format, and never again for an old one.
+
+uv run python -m tests.core.store.make_fixture
+"""
+
+import asyncio
+import json
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from rubylab_tui.core.lab.lab import open_lab
+from rubylab_tui.core.reports.run_json import run_json
+from rubylab_tui.core.store import blobs
+from rubylab_tui.core.store.tables import FORMAT_VERSION
+from tests.support.bench import Bench, case, finish, run
+from tests.support.server import Server, completion, fault
+
+
+def reply(request):
+    troubles = {"yes error": fault(400, "Too long"), "yes prose": completion("Sure"), "yes off": completion({})}
+    return troubles.get(request.message) or Server.first_word(request)
+
+
+async def fill(bench):
+    bench.server.reply = reply
+    bench.write("agents/bot.md", "The fixture's prompt")
+    lines = [case("pass") | {"tags": ["easy"]}, case("fail", "нет"), case("error"), case("prose"), case("off")]
+    bench.suite([*lines, {"id": "ungraded", "input": "long " * 300}], "[match]\nintent = { ignore_case = true }")
+    async with open_lab(bench.workspace) as lab:
+        first, _ = await run(lab, note="A note", overrides={"effort": "low"})
+        await finish(lab, await lab.control.start(await lab.retries.plan_failed(first, budget=100)))
+        await lab.history.set_hidden(2, True)
+        bench.server.reply = lambda request: reply(request) if request.message == "yes pass" else fault(401)
+        await run(lab, limit=2, repeat=2, concurrency=1)
+        return [
+            run_json(each, [await lab.history.result(each.id, position) for position in range(each.totals.total)])
+            for each in reversed(await lab.history.runs(hidden=True))
+        ]
+
+
+def main():
+    # So that a small value is enough to make a blob.
+    blobs._INLINE_LENGTH = 1500
+    target = Path(__file__).parent / "fixtures" / FORMAT_VERSION
+    (target / "store").mkdir(parents=True)
+    with tempfile.TemporaryDirectory() as folder, Server().serving() as server:
+        bench = Bench(Path(folder), server)
+        (target / "runs.json").write_text(json.dumps(asyncio.run(fill(bench)), ensure_ascii=False) + "\n")
+        with closing(sqlite3.connect(bench.root / ".rubylab/store.sqlite")) as store:
+            store.execute("VACUUM")
+        shutil.copy(bench.root / ".rubylab/store.sqlite", target / "store")
+        shutil.copytree(bench.root / ".rubylab/blobs", target / "store/blobs")
+
+
+if __name__ == "__main__":
+    main()
