@@ -14,8 +14,6 @@ from textual.screen import Screen
 from textual.theme import Theme
 
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.lab.lab import open_lab
-from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.display import figures
 from rubylab_tui.display.palette import BUSY
 from rubylab_tui.display.text import count
@@ -24,6 +22,7 @@ from rubylab_tui.screens.base import LabScreen
 from rubylab_tui.screens.dialogs import Choose
 from rubylab_tui.screens.form import FormScreen
 from rubylab_tui.screens.shell import Shell, job
+from rubylab_tui.screens.usage import UsageScreen
 
 _THEME = Theme(
     name="rubylab",
@@ -39,6 +38,7 @@ _THEME = Theme(
     success="#5fb87a",
 )
 _ACTIVITY_SECONDS = 0.5
+_KEEP, _CANCEL = "Quit and keep running", "Cancel and quit"
 
 
 class RubyLabApp(Shell):
@@ -83,21 +83,19 @@ class RubyLabApp(Shell):
             if await self.push_screen_wait(question) != "Quit":
                 return
         if live := self.lab.control.live:
-            message = f"{count(len(live), 'run')} still going. Cancelling keeps every finished result."
-            if await self.push_screen_wait(Choose("Quit?", message, ["Stay", "Cancel and quit"])) != "Cancel and quit":
+            message = f"{count(len(live), 'run')} still going. A cancelled run keeps its results and can be resumed."
+            choice = await self.push_screen_wait(Choose("Quit?", message, ["Stay", _KEEP, _CANCEL]))
+            if choice == _CANCEL:
+                self.lab.control.cancel_live()
+                await self.lab.control.wait_for_all()
+            elif choice != _KEEP:
                 return
         self.exit()
+
+    def action_usage(self) -> None:
+        if not isinstance(self.screen, UsageScreen):
+            self.push_screen(UsageScreen())
 
     def _fatal_error(self) -> None:
         """Textual's own report prints local variables, and with them keys."""
         self.panic(Traceback(show_locals=False))
-
-
-def run_screens(workspace: Workspace) -> int:
-    async def opened() -> int:
-        async with open_lab(workspace) as lab:
-            app = RubyLabApp(lab)
-            await app.run_async()
-            return app.return_code or 0
-
-    return asyncio.run(opened())

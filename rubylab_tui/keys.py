@@ -19,6 +19,7 @@ class Scope(enum.StrEnum):
     SUITE = "A suite"
     RUNS = "A suite or a run"
     RUN = "A run"
+    USAGE = "Usage"
     PAGER = "Long text"
     PROMPT = "A run's prompt"
     FORMS = "Forms"
@@ -60,7 +61,8 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
         Key("ctrl+p", "app.command_palette", "Find any action by name"),
         Key("esc", "back", "Clear the search or the marks, or go back"),
         Key("tab", "app.focus_next", "Go to the next pane"),
-        Key("q ctrl+q", "app.quit", "Quit"),
+        Key("U", "app.usage", "Show the credits used"),
+        Key("q ctrl+q", "app.quit", "Quit; asks what to do with a live run"),
     ),
     Scope.MOVING: (
         Key("down j", "move(1)", "Down"),
@@ -111,25 +113,34 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
         Key("D", "delete", "Delete the marked cases, or this one", "Delete"),
         _TRY,
         Key("c", "clone", "Clone the case"),
+        Key("H", "show_hidden", "Show hidden runs, or leave them out again"),
         _UNDO,
         Key("F4", "edit_outside", "Open the cases in $EDITOR"),
     ),
     Scope.RUNS: (
+        Key("R", "retry_failed", "Retry the failed and errored cases as a new run", "Retry failed"),
+        Key("S", "retry_stuck", "Retry stuck trials, or resume a stopped run", "Resume"),
         Key("x", "cancel", "Cancel the run, keeping its results", "Cancel"),
+        Key("C", "run_rest", "Check the rest: the cases not tried on today's agent"),
+        Key("h", "hide", "Hide or unhide the run", "Hide"),
         Key("m", "note", "Write a note on the run"),
         Key("p", "prompt", "Show the run's prompt, to compare or restore it"),
-        Key("o", "run_with_options", "Run with repeats, a limit or overrides"),
+        Key("o", "run_with_options", "Run with repeats, a limit, a budget or overrides"),
     ),
     Scope.RUN: (
         Key("f", "filter", "Show failures, errors, passes or all", "Filter"),
-        Key("n", "next_failure(1)", "Go to the next failure", "Next failure"),
+        Key("n", "next_failure(1)", "Go to the next failure", "Next"),
         Key("N", "next_failure(-1)", "Go to the previous failure"),
         Key("e", "edit", "Edit the agent's prompt", "Edit prompt"),
-        Key("r", "run", "Run the marked or filtered cases, or else the suite", "Run"),
+        Key("r", "run", "Run the marked or filtered cases, or else the suite"),
         Key("T", "open", "Show the exact request and the raw reply", "Trace"),
         Key("v", "switch_view", "Show the diff in one column or two"),
         Key("z", "zoom", "Zoom the diff"),
         _UNDO,
+    ),
+    Scope.USAGE: (
+        Key("f enter", "open", "Show one grouping, or all", "Group"),
+        Key("esc", "back", "Go back", "Back"),
     ),
     Scope.PAGER: (
         Key("n", "turn(1)", "Show the next part", "Next part"),

@@ -25,6 +25,7 @@ WorkspaceOption = Annotated[
     typer.Option(metavar="DIR", help="The workspace. Default: $RUBYLAB_WORKSPACE, or the nearest one."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+BudgetOption = Annotated[float | None, typer.Option(metavar="CREDITS", help="Start no trial once this is spent.")]
 AgentArgument = Annotated[str, typer.Argument(metavar="AGENT", help="A name from agents/.")]
 SuiteArgument = Annotated[str, typer.Argument(metavar="SUITE", help="A name from suites/AGENT/.")]
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's number, or `last`.")]

@@ -8,6 +8,7 @@ from rubylab_tui.cli.common import (
     JsonOption,
     RunArgument,
     WorkspaceOption,
+    console,
     print_json,
     say,
     with_lab,
@@ -16,9 +17,11 @@ from rubylab_tui.cli.common import (
 from rubylab_tui.cli.listing import print_table
 from rubylab_tui.cli.run_report import print_run
 from rubylab_tui.core.reports.run_json import run_json
+from rubylab_tui.core.reports.usage_json import usage_json
 from rubylab_tui.display import figures
 from rubylab_tui.display.runs import RUN_HEADERS, run_cells
 from rubylab_tui.display.text import one_line
+from rubylab_tui.display.usage import USAGE_HEADERS, usage_cells, usage_total
 
 if TYPE_CHECKING:
     from rubylab_tui.core.lab.lab import Lab
@@ -31,11 +34,12 @@ def runs(
     context: typer.Context,
     agent: Annotated[str | None, typer.Argument(metavar="[AGENT]")] = None,
     suite: Annotated[str | None, typer.Argument(metavar="[SUITE]")] = None,
+    hidden: Annotated[bool, typer.Option("--hidden", help="Include the hidden runs.")] = False,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:
     """List runs, newest first."""
-    found = with_lab(workspace_of(context, workspace), lambda lab: lab.history.runs(agent, suite))
+    found = with_lab(workspace_of(context, workspace), lambda lab: lab.history.runs(agent, suite, hidden=hidden))
     if json:
         print_json([run_json(run) for run in found])
     elif not found:
@@ -108,3 +112,17 @@ def prompt(
             print(visible(agent.prompt).rstrip("\n"))
 
     with_lab(workspace_of(context, workspace), work)
+
+
+@commands.command()
+def usage(context: typer.Context, workspace: WorkspaceOption = None, json: JsonOption = False) -> None:
+    """Credits and dollars by agent, suite, model and day, hidden runs included."""
+    report = with_lab(workspace_of(context, workspace), lambda lab: lab.history.usage())
+    if json:
+        print_json(usage_json(report))
+        return
+    console().print(usage_total(report.total), soft_wrap=True)
+    for grouping, groups in report.groups.items():
+        if groups:
+            print()
+            print_table([grouping.title(), *USAGE_HEADERS], [usage_cells(grouping, *group) for group in groups])

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from rubylab_tui.cli.common import console, print_json
+from rubylab_tui.cli.common import console, print_json, say
+from rubylab_tui.core.analysis.retries import RetryChanges, retry_changes
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.suite import Grading
@@ -31,16 +32,40 @@ async def print_run(
 ) -> None:
     """`everything` adds the diffs of what passed; `most` caps the diffs; `case` keeps one case, with its trace."""
     results = await (lab.history.results(run.id) if case is None else lab.history.results_of(run.id, case))
+    changes, untried = None, await lab.retries.rest_to_offer(run)
+    if run.options.retry_of:
+        trials = ((result.case.id, result.verdict.status) for result in results)
+        changes = retry_changes(await lab.history.outcomes_before(run), trials)
     if json:
-        print_json(run_json(run, results))
-        return
+        retried = {"fixed": changes.fixed, "broken": changes.broken, "untried": untried} if changes else {}
+        print_json(run_json(run, results) | retried)
+    else:
+        await _print_text(lab, run, results if everything or case else _failures(results), most, changes)
+    if untried:
+        say(
+            f"{count(len(untried), 'case')} of the suite not tried on this version of the agent, and a fix can break"
+            f" what passed. To run them: rubylab retry {run.id} --rest"
+        )
+
+
+def _failures(results: list[Result]) -> list[Result]:
+    return [result for result in results if result.verdict.status.is_failure]
+
+
+async def _print_text(
+    lab: "Lab", run: Run, chosen: list[Result], most: int | None, changes: RetryChanges | None
+) -> None:
     out, grading = console(), (await lab.history.snapshot(run.id)).grading
-    chosen = [result for result in results if everything or case or result.verdict.status.is_failure]
     for result in chosen[:most]:
         out.print(Text("\n").join(_result_lines(result, run, grading, out.width)), soft_wrap=True)
     if most is not None and len(chosen) > most:
         out.print(f"… and {len(chosen) - most:,} more. `rubylab show {run.id}` prints them all.\n")
     out.print(Text("\n").join(_summary_lines(run)), soft_wrap=True)
+    if changes:
+        out.print(figures.retry_outcome(changes))
+        for name, ids in (("Fixed", changes.fixed), ("Broken", changes.broken)):
+            if ids:
+                out.print(safe(f"{name}: {', '.join(ids)}", limit=1000), soft_wrap=True)
 
 
 def _result_lines(result: Result, run: Run, grading: Grading, width: int) -> list[Text]:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rubylab_tui.cli.cases import report_import
-from rubylab_tui.cli.common import AgentArgument, JsonOption, WorkspaceOption, with_lab, workspace_of
-from rubylab_tui.cli.watching import carry_through
+from rubylab_tui.cli.common import AgentArgument, BudgetOption, JsonOption, WorkspaceOption, with_lab, workspace_of
+from rubylab_tui.cli.watching import carry_through, start
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import RunOptions
 from rubylab_tui.core.domain.source import Source
@@ -34,6 +34,7 @@ def run(
     limit: Annotated[int | None, typer.Option(metavar="N", help="Only the first N cases.")] = None,
     only: Annotated[list[str] | None, typer.Option("--case", metavar="ID", help="Only this case. Repeats.")] = None,
     min_pass_rate: Annotated[float | None, typer.Option(metavar="RATE", help="Exit 0 at this rate, 0 to 1.")] = None,
+    budget: BudgetOption = None,
     note: Annotated[str, typer.Option(metavar="TEXT", help="A note to keep with the run.")] = "",
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
@@ -50,13 +51,14 @@ def run(
         concurrency=concurrency,
         overrides=parse_overrides(overrides or ()),
         note=note,
+        budget=budget,
     )
     found = workspace_of(context, workspace)
     name = _suite_name(found, agent, suite)
 
     async def work(lab: "Lab") -> int:
         plan = await lab.control.plan(agent, name, options)
-        return await carry_through(lab, lab.control.start(plan), json=json, min_pass_rate=min_pass_rate)
+        return await carry_through(lab, start(lab, plan), json=json, min_pass_rate=min_pass_rate)
 
     raise typer.Exit(with_lab(found, work))
 

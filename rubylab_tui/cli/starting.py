@@ -27,7 +27,7 @@ def open_screens(folder: Path | None) -> None:
     workspace = open_workspace(folder)
     if not _has_terminal():
         raise RubyLabError("the screens need a terminal", fix="`rubylab --help` lists the commands.")
-    from rubylab_tui.app import run_screens
+    from rubylab_tui.cli.screens import run_screens
 
     raise typer.Exit(run_screens(workspace))
 

@@ -9,8 +9,9 @@ from rich.text import Text
 
 from rubylab_tui.cli.common import FAILED, STOPPED, console, say
 from rubylab_tui.cli.run_report import print_run
+from rubylab_tui.cli.terminal import outlive_the_terminal
 from rubylab_tui.core.analysis.gates import missed_gate
-from rubylab_tui.core.domain.run import Run, RunStatus
+from rubylab_tui.core.domain.run import Plan, Run, RunStatus
 from rubylab_tui.display import figures
 from rubylab_tui.display.text import count
 
@@ -20,17 +21,44 @@ if TYPE_CHECKING:
 _SHOWN_FAILURES = 20
 
 
+async def start(lab: "Lab", plan: Plan) -> int:
+    estimate = await lab.control.estimate(plan)
+    if estimate and estimate.is_large:
+        say(figures.likely_cost(estimate))
+    return await lab.control.start(plan)
+
+
 async def carry_through(lab: "Lab", starting: Awaitable[int], *, json: bool, min_pass_rate: float | None = None) -> int:
-    run_id = await starting
-    loop = asyncio.get_running_loop()
+    """`starting` gives the number of a run. One that another process owns is only printed."""
+    outlive_the_terminal()
+    loop, started, hung_up = asyncio.get_running_loop(), asyncio.ensure_future(starting), asyncio.Event()
+
+    def cancel() -> None:
+        started.cancel()
+        lab.control.cancel_live()
+
+    loop.add_signal_handler(signal.SIGHUP, hung_up.set)
     for number in (signal.SIGINT, signal.SIGTERM):
-        loop.add_signal_handler(number, lab.control.cancel_live)
-    run = await _follow(lab, run_id)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        loop.remove_signal_handler(number)
+        loop.add_signal_handler(number, cancel)
+    try:
+        run_id = await started
+    except asyncio.CancelledError:
+        say("Cancelled while starting.")
+        return STOPPED
+    if run_id in lab.control.live:
+        await _follow(lab, run_id, hung_up)
+    run = await lab.history.run(run_id)
     await print_run(lab, run, json=json, most=_SHOWN_FAILURES)
-    if run.status is not RunStatus.COMPLETED:
-        say(f"Run {run.id} stopped early. {run.stop_reason if json and run.stop_reason else ''}".rstrip())
+    return _exit_status(run, json, min_pass_rate)
+
+
+def _exit_status(run: Run, json: bool, min_pass_rate: float | None) -> int:
+    if run.status is RunStatus.RUNNING:
+        return 0
+    if run.can_resume:
+        reason = f" {run.stop_reason}" if json and run.stop_reason else ""
+        budget = " --budget CREDITS" if run.options.budget and (run.credits or 0) >= run.options.budget else ""
+        say(f"Run {run.id} is {run.status}.{reason} To resume it: rubylab retry {run.id} --stuck{budget}")
         return STOPPED
     if min_pass_rate is None:
         return FAILED if run.totals.failed or run.totals.errors else 0
@@ -39,24 +67,27 @@ async def carry_through(lab: "Lab", starting: Awaitable[int], *, json: bool, min
     return FAILED if missed else 0
 
 
-async def _follow(lab: "Lab", run_id: int) -> Run:
+async def _follow(lab: "Lab", run_id: int, hung_up: asyncio.Event) -> None:
     errors = console(stderr=True)
     run = await lab.history.run(run_id)
-    say(f"Run {run_id}: {count(run.totals.total - run.totals.finished, 'trial')} of {run.agent}/{run.suite}.")
+    say(f"Run {run_id}: {count(run.totals.total, 'trial')} of {run.agent}/{run.suite}.")
     if errors.is_terminal:
         from rich.live import Live
 
         with Live(console=errors, transient=True, auto_refresh=False) as live:
-            while not await lab.control.wait(run_id, 0.1):
+            while not hung_up.is_set() and not await lab.control.wait(run_id, 0.1):
                 live.update(_progress(await lab.history.run(run_id)), refresh=True)
     else:
-        while not await lab.control.wait(run_id, 15):
+        while not await lab.control.wait(run_id, 15) and not hung_up.is_set():
             say(_progress(await lab.history.run(run_id)).plain)
-    return await lab.history.run(run_id)
+    await lab.control.wait(run_id)
 
 
 def _progress(run: Run) -> Text:
     totals = run.totals
-    return Text("  ").join(
+    line = Text("  ").join(
         [figures.progress(totals, 16), figures.counts(totals), Text(figures.duration(run.wall_seconds))]
+    )
+    return line + (
+        f"\n{totals.stuck} stuck. From another shell: rubylab retry {run.id} --stuck" if totals.stuck else ""
     )

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from rubylab_tui.core.analysis.retries import RetryChanges
 from rubylab_tui.core.domain.provider import credits_of
 from rubylab_tui.core.domain.result import Status
 from rubylab_tui.core.domain.run import Run, RunStatus, Spend, Totals
+from rubylab_tui.core.domain.usage import Estimate
 from rubylab_tui.core.domain.values import as_text
 from rubylab_tui.display.palette import BAD, BUSY, FAINT, GOOD, WARN
 from rubylab_tui.display.text import count
@@ -117,7 +119,10 @@ def remarks(run: Run) -> list[str]:
     """What sets a run apart from a plain one of the whole suite."""
     options = run.options
     said = [options.note] if options.note else []
-    said += ["partial"] if run.partial else []
+    said = ["hidden", *said] if run.hidden else said
+    said += [f"{run.totals.stuck} stuck"] if run.totals.stuck else []
+    said += [f"retry of {options.retry_of}"] if options.retry_of else ["partial"] if run.partial else []
+    said += [f"budget {options.budget:g}"] if options.budget else []
     said += [f"{options.repeat} repeats"] if options.repeat > 1 else []
     return said + [f"{key}={as_text(value)}" for key, value in options.overrides.items()]
 
@@ -134,3 +139,15 @@ def sparkline(rates: Sequence[float | None]) -> str:
 def progress(totals: Totals, width: int) -> Text:
     filled = width * totals.finished // totals.total
     return Text.assemble(("█" * filled, BUSY), ("░" * (width - filled), FAINT), f" {totals.finished}/{totals.total}")
+
+
+def likely_cost(estimate: Estimate) -> str:
+    return (
+        f"{count(estimate.trials, 'trial')} will likely cost {credits(estimate.cost_usd)}"
+        f" (${amount(estimate.cost_usd)}), judging by {count(estimate.past_trials, 'earlier trial')}."
+    )
+
+
+def retry_outcome(changes: RetryChanges) -> str:
+    broken = f", {len(changes.broken):,} that passed before now fail" if changes.broken else ""
+    return f"{len(changes.fixed):,} fixed{broken}."

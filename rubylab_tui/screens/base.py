@@ -74,6 +74,9 @@ class LabScreen(Screen[T]):
         self.run_worker(self._poll, group="poll")  # type: ignore[arg-type]
 
     def on_screen_resume(self) -> None:
+        self.poll_now()
+
+    def poll_now(self) -> None:
         self._wanted.set()
 
     def on_descendant_focus(self) -> None:

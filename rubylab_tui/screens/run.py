@@ -6,6 +6,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widgets import Static
 
+from rubylab_tui.core.analysis.retries import RetryChanges, retry_changes
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Result, ResultRow, Status
 from rubylab_tui.core.domain.run import Run, RunStatus, Snapshot
@@ -14,7 +15,7 @@ from rubylab_tui.core.lab.history import Progress
 from rubylab_tui.core.reports.run_json import result_json
 from rubylab_tui.display import figures
 from rubylab_tui.display.diff import diff_of
-from rubylab_tui.display.palette import FAINT, WARN
+from rubylab_tui.display.palette import BAD, FAINT, GOOD, WARN
 from rubylab_tui.display.text import one_line, safe
 from rubylab_tui.display.trace import result_sections
 from rubylab_tui.keys import Scope, bindings
@@ -56,6 +57,10 @@ class RunScreen(RunActions):
         self._all: list[ResultRow] = []
         self._drawn: ResultRow | None = None
         self._filter = _ALL
+        self._passed_before: dict[str, bool] = {}
+        self._changes = RetryChanges([], [])
+        self._fixed: set[str] = set()
+        self._untried: int | None = None
         self._summary = RunSummary()
         self._input = Static(id="input")
         self._diff = DiffView()
@@ -82,9 +87,14 @@ class RunScreen(RunActions):
     def _cells(self, row: ResultRow) -> list[Text]:
         repeat = f"#{row.repeat} " if self._run.options.repeat > 1 else ""
         summary = one_line(row.summary) or Text("off schema" if row.breaks_schema else "", WARN)
+        before = self._passed_before.get(row.case_id)
+        if row.case_id in self._fixed:
+            summary = Text("fixed", GOOD)
+        elif before and row.status.is_failure:
+            summary = Text.assemble(("broke ", BAD), summary)
         seconds = Text(figures.duration(row.seconds) if row.status.finished else "", FAINT)
         return [
-            figures.status(row.status),
+            Text("! stuck", WARN) if self._run.is_stuck(row) else figures.status(row.status),
             seconds,
             Text(" ") + summary,
             Text.assemble((repeat, FAINT), one_line(row.preview)),
@@ -99,15 +109,29 @@ class RunScreen(RunActions):
         before, self._progress = self._progress, await self.lab.history.progress(self.run_id, self._progress)
         run, rows = self._progress.run, self._progress.rows
         self.poll_seconds = self.POLL_SECONDS if run.status is RunStatus.RUNNING else 1.0
-        self._summary.show(run, [])
         if before is None:
             self._all = sorted(rows, key=lambda row: row.position)
         for row in rows:
             self._all[row.position] = row
-        if rows:
+        if rows or (before and before.run.totals.stuck != run.totals.stuck):
             self._show_rows()
+        if run.options.retry_of:
+            await self._review_retry(run, rows_changed=bool(rows))
+        self._summary.show(run, self._changes, self._untried or 0)
         if before is None and run.status is not RunStatus.RUNNING:
             self._results.select(next((row.position for row in self._all if row.status.is_failure), 0))
+
+    async def _review_retry(self, run: Run, *, rows_changed: bool) -> None:
+        self._passed_before = self._passed_before or await self.lab.history.outcomes_before(run)
+        if rows_changed:
+            self._changes = retry_changes(self._passed_before, ((row.case_id, row.status) for row in self._all))
+            self._fixed = set(self._changes.fixed)
+            self._results.refresh()
+        if run.status is RunStatus.COMPLETED and self._untried is None:
+            self._untried = len(await self.lab.retries.rest_to_offer(run))
+
+    def on_screen_resume(self) -> None:
+        self._untried = None
 
     def _show_rows(self) -> None:
         self._results.title = "Results" if self._filter == _ALL else f"Results: {self._filter}"
@@ -144,7 +168,7 @@ class RunScreen(RunActions):
         return self.result
 
     def copied(self) -> tuple[str, str]:
-        return to_json(result_json(self._result), indent=2), f"run-{self.run_id}-result.json"
+        return to_json(result_json(self._run, self._result), indent=2), f"run-{self.run_id}-result.json"
 
     def action_filter(self) -> None:
         """Passes over the kinds that this run has none of, except failures, which may yet come."""

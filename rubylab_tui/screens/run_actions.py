@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.run import Run, RunOptions, RunStatus
+from rubylab_tui.core.domain.run import Plan, Run, RunOptions, RunStatus
+from rubylab_tui.core.running.budget import BudgetSpentError
 from rubylab_tui.core.workspace.agent_editing import AgentDraft
+from rubylab_tui.display import figures
+from rubylab_tui.display.text import count
 from rubylab_tui.screens.dialogs import Ask
 from rubylab_tui.screens.listing import ListScreen
 from rubylab_tui.screens.prompt_form import PromptForm
 from rubylab_tui.screens.run_prompt import RunPromptScreen
 from rubylab_tui.screens.shell import job
-from rubylab_tui.screens.starting import RunForm, start_run
+from rubylab_tui.screens.starting import RunForm, ask_budget, start_plan
 
 
 class RunActions(ListScreen):
@@ -37,9 +40,19 @@ class RunActions(ListScreen):
         return self.current_run
 
     def offers(self, action: str) -> bool:
-        if action == "cancel":
-            return self.current_run is not None and self.current_run.status is RunStatus.RUNNING
-        return True
+        run = self.current_run
+        if run is None:
+            return action not in ("cancel", "retry_failed", "retry_stuck", "hide")
+        running = run.status is RunStatus.RUNNING
+        return {
+            "cancel": running,
+            "retry_failed": not running and run.totals.failed + run.totals.errors > 0,
+            "retry_stuck": run.can_resume or run.totals.stuck > 0,
+        }.get(action, True)
+
+    async def _start(self, plan: Plan | None) -> None:
+        if plan and (run_id := await start_plan(self, plan)):
+            self.show_run(run_id)
 
     def _options(self) -> RunOptions:
         only = self.chosen_cases()
@@ -49,17 +62,45 @@ class RunActions(ListScreen):
 
     @job
     async def action_run(self) -> None:
-        if run_id := await start_run(self, self.agent, self.suite, self._options()):
-            self.show_run(run_id)
+        await self._start(await self.lab.control.plan(self.agent, self.suite, self._options()))
 
     @job
     async def action_run_with_options(self) -> None:
-        if run_id := await self.app.push_screen_wait(RunForm(self.agent, self.suite, self._options())):
-            self.show_run(run_id)
+        await self._start(await self.app.push_screen_wait(RunForm(self.agent, self.suite, self._options())))
+
+    @job
+    async def action_retry_failed(self) -> None:
+        await self._start(await self.lab.retries.plan_failed(self._run))
+
+    @job
+    async def action_run_rest(self) -> None:
+        await self._start(await self.lab.retries.plan_rest(self._run))
+
+    @job
+    async def action_retry_stuck(self) -> None:
+        run = self._run
+        try:
+            requeued = await self.lab.control.retry_stuck(run.id)
+        except BudgetSpentError:
+            about = f"Run {run.id} has spent {figures.credits(run.spend.priced_usd)}. Give a larger total for it."
+            if (budget := await ask_budget(self, about)) is None:
+                return
+            requeued = await self.lab.control.retry_stuck(run.id, budget)
+        self.shell.tell(f"Requeued {count(requeued, 'trial')}.")
+        self.poll_now()
+
+    @job
+    async def action_hide(self) -> None:
+        run = self._run
+        await self.lab.history.set_hidden(run.id, not run.hidden)
+        hidden = f"Hid run {run.id}. Its credits still count. H on the suite shows it, and h there brings it back."
+        self.shell.tell(f"Run {run.id} is in the list again." if run.hidden else hidden)
+        await self.reload()
 
     @job
     async def action_cancel(self) -> None:
         await self.lab.control.cancel(self._run.id)
+        await self.reload()
 
     @job
     async def action_note(self) -> None:
@@ -78,4 +119,5 @@ class RunActions(ListScreen):
 
     async def edit_prompt(self) -> None:
         if await self.app.push_screen_wait(PromptForm(AgentDraft.open(self.lab.workspace, self.agent))):
-            self.shell.tell("Saved the prompt. Press r to run it.")
+            retry = ", or R to retry the failures" if self.offers("retry_failed") else ""
+            self.shell.tell(f"Saved the prompt. Press r to run it{retry}.")

@@ -28,6 +28,7 @@ class Shell(App[None]):
         super().__init__()
         self.lab = lab
         self.activity = Text()
+        self.in_editor = False
         self.undos: list[Undo] = []
 
     def tell(self, message: str) -> None:
@@ -40,6 +41,7 @@ class Shell(App[None]):
     async def edit_outside(self, path: Path) -> None:
         editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
         failure = None
+        self.in_editor = True
         try:
             with self.batch_update(), self.suspend():
                 # An error must not leave this block: the terminal would stay suspended.
@@ -50,6 +52,8 @@ class Shell(App[None]):
                     failure = getattr(error, "strerror", str(error))
         except SuspendNotSupported:
             failure = "this terminal cannot be lent to it"
+        finally:
+            self.in_editor = False
         self.screen.refresh(layout=True)
         if failure:
             raise RubyLabError(f"the editor '{editor}' did not start: {failure}", fix="Set $EDITOR to yours.")

@@ -1,4 +1,4 @@
-"""Starts a run from any screen."""
+"""Starts a run from any screen, asking first where it is likely to be costly."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,28 +6,54 @@ from typing import Any
 from textual.app import ComposeResult
 
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.run import RunOptions
+from rubylab_tui.core.domain.run import Plan, RunOptions
+from rubylab_tui.core.running.budget import Budget
 from rubylab_tui.core.running.plan import parse_overrides
+from rubylab_tui.display import figures
 from rubylab_tui.keys import Scope
 from rubylab_tui.screens.base import LabScreen
+from rubylab_tui.screens.dialogs import Ask, Choose
 from rubylab_tui.screens.form import FormScreen
 from rubylab_tui.widgets.fields import FieldRow, LineField, TextField
 
+_RUN, _WITH_BUDGET = "Run", "Run with a budget"
 
-async def start_run(screen: LabScreen[Any], agent: str, suite: str, options: RunOptions) -> int | None:
-    """The new run's number."""
+
+def _credits(text: str) -> float | None:
+    try:
+        return Budget(float(text) if text else None).limit
+    except ValueError:
+        raise RubyLabError(f"a budget is a number of credits, not '{text}'") from None
+
+
+async def ask_budget(screen: LabScreen[Any], about: str) -> float | None:
+    typed = await screen.app.push_screen_wait(Ask("A budget, in credits", about=about, accept=_credits))
+    return _credits(typed or "")
+
+
+async def start_plan(screen: LabScreen[Any], plan: Plan) -> int | None:
+    """The new run's number, or None if the user thought better of it."""
+    estimate = await screen.lab.control.estimate(plan)
+    if estimate and estimate.is_large and plan.options.budget is None:
+        likely = figures.likely_cost(estimate)
+        choice = await screen.app.push_screen_wait(Choose("A large run", likely, ["Cancel", _RUN, _WITH_BUDGET]))
+        if choice == _WITH_BUDGET and (budget := await ask_budget(screen, likely)):
+            plan = replace(plan, options=replace(plan.options, budget=budget))
+        elif choice != _RUN:
+            return None
     screen.shell.tell("Starting…")
     try:
-        return await screen.lab.control.start(await screen.lab.control.plan(agent, suite, options))
+        return await screen.lab.control.start(plan)
     finally:
         screen.app.clear_notifications()
 
 
-class RunForm(FormScreen[int]):
-    """Closes with the number of the run that it started."""
-
+class RunForm(FormScreen[Plan]):
     SCOPES = (Scope.RUN_FORM, Scope.FORMS)
-    ABOUT = "A run with overrides, or of only some cases, stays out of the suite's trend."
+    ABOUT = (
+        "A run with overrides, or of only some cases, stays out of the suite's trend. Once a budget is spent no"
+        " trial starts, and the calls that are under way finish."
+    )
 
     def __init__(self, agent: str, suite: str, options: RunOptions) -> None:
         super().__init__((agent, suite, "run with options"))
@@ -37,9 +63,10 @@ class RunForm(FormScreen[int]):
 
     def compose_fields(self) -> ComposeResult:
         yield FieldRow({"Repeats": LineField(id="repeat", hint="1"), "Limit": LineField(id="limit", hint="all cases")})
-        yield FieldRow({"Concurrency": LineField(id="concurrency", hint="the agent's")})
+        concurrency, budget = LineField(id="concurrency", hint="the agent's"), LineField(id="budget", hint="in credits")
+        yield FieldRow({"Concurrency": concurrency, "Budget": budget})
         yield FieldRow({"Note": LineField(id="note", hint="optional")})
-        hint = "One KEY=VALUE a line, such as params.temperature=0. ctrl+s starts the run."
+        hint = "One KEY=VALUE a line, such as params.temperature=0."
         yield TextField("", title="Overrides", id="overrides", hint=hint)
 
     @property
@@ -51,13 +78,14 @@ class RunForm(FormScreen[int]):
             raise RubyLabError(f"{name} should be a whole number, not '{self.line(name)}'")
         return int(self.line(name)) if self.line(name) else None
 
-    async def save(self) -> int:
+    async def save(self) -> Plan:
         options = replace(
             self._options,
             repeat=1 if (repeat := self._number("repeat")) is None else repeat,
             limit=self._number("limit"),
             concurrency=self._number("concurrency"),
+            budget=_credits(self.line("budget")),
             note=self.line("note"),
             overrides=parse_overrides(filter(str.strip, self.text("overrides").content.split("\n"))),
         )
-        return await self.lab.control.start(await self.lab.control.plan(self._agent, self._suite, options))
+        return await self.lab.control.plan(self._agent, self._suite, options)

@@ -46,6 +46,7 @@ class SuiteScreen(RunActions):
     def __init__(self, agent: str, suite: str) -> None:
         super().__init__(agent, suite)
         self._shown: Suite | None = None
+        self._with_hidden = False
         self._runs = RunTable()
         self._cases: RowList[Case] = RowList(
             title="Cases",
@@ -66,9 +67,10 @@ class SuiteScreen(RunActions):
         yield self._cases
 
     async def load(self) -> None:
-        runs = await self.lab.history.runs(self.agent, self.suite)
+        runs = await self.lab.history.runs(self.agent, self.suite, hidden=self._with_hidden)
+        self._runs.title = "Runs, with the hidden" if self._with_hidden else "Runs"
         self._runs.styles.height = len(runs) + 3
-        self._runs.show_runs(runs, empty="No runs yet. Press r to run the cases below.")
+        self._runs.show_runs(runs, empty="No runs yet. Press r to run the cases below, or H to show hidden runs.")
         if not runs and not self.loaded:
             self.set_focus(self._cases)
         suite = await self.lab.catalog.suite(self.agent, self.suite)
@@ -125,7 +127,16 @@ class SuiteScreen(RunActions):
     def offers(self, action: str) -> bool:
         if action in ("add", "import", "delete", "try_message"):
             return self._on_cases
-        return super().offers(action) and not (self._on_cases and action == "cancel")
+        about_a_run = action in ("cancel", "retry_failed", "retry_stuck", "hide")
+        return super().offers(action) and not (self._on_cases and about_a_run)
+
+    def on_row_list_moved(self) -> None:
+        self.draw_bars()
+
+    def action_show_hidden(self) -> None:
+        self._with_hidden = not self._with_hidden
+        self.set_focus(self._runs)
+        self.poll_now()
 
     def copied(self) -> tuple[str, str]:
         if self._on_cases:

@@ -3,6 +3,7 @@
 from rich.text import Text
 from textual.widgets import Static
 
+from rubylab_tui.core.analysis.retries import RetryChanges
 from rubylab_tui.core.domain.run import Run, RunStatus
 from rubylab_tui.display import figures
 from rubylab_tui.display.palette import FAINT, WARN
@@ -12,7 +13,7 @@ from rubylab_tui.display.text import count, one_line, safe
 class RunSummary(Static):
     _lines: list[Text] | None = None
 
-    def show(self, run: Run, notices: list[Text]) -> None:
+    def show(self, run: Run, changes: RetryChanges, untried: int) -> None:
         totals = run.totals
         if run.status is RunStatus.RUNNING:
             state = figures.progress(totals, 12)
@@ -25,11 +26,22 @@ class RunSummary(Static):
         lines = [first, second]
         if totals.schema_violations:
             lines.append(Text(f"{count(totals.schema_violations, 'output')} broke the schema.", WARN))
-        if run.stop_reason:
-            lines.append(safe(run.stop_reason, WARN, limit=300))
-        lines += notices
+        if run.options.retry_of:
+            rest = f" {count(untried, 'case')} not tried on this version of the agent: C runs them." if untried else ""
+            lines.append(Text.assemble((figures.retry_outcome(changes), "bold"), rest))
+        if totals.stuck:
+            lines.append(Text(f"{count(totals.stuck, 'trial')} stuck. Press S to requeue.", WARN))
+        if run.can_resume:
+            lines.append(
+                Text(" ").join(filter(None, [safe(run.stop_reason or "", WARN, limit=300), Text("Press S to resume.")]))
+            )
         if lines != self._lines:
             # Laying the screen out again is the costly part, and only a new height needs it.
-            relayout = self._lines is None or len(lines) != len(self._lines) or first.cell_len > self.size.width
+            relayout = (
+                self._lines is None
+                or lines[2:] != self._lines[2:]
+                or self.size.height != len(lines)
+                or first.cell_len > self.size.width
+            )
             self._lines = lines
             self.update(Text("\n").join(lines), layout=relayout)

@@ -132,7 +132,7 @@ async def test_quitting_with_a_live_run_asks_first(bench, lab, server):
         await user.press("q", then="still going")
         await user.press("enter", then="0/1")
         assert user.app.is_running
-        await user.press("x", then="cancelled")
+        await user.press("x", then="Press S to resume")
     assert (await finish(lab, 1))[0].status is RunStatus.CANCELLED
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -16,6 +16,12 @@ from tests.support.driver import User
 
 SUITE = [("enter", "Latest pass rate"), ("enter", "Cases (60)")]
 RUN = [*SUITE, ("enter", "Input  Someone else")]
+RUNNING = "status = 'running', seconds = NULL, score = NULL, summary = NULL"
+CONSTANT_TIMES = """
+UPDATE runs SET wall_seconds = 4.1;
+UPDATE trials SET seconds = 0.8 + position % 7 * 0.1;
+UPDATE attempts SET trace = json_set(trace, '$[0][1]', 0, '$[1][1]', 1.2);
+"""
 SCREENS = {
     "agents": [],
     "help": [("?", "Help")],
@@ -46,6 +52,14 @@ def change_store(workspace, script):
         connection.executescript(script)
 
 
+@contextmanager
+def owned(workspace):
+    lock = RunLock(workspace.private, 1)
+    lock.acquire()
+    yield
+    lock.release()
+
+
 @pytest.fixture
 def demo(tmp_path):
     """The demo after one real run, with the times that differ from run to run made constant."""
@@ -57,13 +71,7 @@ def demo(tmp_path):
             await finish(lab, await lab.control.start(plan))
 
     asyncio.run(run_it())
-    change_store(
-        workspace,
-        """UPDATE runs SET wall_seconds = 4.1, created_at = 1790000000;
-        UPDATE trials SET seconds = 0.8 + position % 7 * 0.1;
-        UPDATE calls SET at = 1790000000;
-        UPDATE attempts SET trace = json_set(trace, '$[0][1]', 0, '$[1][1]', 1.2)""",
-    )
+    change_store(workspace, CONSTANT_TIMES)
     return workspace
 
 
@@ -100,12 +108,48 @@ def test_live_run(snap_compare, demo):
         UPDATE trials SET status = 'queued', seconds = NULL, score = NULL, summary = NULL WHERE position > 40;
         UPDATE trials SET status = 'running', seconds = NULL, score = NULL WHERE position IN (3, 4)""",
     )
-    owner = RunLock(demo.private, 1)
-    owner.acquire()
-    try:
+    with owned(demo):
         assert matches(snap_compare, demo, [*SUITE, ("enter", "Input  My parcel"), ("n", "Input  Someone else")])
-    finally:
-        owner.release()
+
+
+def test_stuck_run(snap_compare, demo):
+    change_store(
+        demo, f"UPDATE runs SET status = 'running'; UPDATE trials SET {RUNNING}, active_at = 1 WHERE position = 1"
+    )
+    with owned(demo):
+        assert matches(snap_compare, demo, [*SUITE, ("enter", "Input  My parcel")])
+
+
+def test_interrupted_run(snap_compare, demo):
+    change_store(demo, f"UPDATE runs SET status = 'running'; UPDATE trials SET {RUNNING} WHERE position > 29")
+    assert matches(snap_compare, demo, RUN)
+
+
+def test_retry(snap_compare, demo):
+    with (demo.root / "agents/offline.md").open("a") as examples:
+        examples.write("account: reset my password link expired\nrefund: too small, send them back\n")
+
+    async def retry():
+        async with open_lab(demo) as lab:
+            await finish(lab, await lab.control.start(await lab.retries.plan_failed(await lab.history.run(1))))
+
+    asyncio.run(retry())
+    change_store(demo, CONSTANT_TIMES)
+    assert matches(snap_compare, demo, [*SUITE, ("enter", "C runs them"), ("down", "Input  I reset")])
+
+
+def test_usage(snap_compare, demo):
+    change_store(
+        demo,
+        """UPDATE calls SET cost_usd = 0.00021, model = 'openai:gpt-5-mini', at = strftime('%s', '2026-09-21 12:00', 'utc');
+        UPDATE calls SET cost_usd = NULL, model = 'ollama:llama3' WHERE position < 10""",
+    )
+    assert matches(snap_compare, demo, [("U", "2026-09-21")])
+
+
+def test_large_run(snap_compare, demo):
+    change_store(demo, "UPDATE calls SET cost_usd = 0.021")
+    assert matches(snap_compare, demo, [*SUITE, ("r", "likely cost")])
 
 
 def test_broken_and_schemaless_agents(snap_compare, demo):

@@ -1,0 +1,90 @@
+"""Commands that act on a run that exists."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rubylab_tui.cli.common import (
+    BudgetOption,
+    JsonOption,
+    RunArgument,
+    WorkspaceOption,
+    print_json,
+    say,
+    with_lab,
+    workspace_of,
+)
+from rubylab_tui.cli.watching import carry_through, start
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.reports.run_json import run_json
+from rubylab_tui.display.text import count
+
+if TYPE_CHECKING:
+    from rubylab_tui.core.lab.lab import Lab
+
+commands = typer.Typer()
+
+
+@commands.command()
+def retry(
+    context: typer.Context,
+    run: RunArgument,
+    failed: Annotated[bool, typer.Option("--failed", help="A new run of the failed and errored cases.")] = False,
+    stuck: Annotated[bool, typer.Option("--stuck", help="Requeue stuck trials, or resume a stopped run.")] = False,
+    rest: Annotated[bool, typer.Option("--rest", help="A new run of the cases not tried on today's agent.")] = False,
+    budget: BudgetOption = None,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Run a run's failures again, or carry on with its unfinished trials."""
+    if failed + stuck + rest != 1:
+        raise RubyLabError("say what to retry", fix="Give one of --failed, --stuck and --rest.")
+
+    async def begin(lab: "Lab") -> int:
+        parent = await lab.history.run(await lab.history.find(run))
+        if stuck:
+            say(f"Requeued {count(await lab.control.retry_stuck(parent.id, budget), 'trial')} of run {parent.id}.")
+            return parent.id
+        return await start(lab, await (lab.retries.plan_failed if failed else lab.retries.plan_rest)(parent, budget))
+
+    raise typer.Exit(with_lab(workspace_of(context, workspace), lambda lab: carry_through(lab, begin(lab), json=json)))
+
+
+@commands.command()
+def cancel(
+    context: typer.Context, run: RunArgument, workspace: WorkspaceOption = None, json: JsonOption = False
+) -> None:
+    """Stop a run, whichever process runs it, and keep its finished results."""
+
+    async def work(lab: "Lab") -> None:
+        run_id = await lab.history.find(run)
+        await lab.control.cancel(run_id)
+        stopped = await lab.history.run(run_id)
+        resume = f" To resume it: rubylab retry {run_id} --stuck" if stopped.can_resume else ""
+        say(f"Run {run_id} is {stopped.status}, with {count(stopped.totals.finished, 'result')}.{resume}")
+        if json:
+            print_json(run_json(stopped))
+
+    with_lab(workspace_of(context, workspace), work)
+
+
+async def _set_hidden(lab: "Lab", run: str, hidden: bool, json: bool) -> None:
+    run_id = await lab.history.find(run)
+    await lab.history.set_hidden(run_id, hidden)
+    say(f"Run {run_id} is {'hidden; its credits still count' if hidden else 'in the list again'}.")
+    if json:
+        print_json(run_json(await lab.history.run(run_id)))
+
+
+@commands.command()
+def hide(context: typer.Context, run: RunArgument, workspace: WorkspaceOption = None, json: JsonOption = False) -> None:
+    """Take a run out of the lists and statistics."""
+    with_lab(workspace_of(context, workspace), lambda lab: _set_hidden(lab, run, True, json))
+
+
+@commands.command()
+def unhide(
+    context: typer.Context, run: RunArgument, workspace: WorkspaceOption = None, json: JsonOption = False
+) -> None:
+    """Bring a hidden run back."""
+    with_lab(workspace_of(context, workspace), lambda lab: _set_hidden(lab, run, False, json))
