@@ -43,7 +43,10 @@ def runs(
     if json:
         print_json([run_json(run) for run in found])
     elif not found:
-        say("No runs yet. Start one with `rubylab run AGENT SUITE`.")
+        of = f" of {'/'.join(filter(None, (agent, suite)))}" if agent else ""
+        say(
+            f"There are no runs{of}{'' if hidden else ', hidden ones aside'}. Start one with `rubylab run AGENT SUITE`."
+        )
     else:
         rows = [
             [*run_cells(run), one_line(f"{run.agent}/{run.suite}"), one_line(", ".join(figures.remarks(run)))]

@@ -8,6 +8,7 @@ from itertools import groupby, zip_longest
 
 from rich.text import Text
 
+from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.suite import Grading, Rule
 from rubylab_tui.core.domain.values import ABSENT, Json, to_json
@@ -34,12 +35,16 @@ class Pair:
 
 def diff_of(result: Result, grading: Grading) -> list[Pair]:
     answer, expected = result.answer, result.case.expected_output
-    if answer.output is not ABSENT:
-        pairs = _fold(list(_node(compare(result.case, answer.output, grading, answer.unset), 0, False, False)))
-    else:
-        right = [*safe(answer.message, BAD).split(), *safe(answer.raw or "").split()] if answer.problem else []
-        left = _lines(expected, "", 0, "")
-        pairs = [Pair(one, other, Outcome.SAME) for one, other in zip_longest(left, right)]
+    pairs, message = None, answer.message
+    if answer.output is not ABSENT and not answer.problem:
+        try:
+            pairs = _fold(list(_node(compare(result.case, answer.output, grading, answer.unset), 0, False, False)))
+        except RubyLabError as error:
+            message = str(error)
+    if pairs is None:
+        said = _lines(answer.output, "", 0, "") or safe(answer.raw or "").split()
+        right = [*safe(message, BAD).split(), *said] if message else []
+        pairs = [Pair(one, other, Outcome.SAME) for one, other in zip_longest(_lines(expected, "", 0, ""), right)]
     if len(pairs) > _MAX_LINES:
         rest = Text(f"… {count(len(pairs) - _MAX_LINES, 'more line')}", FAINT)
         return [*pairs[:_MAX_LINES], Pair(rest, rest, Outcome.SAME)]

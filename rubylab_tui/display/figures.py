@@ -112,16 +112,17 @@ def counts(totals: Totals) -> Text:
 
 def measures(run: Run) -> str:
     cost = spend(run.spend) if run.spend.priced_usd else credits(run.cost_usd)
+    cost += f" + {run.spend.abandoned_calls:,} cut off" if run.spend.abandoned_calls else ""
     return f"{seconds(run.totals.seconds_per_test)} s/test   {duration(run.wall_seconds)} wall   {cost}"
 
 
 def remarks(run: Run) -> list[str]:
     """What sets a run apart from a plain one of the whole suite."""
     options = run.options
-    said = [options.note] if options.note else []
-    said = ["hidden", *said] if run.hidden else said
+    said = ["hidden"] if run.hidden else []
     said += [f"{run.totals.stuck} stuck"] if run.totals.stuck else []
     said += [f"retry of {options.retry_of}"] if options.retry_of else ["partial"] if run.partial else []
+    said += [options.note] if options.note else []
     said += [f"budget {options.budget:g}"] if options.budget else []
     said += [f"{options.repeat} repeats"] if options.repeat > 1 else []
     return said + [f"{key}={as_text(value)}" for key, value in options.overrides.items()]

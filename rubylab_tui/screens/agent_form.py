@@ -1,6 +1,7 @@
 """Creates or edits an agent, with its provider's address and key."""
 
 import asyncio
+import contextlib
 from dataclasses import replace
 
 from rich.text import Text
@@ -10,7 +11,7 @@ from textual.widgets import Input, Select
 
 from rubylab_tui.core.domain.agent import HarnessKind
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.provider import split_model
+from rubylab_tui.core.domain.provider import Provider, split_model
 from rubylab_tui.core.domain.values import Json, to_json
 from rubylab_tui.core.importing import drafting
 from rubylab_tui.core.workspace.agent_editing import AgentDraft, AgentFields
@@ -18,12 +19,11 @@ from rubylab_tui.core.workspace.agents import agent_path
 from rubylab_tui.core.workspace.keys import variables
 from rubylab_tui.core.workspace.provider_editing import ProviderDraft
 from rubylab_tui.core.workspace.root import check_name
-from rubylab_tui.core.workspace.settings import load_settings
 from rubylab_tui.keys import Scope, bindings
-from rubylab_tui.screens.dialogs import Ask, Pick
+from rubylab_tui.screens.dialogs import Ask, Choose, Pick
 from rubylab_tui.screens.file_picker import FilePicker
 from rubylab_tui.screens.form import FormScreen
-from rubylab_tui.screens.shell import job
+from rubylab_tui.screens.shell import job, stop_holding_keys
 from rubylab_tui.widgets.fields import FieldRow, LineField, TextField
 
 _ANOTHER = "another server…"
@@ -41,10 +41,10 @@ class AgentForm(FormScreen[str]):
         " FILE.py:FUNCTION. A key is saved in the workspace's .env, which stays out of git."
     )
 
-    def __init__(self, draft: AgentDraft) -> None:
+    def __init__(self, draft: AgentDraft, providers: dict[str, Provider]) -> None:
         super().__init__((draft.fields.name, "edit") if draft.fields.name else ("Agents", "new agent"))
         self._draft = draft
-        self._providers = load_settings(draft.workspace).providers
+        self._providers = providers
         provider, self._model = split_model(draft.fields.model)
         self._provider = provider or "openai"
         self._names = list(dict.fromkeys([*self._providers, self._provider]))
@@ -106,7 +106,10 @@ class AgentForm(FormScreen[str]):
         known = self._providers.get(self._provider)
         hint = "optional"
         if known and known.api_key_env and self.line("address") == known.address:
-            hint = "saved; type to replace" if variables(self.lab.workspace).get(known.api_key_env) else "paste it here"
+            hint = "paste it here"
+            # A broken .env is reported when a key is needed.
+            with contextlib.suppress(RubyLabError):
+                hint = "saved; type to replace" if variables(self.lab.workspace).get(known.api_key_env) else hint
         self.query_one("#key", Input).placeholder = hint
 
     def on_input_changed(self, event: Input.Changed) -> None:
@@ -118,7 +121,8 @@ class AgentForm(FormScreen[str]):
         box: Select[str] = self.query_one("#provider", Select)
         name = str(box.value)
         if name == _ANOTHER:
-            question = Ask("A name for the server", "local", accept=lambda typed: check_name(typed, "a provider"))
+            free = next(name for name in ("local", *(f"local-{n}" for n in range(2, 999))) if name not in self._names)
+            question = Ask("A name for the server", free, accept=self._check_new_provider)
             typed = await self.app.push_screen_wait(question)
             name = typed or self._provider
             self._names = list(dict.fromkeys([*self._names, name]))
@@ -131,6 +135,23 @@ class AgentForm(FormScreen[str]):
             for field, value in (("address", self._address()), ("key", ""), ("model", "")):
                 self.query_one(f"#{field}", Input).value = value
             self._hint_key()
+
+    def _check_new_provider(self, name: str) -> None:
+        check_name(name, "a provider")
+        if name in self._providers:
+            raise RubyLabError(f"there is a provider '{name}' already", fix="Choose it from the list, or another name.")
+
+    async def _confirm_new_address(self) -> None:
+        others = [name for name in self.lab.catalog.agents_on(self._provider) if name != self._draft.fields.name]
+        if others and self._address() not in ("", self.line("address").rstrip("/")):
+            message = (
+                f"{', '.join(others)} would move to this address too, without the key that is saved for the old one."
+            )
+            question = Choose(f"Change the address of {self._provider}?", message, ["Cancel", "Change it"])
+            if await self.app.push_screen_wait(question) != "Change it":
+                raise RubyLabError(
+                    "nothing was saved", fix=f"For a second server, choose '{_ANOTHER}' as the provider."
+                )
 
     def on_select_changed(self, event: Select.Changed) -> None:
         if event.select.id == "provider":
@@ -157,6 +178,7 @@ class AgentForm(FormScreen[str]):
             if typed.name and not typed.model:
                 raise RubyLabError("the agent needs a model", fix="Type its name, or press F2 for the list.")
             self._draft.changes(typed)
+            await self._confirm_new_address()
             self._provider_draft().save()
         self._draft.save(typed)
         if old_name and typed.name != old_name:
@@ -178,6 +200,7 @@ class AgentForm(FormScreen[str]):
     @job
     async def action_list_models(self) -> None:
         self.shell.tell(f"Asking {self._provider} for its models…")
+        stop_holding_keys()
         try:
             models = await self.lab.catalog.list_models(self._provider_draft())
         finally:

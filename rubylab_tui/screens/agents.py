@@ -136,7 +136,11 @@ class AgentsScreen(ListScreen):
 
     @job
     async def action_add(self) -> None:
-        await self._show(await self.app.push_screen_wait(AgentForm(AgentDraft(self.lab.workspace))))
+        await self._show(
+            await self.app.push_screen_wait(
+                AgentForm(AgentDraft(self.lab.workspace), self.lab.catalog.usable_providers())
+            )
+        )
 
     @job
     async def action_edit(self) -> None:
@@ -153,7 +157,7 @@ class AgentsScreen(ListScreen):
             )
             self.app.push_screen(form)
         else:
-            await self._show(await self.app.push_screen_wait(AgentForm(draft)))
+            await self._show(await self.app.push_screen_wait(AgentForm(draft, self.lab.catalog.usable_providers())))
 
     @job
     async def action_edit_outside(self) -> None:
@@ -188,4 +192,4 @@ class AgentsScreen(ListScreen):
 
     @job
     async def action_delete(self) -> None:
-        await self.deleted(agent_editing.delete_agent(self.lab.workspace, self._chosen))
+        await self.deleted(await self.lab.catalog.delete_agent(self._chosen))

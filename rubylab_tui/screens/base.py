@@ -139,6 +139,7 @@ class LabScreen(Screen[T]):
             self.shell.tell("There is nothing to undo.")
             return
         # Taken off only once it has worked, so that it can be tried again.
-        self.shell.undos[-1].apply()
+        if restoring := self.shell.undos[-1].apply():
+            await restoring
         self.shell.tell(f"Restored {self.shell.undos.pop().what}.")
         await self.reload()

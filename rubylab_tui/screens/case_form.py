@@ -13,6 +13,7 @@ from rubylab_tui.core.domain.suite import Case, Mode
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.workspace.suite_editing import (
     SuiteFiles,
+    check_fields,
     expected_as_text,
     expected_from_text,
     json_from_text,
@@ -68,4 +69,5 @@ class CaseForm(FormScreen[Case]):
             tags=self._names("tags", case.tags),
             ignore=self._names("ignore", case.ignore),
         )
+        check_fields(case, self._case, self._schema)
         return self._files.save_case(case, replacing=None if self._new else self._case)

@@ -9,6 +9,8 @@ from textual.app import ComposeResult
 from textual.widgets import Input, Select, Static
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.workspace.root import ChangedMeanwhileError
+from rubylab_tui.core.workspace.trash import keep_copy
 from rubylab_tui.display.text import safe
 from rubylab_tui.keys import Scope, bindings
 from rubylab_tui.screens.base import LabScreen
@@ -76,6 +78,10 @@ class FormScreen(LabScreen[T | None]):
     async def action_save(self) -> None:
         try:
             saved = await self.save()
+        except ChangedMeanwhileError as error:
+            typed = "\n\n".join(field.content for field in self.query(TextField))
+            copy = self.lab.workspace.label(keep_copy(self.lab.workspace, "typed.txt", typed))
+            self.show_problem(f"{error} What you typed is in {copy}")
         except RubyLabError as error:
             self.show_problem(str(error))
         else:

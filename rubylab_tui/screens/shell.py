@@ -10,14 +10,17 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from rich.text import Text
+from textual import events
 from textual.app import App, SuspendNotSupported
 from textual.dom import DOMNode
+from textual.worker import get_current_worker
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.lab.lab import Lab
 from rubylab_tui.core.workspace.trash import Undo
 from rubylab_tui.display.text import safe
 from rubylab_tui.screens.dialogs import Choose
+from rubylab_tui.screens.typeahead import JOBS, Typeahead
 
 P = ParamSpec("P")
 N = TypeVar("N", bound=DOMNode)
@@ -30,6 +33,16 @@ class Shell(App[None]):
         self.activity = Text()
         self.in_editor = False
         self.undos: list[Undo] = []
+        self.typeahead = Typeahead(self)
+
+    def on_ready(self) -> None:
+        self.run_worker(self.typeahead.deliver(super().on_event))
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            self.typeahead.keys.put_nowait(event)
+        else:
+            await super().on_event(event)
 
     def tell(self, message: str) -> None:
         self.clear_notifications()
@@ -79,6 +92,11 @@ def job(action: Callable[Concatenate[N, P], Any]) -> Callable[Concatenate[N, P],
 
         name = action.__name__
         if not any(worker.node is node and worker.name == name and not worker.is_finished for worker in node.workers):
-            node.run_worker(guarded, name=name)  # type: ignore[arg-type]
+            node.run_worker(guarded, name=name, group=JOBS)  # type: ignore[arg-type]
 
     return start
+
+
+def stop_holding_keys() -> None:
+    """For a job that now waits on the outside world: keys are delivered meanwhile."""
+    get_current_worker().group = "waiting"

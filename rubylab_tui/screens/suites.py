@@ -146,7 +146,7 @@ class SuitesScreen(ListScreen):
 
     @job
     async def action_delete(self) -> None:
-        await self.deleted(self._files.delete())
+        await self.deleted(await self.lab.catalog.delete_suite(self._agent, self._files.name))
 
     def action_try_message(self) -> None:
         self.app.push_screen(TryScreen(self._agent))

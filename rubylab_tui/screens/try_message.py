@@ -21,7 +21,7 @@ from rubylab_tui.screens.case_form import CaseForm
 from rubylab_tui.screens.dialogs import Ask, Pick
 from rubylab_tui.screens.form import FormScreen
 from rubylab_tui.screens.pager import PagerScreen
-from rubylab_tui.screens.shell import job
+from rubylab_tui.screens.shell import job, stop_holding_keys
 from rubylab_tui.widgets.fields import TextField
 from rubylab_tui.widgets.lines_view import LinesView
 
@@ -70,6 +70,7 @@ class TryScreen(FormScreen[None]):
             return
         self._tried, self._output.border_subtitle = None, None
         self._output.show_text(Text("Waiting for the agent… esc leaves.", FAINT))
+        stop_holding_keys()
         try:
             tried = await self.lab.control.try_message(self._agent, message)
         except RubyLabError as error:

@@ -12,7 +12,7 @@ from rubylab_tui.display.text import one_line
 from rubylab_tui.widgets.row_list import Column, RowList
 
 _WIDE_FROM = 100
-_NOTE_WIDTH = 16
+_NOTE_WIDTH = 12
 
 
 class RunTable(RowList[Run]):

@@ -78,8 +78,9 @@ async def test_cases_are_added_edited_deleted_and_restored(bench, lab):
     async with using(lab) as user:
         await user.open_suite()
         await user.press("a", then="new case")
-        await user.press(*"hi", "tab", *'{"intent": 1', "ctrl+s", then="not valid JSON")
-        await user.press("}", "ctrl+s", then="Cases (3)")
+        await user.press(*"hi", "tab", *'{"intnet": 1', "ctrl+s", then="not valid JSON")
+        await user.press("}", "ctrl+s", then="Did you mean 'intent'?")
+        await user.press("ctrl+u", *'{"intent": "hi"}', "ctrl+s", then="Cases (3)")
         await user.press("up", "e", then="smoke > c1")
         await user.press("!", "ctrl+s", then="!yes c1")
         await user.press("D", then="Cases (2)")
@@ -111,3 +112,26 @@ async def test_a_change_made_in_an_editor_shows_up(bench, lab):
         bench.suite(cases(2))
         await user.sees("Cases (2)")
         await user.press("/", *"zzz", then="Nothing matches 'zzz'")
+
+
+async def test_moving_a_provider_that_other_agents_use_asks_first(bench, lab):
+    bench.agent(name="other")
+    before = bench.read("rubylab.toml")
+    async with using(lab) as user:
+        await user.press("e", then="bot > edit")
+        await user.fill("address", "2")
+        await user.press("ctrl+s", then="other would move to this address too")
+        await user.press("enter", then="Nothing was saved")
+    assert bench.read("rubylab.toml") == before
+
+
+async def test_text_typed_over_a_file_that_changed_meanwhile_is_kept_apart(bench, lab):
+    bench.suite(cases(1))
+    await run(lab)
+    async with using(lab) as user:
+        await user.open_suite()
+        await user.press("e", then="First prompt")
+        bench.write("agents/bot.md", "From the editor")
+        await user.press(*"Typed ", "ctrl+s", then=".rubylab/trash")
+    assert bench.read("agents/bot.md") == "From the editor"
+    assert b"Typed First prompt" in bench.stored_bytes()

@@ -141,7 +141,8 @@ def test_retry(snap_compare, demo):
 def test_usage(snap_compare, demo):
     change_store(
         demo,
-        """UPDATE calls SET cost_usd = 0.00021, model = 'openai:gpt-5-mini', at = strftime('%s', '2026-09-21 12:00', 'utc');
+        """UPDATE calls SET cost_usd = 0.00021, model = 'openai:gpt-5-mini';
+        UPDATE calls SET at = strftime('%s', '2026-09-21 12:00', 'utc');
         UPDATE calls SET cost_usd = NULL, model = 'ollama:llama3' WHERE position < 10""",
     )
     assert matches(snap_compare, demo, [("U", "2026-09-21")])

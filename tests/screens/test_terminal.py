@@ -113,3 +113,13 @@ async def test_killing_the_process_that_the_shell_started_interrupts_its_run(ben
         screen.press("r", then="0/2")
         os.kill(int(bench.read("front")), signal.SIGKILL)
         await until(lambda: stored_run(bench)["status"] == "interrupted")
+
+
+def test_keys_that_arrive_together_reach_the_screens_in_order(bench, server):
+    bench.suite(cases(1))
+    with terminal(bench.root) as screen:
+        screen.run(then="enter Test suites")
+        screen.press("-l", "tDid it quit\r", then='"intent": "Did"')
+        screen.press("Escape", then="RubyLab > Agents")
+        screen.press("-l", "\r\rrmDone quickly\r", then="credits   Done quickly")
+    assert [request.message for request in server.requests] == ["Did it quit", "yes c0"]

@@ -24,11 +24,12 @@ class User:
         await until(lambda: text not in self.screen(), 20)
 
     async def press(self, *keys, then=()):
-        await self.pilot.press(*keys)
+        await self.type(keys)
         await self.sees(*([then] if isinstance(then, str) else then))
 
     async def type(self, text):
         await self.pilot.press(*text)
+        await self.app.typeahead.keys.join()
 
     async def fill(self, field, text):
         self.app.screen.query_one(f"#{field}").focus()

@@ -15,6 +15,7 @@ class Fault(enum.StrEnum):
 
     AGENT = "agent"
     PROVIDER = "provider"
+    GRADER = "grader"
     RUBYLAB = "rubylab"
 
 
@@ -28,6 +29,7 @@ class Reason(enum.StrEnum):
     TIMEOUT = "timeout"
     CRASH = "crash"
     PROVIDER_ERROR = "provider_error"
+    GRADER_ERROR = "grader_error"
     INTERNAL_ERROR = "internal_error"
 
     @property
@@ -40,6 +42,7 @@ _FAULTS = {
     Reason.TIMEOUT: Fault.AGENT,
     Reason.CRASH: Fault.AGENT,
     Reason.PROVIDER_ERROR: Fault.PROVIDER,
+    Reason.GRADER_ERROR: Fault.GRADER,
     Reason.INTERNAL_ERROR: Fault.RUBYLAB,
 }
 

@@ -1,7 +1,6 @@
 """Compares an output with what was expected. The tree that gives the verdict is the one the diff draws."""
 
 import enum
-import re
 import unicodedata
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -11,6 +10,7 @@ from fractions import Fraction
 from rubylab_tui.core.domain.result import Difference
 from rubylab_tui.core.domain.suite import WHOLE_OUTPUT, Case, Grading, Mode, Rule
 from rubylab_tui.core.domain.values import ABSENT, Json, child_pointer
+from rubylab_tui.core.grading.patterns import is_found
 
 _PLAIN = Rule()
 
@@ -204,7 +204,7 @@ def _nfc(text: str) -> str:
 
 def _equal_text(expected: str, actual: str, rule: Rule) -> bool:
     if rule.regex:
-        return re.search(expected, actual, re.IGNORECASE if rule.ignore_case else 0) is not None
+        return is_found(expected, actual, ignore_case=rule.ignore_case)
     if rule.ignore_case:
         expected, actual = _nfc(expected.casefold()), _nfc(actual.casefold())
     return expected in actual if rule.contains else expected == actual

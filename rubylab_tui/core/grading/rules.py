@@ -1,12 +1,12 @@
 """Finds the `[match]` rules that could not work, before a run pays for them."""
 
-import re
 from collections.abc import Iterator
 
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
 from rubylab_tui.core.domain.suite import WHOLE_OUTPUT, Suite
 from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.grading.patterns import pattern_problem
 
 
 def check_rules(suite: Suite, schema: Json) -> None:
@@ -15,8 +15,12 @@ def check_rules(suite: Suite, schema: Json) -> None:
         for case in suite.cases:
             for value in _values_at(case.expected_output, "" if field == WHOLE_OUTPUT else field):
                 used = True
+                where = f"{suite.file}, case '{case.id}'"
+                if (rule.regex or rule.contains) and value in ("", []):
+                    problem = f"'{field}' is empty, so under its [match] rule any output would pass"
+                    raise RubyLabError(problem, where=where, fix="Leave the field out of this case.")
                 if rule.regex:
-                    _check_patterns(value, f"{suite.file}, case '{case.id}'")
+                    _check_patterns(value, where)
         if not used and field != WHOLE_OUTPUT:
             _check_field(field, schema, suite.settings_file)
 
@@ -37,15 +41,12 @@ def _check_patterns(value: Json, where: str) -> None:
     if isinstance(value, list):
         for element in value:
             _check_patterns(element, where)
-    elif isinstance(value, str):
-        try:
-            re.compile(value)
-        except re.error as error:
-            raise RubyLabError(
-                f"'{value}' is not a regular expression: {error}",
-                where=where,
-                fix="Mend it, or put a backslash before characters that stand for themselves.",
-            ) from None
+    elif isinstance(value, str) and (problem := pattern_problem(value)):
+        raise RubyLabError(
+            f"'{value}' is not a regular expression: {problem}",
+            where=where,
+            fix="Mend it, or put a backslash before characters that stand for themselves.",
+        )
 
 
 def _check_field(field: str, schema: Json, where: str) -> None:

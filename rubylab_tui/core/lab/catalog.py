@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.provider import Provider, split_model
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.suite import Suite
+from rubylab_tui.core.providers.apis import api_of, speaks
 from rubylab_tui.core.providers.pacing import Pacer
 from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store import changes, run_queries
@@ -18,6 +20,7 @@ from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.settings import load_settings
 from rubylab_tui.core.workspace.suite_editing import SuiteFiles
 from rubylab_tui.core.workspace.suites import load_suite, suite_names, suite_stamp
+from rubylab_tui.core.workspace.trash import Undo
 
 _TREND_LENGTH = 12
 
@@ -101,8 +104,29 @@ class Catalog:
         SuiteFiles(self._workspace, agent, name).rename(new)
         await self._runner.write(changes.rename_suite, agent, name, new)
 
+    async def delete_agent(self, name: str) -> Undo:
+        return await self._deleted(agent_editing.delete_agent(self._workspace, name), name, None)
+
+    async def delete_suite(self, agent: str, name: str) -> Undo:
+        return await self._deleted(SuiteFiles(self._workspace, agent, name).delete(), agent, name)
+
+    async def _deleted(self, files: Undo, agent: str, suite: str | None) -> Undo:
+        retired_at = await self._runner.write(changes.retire, agent, suite)
+
+        async def restore() -> None:
+            files.apply()
+            await self._runner.write(changes.reinstate, retired_at)
+
+        return Undo(files.what, restore)
+
+    def usable_providers(self) -> dict[str, Provider]:
+        return {name: each for name, each in load_settings(self._workspace).providers.items() if speaks(each)}
+
+    def agents_on(self, provider: str) -> list[str]:
+        agents = (self._agent(name)[0] for name in agent_names(self._workspace))
+        return [agent.name for agent in agents if agent and split_model(agent.model or "")[0] == provider]
+
     async def list_models(self, draft: ProviderDraft) -> list[str]:
-        from rubylab_tui.core.providers.apis import api_of
         from rubylab_tui.core.providers.connection import Connection
 
         provider = draft.provider()

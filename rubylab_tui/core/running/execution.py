@@ -216,7 +216,8 @@ class Execution:
         try:
             verdict = grade(trial.case, answer)
         except Exception as error:  # noqa: BLE001 - a grader's crash is a record, not a low score
-            answer = attempt.internal_error(error)
+            message = str(error) if isinstance(error, RubyLabError) else attempt.internal_error(error).message
+            answer = replace(answer, problem=Reason.GRADER_ERROR, message=message)
             verdict = grade(trial.case, answer)
         self.writer.attempt_ended(trial.position, attempt.number, answer, verdict, attempt.events)
         if attempt.superseded:

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import Update, func, insert, select, update
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Status
@@ -142,10 +142,30 @@ def update_run(transaction: Transaction, run_id: int, /, **values: Json) -> None
     transaction.sql.execute(update(runs).where(runs.c.id == run_id).values(values))
 
 
+def _of(agent: str, suite: str | None) -> Update:
+    """The runs of a suite, or of all an agent's suites."""
+    ours = update(runs).where(runs.c.suite_agent == agent, runs.c.retired_at.is_(None))
+    return ours if suite is None else ours.where(runs.c.suite == suite)
+
+
+def retire(transaction: Transaction, agent: str, suite: str | None) -> float:
+    """Returns what `reinstate` needs."""
+    now = time.time()
+    transaction.sql.execute(_of(agent, suite).values(retired_at=now))
+    return now
+
+
+def reinstate(transaction: Transaction, retired_at: float) -> None:
+    transaction.sql.execute(update(runs).where(runs.c.retired_at == retired_at).values(retired_at=None))
+
+
 def rename_agent(transaction: Transaction, name: str, new: str) -> None:
-    for column in (runs.c.agent, runs.c.suite_agent, calls.c.agent):
-        transaction.sql.execute(update(column.table).where(column == name).values({column: new}))
+    retire(transaction, new, None)
+    transaction.sql.execute(update(runs).where(runs.c.agent == name, runs.c.retired_at.is_(None)).values(agent=new))
+    transaction.sql.execute(_of(name, None).values(suite_agent=new))
+    transaction.sql.execute(update(calls).where(calls.c.agent == name).values(agent=new))
 
 
 def rename_suite(transaction: Transaction, agent: str, name: str, new: str) -> None:
-    transaction.sql.execute(update(runs).where(runs.c.suite_agent == agent, runs.c.suite == name).values(suite=new))
+    retire(transaction, agent, new)
+    transaction.sql.execute(_of(agent, name).values(suite=new))

@@ -34,7 +34,7 @@ def spend_from(sums: Any) -> Spend:
 
 def cost_of(spend: Spend, harness: str) -> float | None:
     """RubyLab sees every call of a model agent. Any other agent's cost is unknown unless it reports it."""
-    return spend.cost_usd if spend.calls or harness == HarnessKind.MODEL else None
+    return spend.cost_usd if spend.calls or (harness == HarnessKind.MODEL and not spend.abandoned_calls) else None
 
 
 def run_row(transaction: Transaction, run_id: int) -> Row[Any]:
@@ -106,7 +106,7 @@ def _newest_first(agent: str | None, suite: str | None, hidden: bool) -> Select[
     if not hidden:
         query = query.where(~runs.c.hidden)
     if agent is not None:
-        query = query.where(runs.c.suite_agent == agent)
+        query = query.where(runs.c.suite_agent == agent, runs.c.retired_at.is_(None))
     return query if suite is None else query.where(runs.c.suite == suite)
 
 

@@ -34,6 +34,8 @@ runs = Table(
     Column("budget", Float),
     Column("note", Text, nullable=False),
     Column("hidden", Boolean, nullable=False),
+    # When its agent or suite was deleted in RubyLab. A later one of the same name does not inherit the run.
+    Column("retired_at", Float),
     Column("status", Text, nullable=False),
     Column("stop_reason", Text),
     Column("created_at", Float, nullable=False),

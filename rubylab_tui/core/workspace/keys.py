@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
-from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.errors import RubyLabError, at_line
 from rubylab_tui.core.domain.provider import Provider
 from rubylab_tui.core.domain.secrets import Secrets
 from rubylab_tui.core.workspace.root import Workspace
@@ -19,10 +19,17 @@ _SECRET_NAME = re.compile(r"(key|token|secret|password|^sig|^code)$", re.IGNOREC
 
 def variables(workspace: Workspace) -> dict[str, str]:
     """The environment, with .env filling in what it lacks."""
-    from dotenv import dotenv_values
+    from dotenv.parser import parse_stream
 
-    saved = dotenv_values(stream=io.StringIO(workspace.read(workspace.root / ".env") or ""), interpolate=False)
-    return dict(os.environ) | {name: value for name, value in saved.items() if value and not os.getenv(name)}
+    saved = {}
+    for line in parse_stream(io.StringIO(workspace.read(workspace.root / ".env") or "")):
+        if line.error:
+            text = line.original.string
+            number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+            raise RubyLabError("this is not NAME=value", where=at_line(".env", number), fix="Check its quotes.")
+        if line.key and line.value and not os.getenv(line.key):
+            saved[line.key] = line.value
+    return dict(os.environ) | saved
 
 
 def with_key(provider: Provider, known: dict[str, str]) -> Provider:

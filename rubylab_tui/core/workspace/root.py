@@ -27,6 +27,10 @@ _NEW_SETTINGS = """\
 """
 
 
+class ChangedMeanwhileError(RubyLabError):
+    """A file is no longer what an edit started from."""
+
+
 @dataclass(frozen=True, slots=True)
 class Workspace:
     root: Path
@@ -64,12 +68,12 @@ class Workspace:
             raise RubyLabError(f"cannot be read: {error.strerror}", where=self.label(path)) from None
 
     def check_unchanged(self, path: Path, seen: str | None) -> None:
-        if self.read(path) != seen:
-            raise RubyLabError(
-                "this file already exists" if seen is None else "this file changed after it was opened here",
-                where=self.label(path),
-                fix="Nothing was saved. " + ("Use another name." if seen is None else "Open it again."),
-            )
+        if self.read(path) == seen:
+            return
+        if seen is None:
+            raise RubyLabError("this file already exists", where=self.label(path), fix="Use another name.")
+        fix = "Nothing was saved: open it again."
+        raise ChangedMeanwhileError("this file changed after it was opened here", where=self.label(path), fix=fix)
 
     def write(self, path: Path, text: str, *, seen: str | None) -> None:
         """Replaces the file in one step, provided that it still holds `seen` (None: it does not exist)."""

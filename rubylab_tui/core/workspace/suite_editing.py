@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 
 import tomlkit
 
-from rubylab_tui.core.domain.errors import RubyLabError, at_line
-from rubylab_tui.core.domain.schema import is_text
+from rubylab_tui.core.domain.errors import RubyLabError, at_line, suggest
+from rubylab_tui.core.domain.schema import is_text, properties
 from rubylab_tui.core.domain.suite import Case, CaseIds, Mode
 from rubylab_tui.core.domain.values import ABSENT, Json, json_problem, parse_json, to_json
 from rubylab_tui.core.workspace.case_lines import check_case, format_cases, parse_cases
-from rubylab_tui.core.workspace.root import Workspace, check_name
+from rubylab_tui.core.workspace.root import ChangedMeanwhileError, Workspace, check_name
 from rubylab_tui.core.workspace.suites import cases_path, cases_text, parse_grading, settings_path
 from rubylab_tui.core.workspace.trash import Undo, discard, move_all
 
@@ -81,7 +82,7 @@ class SuiteFiles:
             if replacing is not None:
                 if replacing not in cases:
                     problem = f"the case '{replacing.id}' changed after it was opened here"
-                    raise RubyLabError(problem, where=self.workspace.label(self.cases), fix="Open it again.")
+                    raise ChangedMeanwhileError(problem, where=self.workspace.label(self.cases), fix="Open it again.")
                 index = cases.index(replacing)
                 del cases[index]
             taken = {other.id for other in cases}
@@ -136,3 +137,16 @@ def json_from_text(text: str, field: str) -> Json:
             where=at_line(field, getattr(error, "lineno", None)),
             fix='Write it like {"intent": "refund"}.',
         ) from None
+
+
+def check_fields(case: Case, before: Case, schema: Json) -> None:
+    """Catches a field that was just typed and is one slip away from one of the schema's."""
+
+    def named(each: Case) -> set[str]:
+        expected = each.expected_output if isinstance(each.expected_output, dict) else {}
+        return {*expected, *(field.partition(".")[0] for field in each.ignore)}
+
+    known = properties(schema, schema)
+    for name in sorted(named(case) - named(before) - known.keys()):
+        if get_close_matches(name, known, cutoff=0.8):
+            raise RubyLabError(f"the agent's schema has no field '{name}'", fix=suggest(name, known))

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,7 @@ class Undo:
     """`what` completes the sentence "Restored ..."."""
 
     what: str
-    apply: Callable[[], None]
+    apply: Callable[[], Awaitable[None] | None]
 
 
 def move_all(workspace: Workspace, moves: Iterable[tuple[Path, Path]]) -> None:
@@ -24,7 +24,7 @@ def move_all(workspace: Workspace, moves: Iterable[tuple[Path, Path]]) -> None:
     moves = [(source, target) for source, target in moves if source.exists()]
     for _, target in moves:
         if target.exists():
-            raise RubyLabError("this already exists", where=workspace.label(target), fix="Nothing was moved.")
+            raise RubyLabError("this already exists", where=workspace.label(target), fix="Rename or delete it first.")
     for source, target in moves:
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(source, target)
@@ -36,8 +36,10 @@ def _new_folder(workspace: Workspace) -> Path:
     return Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=trash))
 
 
-def keep_copy(workspace: Workspace, name: str, text: str) -> None:
-    workspace.write(_new_folder(workspace) / name, text, seen=None)
+def keep_copy(workspace: Workspace, name: str, text: str) -> Path:
+    path = _new_folder(workspace) / name
+    workspace.write(path, text, seen=None)
+    return path
 
 
 def discard(workspace: Workspace, paths: Iterable[Path], what: str) -> Undo:

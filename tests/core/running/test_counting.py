@@ -136,3 +136,17 @@ async def test_large_values_go_beside_the_database_and_come_back_whole(bench, la
     _, (result,) = await run(lab)
     assert result.case.input == message
     assert any((bench.root / ".rubylab/blobs").iterdir())
+
+
+async def test_a_pattern_that_never_ends_is_one_trials_error(bench, lab, server):
+    server.reply = lambda request: completion("a" * 60 + "!")
+    bench.agent(schema={"type": "string", "pattern": "^(a|aa)+$"})
+    patterns = ["^(a|aa)+$", r"^\p{L}+!$"]
+    bench.suite([{"input": "?", "expected_output": each} for each in patterns], '[match]\n"." = { regex = true }')
+    _, (endless, plain) = await run(lab)
+    assert (endless.verdict.reason, endless.verdict.score, endless.answer.output[-1]) == (
+        Reason.GRADER_ERROR,
+        None,
+        "!",
+    )
+    assert (plain.verdict.status, "takes too long" in plain.verdict.schema_problem) == (Status.PASSED, True)

@@ -38,6 +38,7 @@ MODEL = 'model = "local:small"\nschema_file = "bot.schema.json"\n'
             '[providers.local]\nbase_url = "localhost"',
             "rubylab.toml, line 2: 'providers.local.base_url'",
         ),
+        (".env", 'A=1\n\nB="open', ".env, line 3: this is not NAME=value"),
         ("rubylab.toml", '[providers.local]\napi_key = "sk-1"', "Put the key in .env"),
     ],
 )
@@ -50,9 +51,10 @@ async def test_bad_input_names_its_file_line_and_fix_and_costs_nothing(bench, la
     assert (server.requests, await lab.history.runs()) == ([], [])
 
 
-async def test_a_bad_pattern_is_found_before_the_run(bench, lab):
-    bench.suite([{"id": "a", "input": "?", "expected_output": {"intent": "("}}], "[match]\nintent.regex = true")
-    with pytest.raises(RubyLabError, match="case 'a': '\\(' is not a regular expression"):
+@pytest.mark.parametrize(("pattern", "message"), [("(", "is not a regular expression"), ("", "any output would pass")])
+async def test_a_bad_pattern_is_found_before_the_run(bench, lab, pattern, message):
+    bench.suite([{"id": "a", "input": "?", "expected_output": {"intent": pattern}}], "[match]\nintent.regex = true")
+    with pytest.raises(RubyLabError, match=f"case 'a': .*{message}"):
         await run(lab)
 
 

@@ -96,3 +96,15 @@ def test_a_saved_key_is_private_and_stays_with_its_address(bench, monkeypatch):
     assert load_settings(bench.workspace).providers["openai"].api_key_env == "RUBYLAB_OPENAI_KEY"
     assert ProviderDraft(bench.workspace, "openai", bench.server.url, "").provider().key == "sk-for-the-proxy"
     assert ProviderDraft(bench.workspace, "openai", "http://127.0.0.1:9/v1", "").provider().key is None
+
+
+async def test_a_new_suite_does_not_inherit_the_runs_of_a_deleted_one(bench, lab):
+    bench.suite(cases(1))
+    await run(lab)
+    undo = await lab.catalog.delete_suite("bot", "smoke")
+    SuiteFiles(bench.workspace, "bot", "smoke").create()
+    assert await lab.history.runs("bot", "smoke") == []
+    assert len(await lab.history.runs()) == 1
+    await lab.catalog.rename_suite("bot", "smoke", "other")
+    await undo.apply()
+    assert {entry.name: len(entry.trend) for entry in await lab.catalog.suites("bot")} == {"other": 0, "smoke": 1}

@@ -64,6 +64,7 @@ def upgrade() -> None:
         sa.Column("budget", sa.Float(), nullable=True),
         sa.Column("note", sa.Text(), nullable=False),
         sa.Column("hidden", sa.Boolean(), nullable=False),
+        sa.Column("retired_at", sa.Float(), nullable=True),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("stop_reason", sa.Text(), nullable=True),
         sa.Column("created_at", sa.Float(), nullable=False),
