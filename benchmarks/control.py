@@ -44,9 +44,8 @@ def frozen_terminal(bench: Bench) -> None:
                     time.sleep(1)
             screen.sees("● completed")
             run = bench.json("runs")[0]
-            print(
-                f"{'frozen' if frozen else 'watched'}: {run['wall_seconds']:.1f} s wall, {run['seconds_per_test']:.3f} s/test"
-            )
+            figures = f"{run['wall_seconds']:.1f} s wall, {run['seconds_per_test']:.3f} s/test"
+            print("frozen:" if frozen else "watched:", figures)
 
 
 def main() -> None:

@@ -24,6 +24,8 @@ class Scope(enum.StrEnum):
     PROMPT = "A run's prompt"
     FORMS = "Forms"
     AGENT_FORM = "The agent form"
+    IMPORT = "Importing"
+    SIGN_IN = "Signing in to Google"
     RUN_FORM = "Running with options"
     TRY = "Trying a message"
 
@@ -52,7 +54,9 @@ class Key:
         return ",".join(names)
 
 
-_UNDO = Key("u", "undo", "Undo the last deletion or restore")
+_UNDO = Key("u", "undo", "Undo the last deletion, import or restore")
+_SYNC = Key("I", "sync", "Sync: read the suite's source again, and see what changed", "Sync")
+_EXPORT = Key("w", "write", "Write the cases as CSV, XLSX or JSON Lines")
 _TRY = Key("t", "try_message", "Try one message", "Try")
 
 KEYS: dict[Scope, tuple[Key, ...]] = {
@@ -99,7 +103,9 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
         Key("a", "add", "Add an empty suite", "Add"),
         Key("e", "edit", "Rename the suite, or edit how it is graded", "Edit"),
         Key("D", "delete", "Delete the suite", "Delete"),
+        _SYNC,
         _TRY,
+        _EXPORT,
         Key("c", "clone", "Clone the suite"),
         _UNDO,
         Key("F4", "edit_outside", "Open the suite's cases in $EDITOR"),
@@ -110,8 +116,10 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
         Key("a", "add", "Add a case", "Add"),
         Key("e", "edit", "Edit the case, or from the runs the prompt", "Edit"),
         Key("i", "import", "Import a table into this suite", "Import"),
+        _SYNC,
         Key("D", "delete", "Delete the marked cases, or this one", "Delete"),
         _TRY,
+        Key("w", "write", "Write the cases as CSV, XLSX or JSON Lines, or the run as JSON"),
         Key("c", "clone", "Clone the case"),
         Key("H", "show_hidden", "Show hidden runs, or leave them out again"),
         _UNDO,
@@ -162,6 +170,19 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
     Scope.AGENT_FORM: (
         Key("F2", "list_models", "List the provider's models", "Models"),
         Key("F3", "draft_schema", "Draft the schema from a table or a sample answer", "Draft schema"),
+    ),
+    Scope.IMPORT: (
+        Key("ctrl+s", "save", "Import the cases as shown", "Import"),
+        Key("space", "toggle_column", "Tick or untick the column", "Tick"),
+        Key("enter", "open", "Say what a column is, or read a line of the preview whole", "Choose"),
+        Key("F5", "reread", "Read the source again", "Reread"),
+        Key("F2", "pick_source", "Choose another file or link", "Source"),
+        Key("F3", "sign_in", "Sign in to Google", "Google"),
+    ),
+    Scope.SIGN_IN: (
+        Key("ctrl+s", "save", "Finish signing in", "Finish"),
+        Key("F2", "copy", "Copy the link to the clipboard", "Copy the link"),
+        Key("F3", "write", "Write the link to a file", "Write it to a file"),
     ),
     Scope.RUN_FORM: (Key("ctrl+s", "save", "Start the run", "Start"),),
     Scope.TRY: (

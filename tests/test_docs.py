@@ -17,7 +17,10 @@ def test_every_command_and_option_is_in_the_manual():
     manual = (ROOT / "docs/commands.md").read_text()
     for name, command in get_command(app).commands.items():
         assert f"`rubylab {name}" in manual
-        for option in (option for parameter in command.params for option in parameter.opts if option[0] == "-"):
+        parameters = [
+            parameter for each in getattr(command, "commands", {name: command}).values() for parameter in each.params
+        ]
+        for option in (option for parameter in parameters for option in parameter.opts if option[0] == "-"):
             assert option in manual, (name, option)
 
 

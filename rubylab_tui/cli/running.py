@@ -1,17 +1,20 @@
 """Commands that run cases."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rubylab_tui.cli.cases import report_import
 from rubylab_tui.cli.common import AgentArgument, BudgetOption, JsonOption, WorkspaceOption, with_lab, workspace_of
+from rubylab_tui.cli.importing import carry_out
 from rubylab_tui.cli.watching import carry_through, start
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import RunOptions
-from rubylab_tui.core.domain.source import Source
+from rubylab_tui.core.domain.source import Source, is_link
+from rubylab_tui.core.importing.merge import Joining
+from rubylab_tui.core.importing.sources import READERS
 from rubylab_tui.core.workspace.root import Workspace, name_from
 
 if TYPE_CHECKING:
@@ -54,7 +57,8 @@ def run(
         budget=budget,
     )
     found = workspace_of(context, workspace)
-    name = _suite_name(found, agent, suite)
+    name, in_the_file = _suite_and_cases(found, agent, suite)
+    options = replace(options, only=options.only or in_the_file)
 
     async def work(lab: "Lab") -> int:
         plan = await lab.control.plan(agent, name, options)
@@ -63,17 +67,22 @@ def run(
     raise typer.Exit(with_lab(found, work))
 
 
-def _suite_name(workspace: Workspace, agent: str, suite: str) -> str:
-    """A file becomes the suite that is named after it."""
+def _suite_and_cases(workspace: Workspace, agent: str, suite: str) -> tuple[str, frozenset[str] | None]:
+    """A file becomes the suite that is named after it, and only the cases that it has now are run."""
     from rubylab_tui.core.workspace.suite_editing import SuiteFiles
     from rubylab_tui.core.workspace.suites import suite_names
 
     path = Path(suite)
-    if suite in suite_names(workspace, agent) or not (path.is_file() or "/" in suite):
-        return suite
-    from rubylab_tui.core.lab.imports import import_table
+    if suite in suite_names(workspace, agent) or not (path.is_file() or "/" in suite or path.suffix.lower() in READERS):
+        return suite, None
+    if is_link(suite):
+        raise RubyLabError("a link needs a suite's name", fix=f"Run `rubylab import {agent} NAME LINK` first.")
+    from rubylab_tui.core.lab.imports import Import, located, remembered_source
 
-    files = SuiteFiles(workspace, agent, name_from(path.stem))
-    if path.resolve() != files.cases.resolve():
-        report_import(f"{agent}/{files.name}", import_table(files, Source(location=suite)))
-    return files.name
+    files, source = SuiteFiles(workspace, agent, name_from(path.stem)), Source(location=suite)
+    if path.resolve() == files.cases.resolve():
+        return files.name, None
+    if (before := remembered_source(files)) and located(before).location == located(source).location:
+        source = before
+    changes = carry_out(Import(files=files, source=source, joining=Joining.MIRROR)).merge.changes
+    return files.name, frozenset(change.case.id for change in changes if change.place)

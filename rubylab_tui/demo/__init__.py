@@ -17,7 +17,7 @@ def create_demo(folder: Path) -> tuple[Workspace, bool]:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise RubyLabError("this is not an empty folder", where=str(folder), fix="Name a new one: rubylab demo DIR.")
     from rubylab_tui.core.domain.source import Source
-    from rubylab_tui.core.lab.imports import import_table
+    from rubylab_tui.core.lab.imports import Import, commit, prepare
     from rubylab_tui.core.workspace.suite_editing import SuiteFiles
 
     shutil.copytree(
@@ -28,7 +28,7 @@ def create_demo(folder: Path) -> tuple[Workspace, bool]:
         dirs_exist_ok=True,
     )
     workspace = create_workspace(folder)
-    source = Source(location=str(workspace.root / "support.csv"), encoding="utf-8")
+    source = Source(location=str(workspace.root / "support.csv"))
     for agent in _AGENTS:
-        import_table(SuiteFiles(workspace, agent, "support"), source)
+        commit(prepare(Import(files=SuiteFiles(workspace, agent, "support"), source=source)))
     return workspace, True

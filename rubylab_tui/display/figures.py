@@ -137,9 +137,13 @@ def sparkline(rates: Sequence[float | None]) -> str:
     return "".join(" " if value is None else "▁▂▃▄▅▆▇█"[round(value * 7)] for value in rates)
 
 
+def bar(share: float, width: int) -> Text:
+    filled = int(width * share)
+    return Text.assemble(("█" * filled, BUSY), ("░" * (width - filled), FAINT))
+
+
 def progress(totals: Totals, width: int) -> Text:
-    filled = width * totals.finished // totals.total
-    return Text.assemble(("█" * filled, BUSY), ("░" * (width - filled), FAINT), f" {totals.finished}/{totals.total}")
+    return bar(totals.finished / totals.total, width) + f" {totals.finished}/{totals.total}"
 
 
 def likely_cost(estimate: Estimate) -> str:

@@ -24,7 +24,7 @@ from rubylab_tui.screens.dialogs import Ask, Choose, Pick
 from rubylab_tui.screens.file_picker import FilePicker
 from rubylab_tui.screens.form import FormScreen
 from rubylab_tui.screens.shell import job, stop_holding_keys
-from rubylab_tui.widgets.fields import FieldRow, LineField, TextField
+from rubylab_tui.widgets.fields import FieldRow, LineField, TextField, choice_field
 
 _ANOTHER = "another server…"
 _FROM_TABLE, _FROM_SAMPLE, _PROSE = "From a table of cases", "From a sample answer", "The agent writes prose"
@@ -55,18 +55,14 @@ class AgentForm(FormScreen[str]):
         def line(name: str, hint: str) -> LineField:
             return LineField(getattr(given, name), id=name, hint=hint)
 
-        def select(name: str, options: list[str], value: str) -> Select[str]:
-            choices = [(Text(option), option) for option in dict.fromkeys([*options, value])]
-            return Select(choices, value=value, allow_blank=False, compact=True, id=name)
-
         yield FieldRow(
             {
                 "Name": line("name", "such as triage"),
-                "Harness": select("harness", [*map(str, HarnessKind)], given.harness),
+                "Harness": choice_field("harness", [*map(str, HarnessKind)], given.harness),
             }
         )
         yield FieldRow({"Description": line("description", "optional")})
-        provider = select("provider", [*self._names, _ANOTHER], self._provider)
+        provider = choice_field("provider", [*self._names, _ANOTHER], self._provider)
         yield FieldRow({"Provider": provider, "Key": LineField(id="key", secret=True)}, classes="model")
         yield FieldRow(
             {"Address": LineField(self._address(), id="address", hint="http://127.0.0.1:8080/v1")},

@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
@@ -119,18 +120,24 @@ class LabScreen(Screen[T]):
         self.app.copy_to_clipboard(encodable(self.copied()[0]))
         self.shell.tell("Sent to the clipboard. If your terminal ignores that, w writes a file.")
 
+    def written(self) -> tuple[str, Callable[[Path], None]]:
+        """A name for the file that `w` writes, and the way to write it."""
+        text, name = self.copied()
+        return name, lambda path: write_atomically(path, encodable(text).encode() + b"\n")
+
     @job
     async def action_write(self) -> None:
-        text, name = self.copied()
+        name, write = self.written()
 
-        def write(typed: str) -> None:
-            path = self.lab.workspace.root / Path(typed).expanduser()
-            if path.exists():
+        def free_path(typed: str) -> Path:
+            path = self.lab.workspace.root / os.path.expanduser(typed)  # noqa: PTH111 - never raises
+            if os.path.lexists(path):
                 raise RubyLabError("this already exists", where=typed or ".", fix="Choose another name.")
-            write_atomically(path, encodable(text).encode() + b"\n")
+            return path
 
-        about = "A path from the workspace's folder."
-        if typed := await self.app.push_screen_wait(Ask("Write to a file", name, about=about, accept=write)):
+        about = "A path from the workspace's folder." + " End it in .csv, .xlsx or .jsonl." * name.endswith(".csv")
+        if typed := await self.app.push_screen_wait(Ask("Write to a file", name, about=about, accept=free_path)):
+            await asyncio.to_thread(write, free_path(typed))
             self.shell.tell(f"Wrote {typed}.")
 
     @job

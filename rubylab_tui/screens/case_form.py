@@ -2,10 +2,8 @@
 
 from dataclasses import replace
 
-from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
-from textual.widgets import Select
 
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.errors import RubyLabError
@@ -21,7 +19,7 @@ from rubylab_tui.core.workspace.suite_editing import (
 from rubylab_tui.display.text import visible
 from rubylab_tui.display.trace import pretty
 from rubylab_tui.screens.form import FormScreen
-from rubylab_tui.widgets.fields import FieldRow, LineField, TextField
+from rubylab_tui.widgets.fields import FieldRow, LineField, TextField, choice_field
 
 
 class CaseForm(FormScreen[Case]):
@@ -38,8 +36,7 @@ class CaseForm(FormScreen[Case]):
 
     def compose_fields(self) -> ComposeResult:
         case = self._case
-        modes = [(Text("as the suite"), ""), *((Text(mode), mode.value) for mode in Mode)]
-        mode = Select(modes, value=str(case.mode or ""), allow_blank=False, compact=True, id="mode")
+        mode = choice_field("mode", ["as the suite", *map(str, Mode)], case.mode and str(case.mode))
         yield FieldRow({"Id": LineField(case.id, id="id", hint="optional"), "Mode": mode})
         tags = LineField(", ".join(case.tags), id="tags", hint="optional: a, b")
         yield FieldRow(
@@ -65,7 +62,7 @@ class CaseForm(FormScreen[Case]):
             case,
             id=self.line("id") or case.id,
             input=message if isinstance(case.input, str) else json_from_text(message, "Input"),
-            mode=Mode(self.choice("mode")) if self.choice("mode") else None,
+            mode=Mode(self.choice("mode")) if self.choice("mode") in list(Mode) else None,
             tags=self._names("tags", case.tags),
             ignore=self._names("ignore", case.ignore),
         )

@@ -1,17 +1,21 @@
-"""Picks a table to read, by walking folders or by typing its path."""
+"""Picks a file to read, by walking folders or by typing its path or link."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 
-from rubylab_tui.core.importing.sources import SUFFIXES
+from rubylab_tui.core.domain.source import is_link
+from rubylab_tui.core.importing.sources import READERS
 from rubylab_tui.screens.dialogs import Pick
 
 _UP = "../"
 
 
 class FilePicker(Pick):
-    def __init__(self, title: str, folder: Path) -> None:
-        super().__init__(title, (), hint=f"A path, or part of a name in {folder.name}/")
+    def __init__(self, title: str, folder: Path, suffixes: Collection[str] = READERS) -> None:
+        link = ", or a Google Sheets link" if suffixes is READERS else ""
+        super().__init__(title, (), hint=f"A name in {folder.name[:20]}/, a path{link}")
+        self._suffixes = suffixes
         self._folder = folder
 
     def _resolve(self, typed: str) -> Path:
@@ -19,20 +23,25 @@ class FilePicker(Pick):
         return self._folder / os.path.expanduser(typed.strip().strip("'\""))  # noqa: PTH111 - never raises
 
     def narrow(self, typed: str) -> None:
+        if is_link(typed.strip()):
+            self.rows.show([], empty="Press enter to read this link.")
+            return
         folder, slash, start = typed.rpartition("/")
         try:
             paths = [path for path in self._resolve(folder + slash).iterdir() if not path.name.startswith(".")]
-            names = sorted(path.name for path in paths if path.suffix.lower() in SUFFIXES and path.is_file())
+            names = sorted(path.name for path in paths if path.suffix.lower() in self._suffixes and path.is_file())
             names += sorted(f"{path.name}/" for path in paths if path.is_dir())
         except (OSError, ValueError):
             self.rows.show([], empty="There is no such folder. Mend the path, or press esc.")
             return
         found = [name for name in [*names, _UP] if start.casefold() in name.casefold()]
-        self.rows.show(found, empty="No table here has that name. Mend the path, or press esc.")
+        self.rows.show(found, empty="No file here has that name. Mend the path, or press esc.")
 
     def choose(self) -> None:
         typed = self.field.value
-        if os.path.isfile(self._resolve(typed)):  # noqa: PTH113 - never raises
+        if is_link(typed.strip()):
+            self.answer(typed.strip())
+        elif os.path.isfile(self._resolve(typed)):  # noqa: PTH113 - never raises
             self.answer(str(self._resolve(typed)))
         elif self.rows.current is not None:
             chosen = typed[: typed.rfind("/") + 1] + self.rows.current

@@ -1,29 +1,30 @@
-"""Imports a table into a suite."""
+"""The ways into the import screen."""
 
-import asyncio
 from pathlib import Path
 from typing import Any
 
-from rubylab_tui.core.domain.source import Source
-from rubylab_tui.core.lab.imports import import_table
-from rubylab_tui.core.workspace.root import check_name, name_from
+from rubylab_tui.core.domain.source import Source, is_link
+from rubylab_tui.core.importing.merge import Joining
+from rubylab_tui.core.lab.imports import Import, remembered_source, source_to_sync
+from rubylab_tui.core.workspace.root import name_from
 from rubylab_tui.core.workspace.suite_editing import SuiteFiles
 from rubylab_tui.screens.base import LabScreen
-from rubylab_tui.screens.dialogs import Ask
 from rubylab_tui.screens.file_picker import FilePicker
+from rubylab_tui.screens.import_form import ImportForm
 
 
 async def import_into(screen: LabScreen[Any], agent: str, suite: str | None) -> str | None:
     """The suite's name, or None if the user gave up."""
-    ask = screen.app.push_screen_wait
-    path = await ask(FilePicker("Import a table", screen.lab.workspace.root))
-    if path and not suite:
-        name = name_from(Path(path).stem)
-        suite = await ask(Ask("A name for the suite", name, accept=lambda typed: check_name(typed, "a suite")))
-    if not path or not suite:
+    location = await screen.app.push_screen_wait(FilePicker("Import a table", screen.lab.workspace.root))
+    if location is None:
         return None
-    outcome = await asyncio.to_thread(
-        import_table, SuiteFiles(screen.lab.workspace, agent, suite), Source(location=path)
-    )
-    screen.shell.tell(f"Added {len(outcome.added):,} cases to {suite}. Press r to run them.")
-    return suite
+    name = suite or ("sheet" if is_link(location) else name_from(Path(location).stem))
+    files = SuiteFiles(screen.lab.workspace, agent, name)
+    before = remembered_source(files)
+    source = before if before and before.location == location else Source(location=location)
+    return await screen.app.push_screen_wait(ImportForm(Import(files=files, source=source)))
+
+
+async def sync_suite(screen: LabScreen[Any], files: SuiteFiles) -> str | None:
+    request = Import(files=files, source=source_to_sync(files), joining=Joining.SYNC)
+    return await screen.app.push_screen_wait(ImportForm(request))

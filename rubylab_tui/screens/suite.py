@@ -1,6 +1,8 @@
 """One suite: its runs above, its cases below."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -9,6 +11,7 @@ from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.suite import Case, Suite
 from rubylab_tui.core.domain.values import ABSENT, as_text, to_json
+from rubylab_tui.core.lab.exports import export_cases
 from rubylab_tui.core.reports.run_json import run_json
 from rubylab_tui.core.workspace.agents import load_agent
 from rubylab_tui.core.workspace.case_lines import format_cases
@@ -18,7 +21,7 @@ from rubylab_tui.display.palette import BAD, FAINT
 from rubylab_tui.display.text import one_line, safe
 from rubylab_tui.keys import Scope, bindings
 from rubylab_tui.screens.case_form import CaseForm
-from rubylab_tui.screens.importing import import_into
+from rubylab_tui.screens.importing import import_into, sync_suite
 from rubylab_tui.screens.run import RunScreen
 from rubylab_tui.screens.run_actions import RunActions
 from rubylab_tui.screens.shell import job
@@ -125,7 +128,7 @@ class SuiteScreen(RunActions):
             self._runs.select(max(run.id for run in self._runs.shown))
 
     def offers(self, action: str) -> bool:
-        if action in ("add", "import", "delete", "try_message"):
+        if action in ("add", "import", "sync", "delete", "try_message"):
             return self._on_cases
         about_a_run = action in ("cancel", "retry_failed", "retry_stuck", "hide")
         return super().offers(action) and not (self._on_cases and about_a_run)
@@ -142,6 +145,12 @@ class SuiteScreen(RunActions):
         if self._on_cases:
             return format_cases(self._cases.marked or [self._case]).rstrip("\n"), "cases.jsonl"
         return to_json(run_json(self._run), indent=2), f"run-{self._run.id}.json"
+
+    def written(self) -> tuple[str, Callable[[Path], None]]:
+        if not self._on_cases:
+            return super().written()
+        cases = self._cases.marked or self._cases.shown
+        return f"{self.suite}-cases.csv", lambda path: export_cases(self._files, cases, path)
 
     async def _edit_case(self, case: Case, *, new: bool) -> None:
         schema = load_agent(self.lab.workspace, self.agent).schema
@@ -176,7 +185,14 @@ class SuiteScreen(RunActions):
 
     @job
     async def action_import(self) -> None:
-        await import_into(self, self.agent, self.suite)
+        if (name := await import_into(self, self.agent, self.suite)) and name != self.suite:
+            self.app.switch_screen(SuiteScreen(self.agent, name))
+            return
+        await self.reload()
+
+    @job
+    async def action_sync(self) -> None:
+        await sync_suite(self, self._files)
         await self.reload()
 
     @job

@@ -28,17 +28,21 @@ class SuiteForm(FormScreen[str]):
         super().__init__((files.agent, files.name, "edit"))
         self._files = files
         self._seen = files.workspace.read(files.settings)
+        # An import writes only the source, which alone would not show what else can be set.
+        seen = self._seen or ""
+        bare = not seen or (seen.lstrip().startswith("[source]") and "match" not in seen)
+        self._shown = f"{_TEMPLATE}\n{seen}".rstrip() + "\n" if bare else seen
 
     def compose_fields(self) -> ComposeResult:
         yield FieldRow({"Name": LineField(self._files.name, id="name")})
         title = f"Grading: {self._files.settings.name}"
-        yield TextField(self._seen or _TEMPLATE, title=title, id="settings", suffix=".toml")
+        yield TextField(self._shown, title=title, id="settings", suffix=".toml")
 
     async def save(self) -> str:
         files, name, settings = self._files, self.line("name"), self.text("settings").content
-        if settings != (self._seen or _TEMPLATE):
+        if settings != self._shown:
             files.save_settings(settings, seen=self._seen)
-            self._seen = settings
+            self._seen = self._shown = settings
         if name != files.name:
             await self.lab.catalog.rename_suite(files.agent, files.name, name)
         return name

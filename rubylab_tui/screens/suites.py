@@ -1,5 +1,8 @@
 """An agent's suites."""
 
+from collections.abc import Callable
+from pathlib import Path
+
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.widgets import Static
@@ -7,14 +10,15 @@ from textual.widgets import Static
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import RunOptions
 from rubylab_tui.core.lab.catalog import SuiteEntry
+from rubylab_tui.core.lab.exports import export_cases
 from rubylab_tui.core.workspace.suite_editing import SuiteFiles
-from rubylab_tui.core.workspace.suites import cases_text
+from rubylab_tui.core.workspace.suites import cases_text, load_suite
 from rubylab_tui.display import figures
 from rubylab_tui.display.palette import BAD, BUSY, FAINT
 from rubylab_tui.display.text import one_line, safe
 from rubylab_tui.keys import Scope, bindings
 from rubylab_tui.screens.dialogs import Ask
-from rubylab_tui.screens.importing import import_into
+from rubylab_tui.screens.importing import import_into, sync_suite
 from rubylab_tui.screens.listing import ListScreen
 from rubylab_tui.screens.run import RunScreen
 from rubylab_tui.screens.shell import job
@@ -98,6 +102,12 @@ class SuitesScreen(ListScreen):
     def copied(self) -> tuple[str, str]:
         return cases_text(self.lab.workspace, self._agent, self._files.name).rstrip("\n"), self._files.cases.name
 
+    def written(self) -> tuple[str, Callable[[Path], None]]:
+        files = self._files
+        return f"{files.name}-cases.csv", lambda path: export_cases(
+            files, load_suite(files.workspace, files.agent, files.name).cases, path
+        )
+
     async def _show(self, name: str | None, *, enter: bool = False) -> None:
         await self.reload()
         if name:
@@ -127,6 +137,10 @@ class SuitesScreen(ListScreen):
     @job
     async def action_import(self) -> None:
         await self._show(await import_into(self, self._agent, None), enter=True)
+
+    @job
+    async def action_sync(self) -> None:
+        await self._show(await sync_suite(self, self._files))
 
     @job
     async def action_edit(self) -> None:

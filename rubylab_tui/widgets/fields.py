@@ -1,14 +1,16 @@
 """Form fields that show control characters instead of passing them to the terminal."""
 
+from collections.abc import Iterable
+
 from rich.segment import Segment
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.strip import Strip
 from textual.widget import Widget
-from textual.widgets import Input, Label, TextArea
+from textual.widgets import Input, Label, Select, TextArea
 
-from rubylab_tui.display.text import PANE_LENGTH, visible
+from rubylab_tui.display.text import PANE_LENGTH, one_line, visible
 
 _EDITABLE_LENGTH = 300_000
 
@@ -52,6 +54,14 @@ class TextField(TextArea):
 
     def render_line(self, y: int) -> Strip:
         return _defused(super().render_line(y))
+
+
+def choice_field(id: str, options: Iterable[str], value: str | None = None) -> Select[str]:
+    """It starts on `value`, which is added to the options if it is none of them, or else on the first."""
+    labels = list(dict.fromkeys([*options, *filter(None, [value])]))
+    return Select(
+        [(one_line(label), label) for label in labels], value=value or labels[0], allow_blank=False, compact=True, id=id
+    )
 
 
 class FieldRow(Horizontal):

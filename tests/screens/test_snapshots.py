@@ -37,7 +37,8 @@ SCREENS = {
     "suite": SUITE,
     "case_form": [*SUITE, ("tab", ""), ("down", ""), ("e", "Expected output")],
     "run_form": [*SUITE, ("o", "Overrides")],
-    "import": [*SUITE, ("i", "support.csv")],
+    "file_picker": [*SUITE, ("i", "support.csv")],
+    "sync": [*SUITE, ("I", "60 unchanged")],
     "run": RUN,
     "run_one_column": [*RUN, ("f", "failed and errors"), ("v", "- Expected")],
     "run_prompt": [*RUN, ("p", "The run's prompt")],
@@ -151,6 +152,13 @@ def test_usage(snap_compare, demo):
 def test_large_run(snap_compare, demo):
     change_store(demo, "UPDATE calls SET cost_usd = 0.021")
     assert matches(snap_compare, demo, [*SUITE, ("r", "likely cost")])
+
+
+def test_import(snap_compare, demo):
+    rows = ["Сообщения за март;;;", "Текст;Intent;Urgent;Автор", "Где заказ 007?;Delivery;да;Отдел 1"]
+    rows += ["Верните деньги;refund;может быть;", "Где заказ 007?;payment;нет;", "Забыл пароль;account;ЛОЖЬ;Отдел 2"]
+    (demo.root / "march.csv").write_bytes("\r\n".join(rows).encode("cp1251"))
+    assert matches(snap_compare, demo, [("i", "march.csv"), ("enter", "1 problem")])
 
 
 def test_broken_and_schemaless_agents(snap_compare, demo):

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.errors import suggest
-from rubylab_tui.core.domain.suite import Rule
+from rubylab_tui.core.domain.suite import WHOLE_OUTPUT, Grading, Rule
 from rubylab_tui.core.domain.values import ABSENT, Json, json_problem, parse_json, to_json
 from rubylab_tui.core.grading.validation import SchemaCheck
 from rubylab_tui.core.importing import dates
-from rubylab_tui.core.importing.numbers import read_number
-from rubylab_tui.core.importing.table import Cell
+from rubylab_tui.core.importing.grid import LOST_DIGITS
+from rubylab_tui.core.importing.numbers import Mark, read_number
+from rubylab_tui.core.importing.table import Broken, Cell, Dated, Exact, Valued
 
 SPELLINGS = {"<null>": None, "<empty>": "", "<absent>": ABSENT}
 JSON_MARK = "<json>"
@@ -25,17 +26,32 @@ NUMBERS = {"integer", "number"}
 class Habits:
     """What the rest of the table shows about how a column is written."""
 
-    marks: set[str]
+    marks: set[Mark]
     orders: set[dates.DateOrder]
     semicolons: bool
 
 
-def spelled(text: str) -> tuple[Json] | None:
+def as_text(cell: Cell) -> str:
+    """A cell's text, where that is known to be what its author typed."""
+    if isinstance(cell, Valued) and cell.inexact:
+        raise ValueError(cell.inexact)
+    return str(cell)
+
+
+def spelled(cell: Cell) -> tuple[Json] | None:
     """The value of a cell that uses one of the spellings for what plain text cannot say."""
-    text = text.strip()
+    if isinstance(cell, Broken):
+        raise ValueError(cell.cause)
+    if isinstance(cell, Exact):
+        return (cell.value,)
+    text = cell.strip()
     if text in SPELLINGS:
         return (SPELLINGS[text],)
-    return (_json(text.removeprefix(JSON_MARK)),) if text.startswith(JSON_MARK) else None
+    if text.startswith(JSON_MARK):
+        # With anything but JSON after it, the mark is just how this text starts.
+        with contextlib.suppress(ValueError):
+            return (parse_json(text.removeprefix(JSON_MARK)),)
+    return None
 
 
 def split_list(text: str) -> list[str]:
@@ -70,41 +86,70 @@ def _without_required(node: Json) -> Json:
 class FieldReader:
     """Reads the cells of one field. `read` raises `ValueError` with a cause that follows the cell's text."""
 
-    def __init__(self, node: Json, schema: Json, rule: Rule) -> None:
-        self._node, self._schema, self._rule = node, schema, rule
+    def __init__(self, node: Json, schema: Json, grading: Grading, field: str) -> None:
+        self._node, self._schema, self._field = node, schema, field
+        self._rule = grading.match.get(field, Rule())
         self.types = schemas.types(node, schema)
         formats = (branch.get("format") for branch in schemas.branches(node, schema))
         self.moment = next((name for name in formats if name in dates.FORMATS), None)
         self._choices = [choice for choice in schemas.choices(node, schema) if isinstance(choice, str)]
-        self._check = SchemaCheck(_without_required(schema), _without_required(node))
+        # Under these rules an expected value describes the output, and need not be a valid one.
+        described = any(
+            (rule.regex or rule.contains or rule.one_of or (rule.ignore_case and not self._choices))
+            and (WHOLE_OUTPUT in (field, name) or f"{name}.".startswith(f"{field}.") or field.startswith(f"{name}."))
+            for name, rule in grading.match.items()
+        )
+        self._check = None if described else SchemaCheck(_without_required(schema), _without_required(node))
         self._inner: FieldReader | None = None
-        self._known: dict[Cell, Json] = {}
+        self._known: dict[str, Json] = {}
 
     def read(self, cell: Cell, habits: Habits) -> Json:
-        if cell not in self._known:
+        key = cell if type(cell) is str else f"\0{cell}\0{vars(cell)}"
+        if key not in self._known:
             special = spelled(cell)
-            self._known[cell] = special[0] if special else self._typed(cell, habits)
-            if special and cell.strip().startswith(JSON_MARK):
-                # Written out as JSON, it is what its author meant, whatever the schema says today.
-                return self._known[cell]
-            if problem := self._never_accepted(self._known[cell]):
-                del self._known[cell]
-                raise ValueError(problem)
-        return self._known[cell]
+            self._known[key] = self._checked(special[0] if special else self._from_cell(cell, habits))
+        return self._known[key]
 
-    def _never_accepted(self, value: Json) -> str | None:
-        rule = self._rule
-        # Under these rules the expected value describes the output, and need not be a valid one.
-        if value is ABSENT or rule.regex or rule.contains or rule.one_of:
-            return None
-        problem = self._check.problem(value)
+    def _checked(self, value: Json) -> Json:
+        problem = self._check.problem(value) if self._check and value is not ABSENT else None
         if problem and self._choices and isinstance(value, str):
-            return f"is not one of the schema's values. {suggest(value, self._choices)}".rstrip(".")
-        return problem and f"can never fit the schema: {problem}"
+            if self._rule.ignore_case and _folded(value) in map(_folded, self._choices):
+                return value
+            raise ValueError(f"is not one of the schema's values. {suggest(value, self._choices)}".rstrip("."))
+        if problem:
+            raise ValueError(f"can never fit the schema: {problem}")
+        return value
+
+    def _from_cell(self, cell: Cell, habits: Habits) -> Json:
+        types = self.types
+        if isinstance(cell, Dated):
+            if self.moment and not self._rule.one_of:
+                return dates.read_moment(cell.iso, self.moment, set())
+            if types and not types & {"string", "array"}:
+                raise ValueError("is a date in the spreadsheet: change the cell's format and type it again")
+        if not isinstance(cell, Valued):
+            return self._typed(cell, habits)
+        value, kind = cell.value, schemas.type_of(cell.value)
+        if kind in ("null", "array", "object"):
+            return value
+        if self._rule.one_of or ("array" in types and kind not in types):
+            return [self._items().read(cell, habits)]
+        if not types or kind in types or (kind in NUMBERS and types & NUMBERS):
+            if cell.inexact == LOST_DIGITS and "number" not in types:
+                raise ValueError(cell.inexact)
+            return value
+        return self._typed(as_text(cell), habits)
+
+    def _items(self) -> "FieldReader":
+        if self._inner is None:
+            node = self._node if self._rule.one_of else schemas.items(self._node, self._schema)
+            grading = Grading(match={self._field: replace(self._rule, one_of=False)})
+            self._inner = FieldReader(node, self._schema, grading, self._field)
+        return self._inner
 
     def _typed(self, text: str, habits: Habits) -> Json:
         if self._rule.one_of:
-            return self._list(text, habits, self._node, replace(self._rule, one_of=False))
+            return self._list(text, habits)
         types, bare = self.types, text.strip()
         if self._rule.regex and "array" not in types:
             return text
@@ -124,7 +169,7 @@ class FieldReader:
         if ("object" in types and bare[0] == "{") or ("array" in types and bare[0] == "["):
             return _json(bare)
         if "array" in types:
-            return self._list(text, habits, schemas.items(self._node, self._schema), self._rule)
+            return self._list(text, habits)
         if types & NUMBERS:
             return read_number(bare, marks=habits.marks, whole="number" not in types, semicolons=habits.semicolons)
         if "boolean" in types:
@@ -144,16 +189,15 @@ class FieldReader:
                     return value
         return text
 
-    def _list(self, text: str, habits: Habits, item: Json, rule: Rule) -> Json:
+    def _list(self, text: str, habits: Habits) -> Json:
         if text.lstrip().startswith("["):
             return _json(text)
-        self._inner = self._inner or FieldReader(item, self._schema, rule)
-        if "number" in self._inner.types and re.fullmatch(r"\s*-?\d+,\d+\s*", text):
+        if "number" in self._items().types and re.fullmatch(r"\s*-?\d+,\d+\s*", text):
             raise ValueError("could be one number or two: write it as JSON, such as [1.5] or [1, 5]")
         values = []
         for part in split_list(text):
             try:
-                values.append(self._inner.read(part, habits))
+                values.append(self._items().read(part, habits))
             except ValueError as error:
                 raise ValueError(f"has '{part}', which {error}") from None
         return values

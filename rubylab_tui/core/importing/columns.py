@@ -1,6 +1,7 @@
 """Says what each column of a table is for."""
 
 import enum
+import shlex
 from dataclasses import dataclass
 
 from rubylab_tui.core.domain import schema as schemas
@@ -35,6 +36,15 @@ class Column:
     """The field that it fills, or would if chosen; () is the whole output."""
     schema: Json = None
 
+    @property
+    def letters(self) -> str:
+        """As a spreadsheet names it."""
+        letters, number = "", self.index + 1
+        while number:
+            number, last = divmod(number - 1, 26)
+            letters = chr(ord("A") + last) + letters
+        return letters
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Layout:
@@ -54,19 +64,25 @@ def lay_out(table: Table, source: Source, schema: Json) -> Layout:
     # A long table printed or pasted together repeats its header.
     body = [row for row in table.rows[start + 1 :] if row.cells != header.cells]
     width = len(header.cells) if table.separator else max(len(row.cells) for row in table.rows[start:])
+    unnamed = [index for index in range(width) if not header.cell(index).strip()]
+    filled = {index for row in body if unnamed for index, cell in enumerate(row.cells) if cell.strip()}
     names = {}
     for index in range(width):
-        name = " ".join(header.cells[index].split()) if index < len(header.cells) else ""
-        if name or any(index < len(row.cells) and row.cells[index].strip() for row in body):
+        name = " ".join(header.cell(index).split())
+        if name or index in filled:
             names[index] = name or f"(column {index + 1})"
     named = {simplified(role): role for role in _OWN_COLUMNS}
     given = {Role.ID: source.id_column, Role.TAGS: source.tags_column, Role.MESSAGE: source.message_column}
     named |= {simplified(name): role for role, name in given.items() if name}
-    chosen = None if source.columns is None else {simplified(name) for name in source.columns}
+    chosen = None if source.columns is None else {simplified(name) for name in (*source.columns, *source.fields)}
+    mapping = {simplified(header): field for header, field in source.fields.items()}
     columns = []
     for index, name in names.items():
-        path, node = (None, None) if name.startswith("(column ") else field_of(name, schema)
+        mapped = mapping.get(simplified(name))
+        path, node = (None, None) if index in unnamed and not mapped else field_of(mapped or name, schema)
         role = named.get(simplified(name))
+        if role is None and simplified(name) in map(simplified, source.leave_out):
+            role = Role.LEFT_OUT
         if role is None and chosen is not None:
             role = Role.FIELD if simplified(name) in chosen else Role.LEFT_OUT
         role = role or (Role.UNKNOWN if path is None else Role.FIELD)
@@ -109,11 +125,11 @@ def check_layout(layout: Layout, source: Source, schema: Json, name: str) -> Non
     headers = [column.header for column in layout.columns]
     if not layout.having(Role.MESSAGE):
         raise RubyLabError(
-            f"there is no column '{source.message_column}' among {', '.join(headers[:20])}",
+            f"there is no column '{source.message_column or Role.MESSAGE}' among {', '.join(headers[:20])}",
             where=where,
             fix="Name the column that holds the input with --message-column.",
         )
-    for wanted in (*(source.columns or ()), source.id_column, source.tags_column):
+    for wanted in (*(source.columns or ()), *source.fields, source.id_column, source.tags_column):
         if wanted and simplified(wanted) not in map(simplified, headers):
             raise RubyLabError(f"there is no column '{wanted}'", where=where, fix=suggest(wanted, headers))
     _check_clashes([column for column in layout.columns if column.role is not Role.LEFT_OUT], where)
@@ -123,8 +139,8 @@ def check_layout(layout: Layout, source: Source, schema: Json, name: str) -> Non
         raise RubyLabError(
             f"the agent's schema has no field for the column {', '.join(repr(column.header) for column in unknown)}",
             where=where,
-            fix=f"Its fields are {schemas.outline(schema)}. Rename the column, or choose the ones to import"
-            f" with --columns {known or 'a,b'}.",
+            fix=f"Its fields are {schemas.outline(schema)}. Choose the columns to import with --columns"
+            f" {shlex.quote(known or 'a,b')}, or say what this one is with --field, --id-column or --tags-column.",
         )
 
 

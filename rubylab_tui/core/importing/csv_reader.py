@@ -9,9 +9,20 @@ from collections.abc import Iterator
 from itertools import islice
 
 from rubylab_tui.core.domain.errors import RubyLabError, at_line
-from rubylab_tui.core.importing.table import HEADER_SEARCH_ROWS, Row, Table, header_index, simplified
+from rubylab_tui.core.domain.source import Source
+from rubylab_tui.core.importing import limits
+from rubylab_tui.core.importing.table import (
+    HEADER_SEARCH_ROWS,
+    Advance,
+    Row,
+    Table,
+    header_index,
+    names,
+    too_many_cells,
+)
 
 _SEPARATORS = ",;\t|"
+_SAMPLE_LENGTH = 2**20
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 
 
@@ -29,25 +40,44 @@ def decode(data: bytes, name: str, encoding: str | None) -> tuple[str, str]:
         raise RubyLabError(f"this is not {encoding} text", where=name, fix=fix) from None
 
 
-def read_csv(data: bytes, name: str, *, encoding: str | None, message_column: str) -> Table:
-    text, encoding = decode(data, name, encoding)
+def read_csv(data: bytes, name: str, source: Source, advance: Advance, *, separator: str | None = None) -> Table:
+    advance("Reading the file", 0)
+    text, encoding = decode(data, name, source.encoding)
+    if "\0" in text:
+        raise RubyLabError(
+            f"this is not {encoding} text", where=name, fix="Save it as CSV or XLSX, or name its --encoding."
+        )
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     if declared := _DECLARED.match(text):
         separator, text = declared[1], text[declared.end() - 1 :]
-    else:
-        separator = max(_SEPARATORS, key=lambda candidate: _fit(text, candidate, message_column))
-    return Table(name=name, rows=list(_rows(text, separator, name)), encoding=encoding, separator=separator)
+    top = text[:_SAMPLE_LENGTH]
+    separator = separator or max(_SEPARATORS, key=lambda candidate: _fit(top, candidate, source.message_column))
+    if '"' not in text:
+        limits.check_size(text.count("\n") - 1, text.count(separator), name)
+    rows, cells, lines = [], 0, text.count("\n") + 1
+    for row in _rows(text, separator, name):
+        rows.append(row)
+        cells += len(row.cells)
+        limits.check_size(len(rows), cells, name)
+        if len(rows) % 2000 == 0:
+            advance("Reading the file", (row.line or 0) / lines)
+    return Table(name=name, rows=rows, encoding=encoding, separator=separator)
 
 
 def _rows(text: str, separator: str, name: str, *, strict: bool = True) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, strict=strict)
-    line = 1
+    line, width = 1, 0
     try:
         for number, cells in enumerate(reader, start=1):
             if any(map(str.strip, cells)):
+                width = max(width, len(cells))
                 yield Row(number, cells, line)
             line = reader.line_num + 1
     except csv.Error:
+        # JSON pasted into a cell unquoted also upsets the quotes, and its commas are the better explanation.
+        cells = next(csv.reader(islice(io.StringIO(text), line - 1, line), delimiter=separator))
+        if reader.line_num == line and len(cells) > width > 0:
+            raise RubyLabError(too_many_cells(len(cells), width), where=at_line(name, line)) from None
         raise RubyLabError(
             "a quote opens here and is not closed at the end of its cell",
             where=at_line(name, line),
@@ -62,9 +92,9 @@ def _fit(text: str, separator: str, message_column: str) -> tuple[bool, int, int
         rows += islice(_rows(text, separator, "", strict=False), HEADER_SEARCH_ROWS * 4)
     if not rows:
         return False, 0, 0
-    header = rows[header_index(rows, message_column)].cells
-    if simplified(message_column) in map(simplified, header):
+    header = rows[header_index(rows, message_column)]
+    if names(header, message_column):
         # With a single column, the separator to take is one that splits nothing.
-        return True, len(header), -text.count(separator)
+        return True, len(header.cells), -text.count(separator)
     width, count = Counter(len(row.cells) for row in rows).most_common(1)[0]
     return False, count if width > 1 else 0, width

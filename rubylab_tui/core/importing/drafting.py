@@ -6,12 +6,14 @@ import re
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.source import Source
-from rubylab_tui.core.domain.values import Json, as_text, json_problem, parse_json
+from rubylab_tui.core.domain.values import ABSENT, Json, as_text, json_problem, parse_json
 from rubylab_tui.core.importing.cells import BOOLEANS, spelled
+from rubylab_tui.core.importing.choices import wordiest
 from rubylab_tui.core.importing.columns import Role, lay_out
 from rubylab_tui.core.importing.dates import DateOrder, read_moment
-from rubylab_tui.core.importing.numbers import decimal_marks, read_number
+from rubylab_tui.core.importing.numbers import marks_shown, read_number
 from rubylab_tui.core.importing.sources import read_table
+from rubylab_tui.core.importing.table import Broken, Cell
 
 _MAX_LABELS = 200
 
@@ -50,18 +52,21 @@ def schema_from_table(location: str) -> Json:
     table = read_table(source)
     layout = lay_out(table, source, {"type": "object"})
     cells = {
-        column.path: [row.cells[column.index] if column.index < len(row.cells) else "" for row in layout.body]
+        column.path: [row.cell(column.index) for row in layout.body]
         for column in layout.having(Role.FIELD)
         if column.path
     }
+    if whole := [column for column in layout.having(Role.FIELD) if column.path == ()]:
+        values = (spelled(cell) or (cell,) for row in layout.body if _has_value(cell := row.cell(whole[0].index)))
+        return _schema_of([value for (value,) in values if value is not ABSENT])
     if cells and not layout.having(Role.MESSAGE):
         # With no column called message, the input is taken to be the one with the most different text.
-        del cells[max(cells, key=lambda path: sum(map(len, set(cells[path]))))]
+        del cells[wordiest(layout, layout.having(Role.FIELD)).path or ()]
     if not cells:
         raise RubyLabError("this table has no column of expected values", where=table.name)
     schema: Json = {"type": "object", "properties": {}, "required": []}
     for path, texts in cells.items():
-        filled = [text.strip() for text in texts if text.strip()]
+        filled = [text.strip() for text in texts if _has_value(text)]
         node = schema
         for depth, name in enumerate(path, start=1):
             inner = _column_schema(filled) if depth == len(path) else {"type": "object"}
@@ -71,16 +76,14 @@ def schema_from_table(location: str) -> Json:
     return schema
 
 
+def _has_value(cell: Cell) -> bool:
+    return bool(cell.strip()) and not isinstance(cell, Broken) and cell.strip() != "<absent>"
+
+
 def _column_schema(texts: list[str]) -> Json:
-    plain = [text for text in texts if not text.startswith("<") or not _is_spelled(text)]
+    plain = [text for text in texts if spelled(text) is None]
     schema = _plain_schema(plain)
     return {"anyOf": [schema, {"type": "null"}]} if "<null>" in texts else schema
-
-
-def _is_spelled(text: str) -> bool:
-    with contextlib.suppress(ValueError):
-        return spelled(text) is not None
-    return False
 
 
 def _plain_schema(texts: list[str]) -> Json:
@@ -104,8 +107,9 @@ def _plain_schema(texts: list[str]) -> Json:
     with contextlib.suppress(ValueError):
         # Leading zeros and plus signs belong to codes and phone numbers.
         if not any(re.match(r"0\d|\+", text) for text in distinct):
-            marks = decimal_marks(distinct)
-            return _schema_of([read_number(text, marks=marks, whole=False, semicolons=True) for text in distinct])
+            marks = marks_shown(distinct)
+            numbers = [read_number(text, marks=marks, whole=False, semicolons=True) for text in distinct]
+            return {"type": "number"} if any(mark.is_decimal for mark in marks) else _schema_of(numbers)
     labels = list({text.casefold(): text for text in distinct}.values())
     if 1 < len(labels) <= min(_MAX_LABELS, len(texts) / 2) and max(map(len, labels)) <= 60:
         return {"type": "string", "enum": labels}

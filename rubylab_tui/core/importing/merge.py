@@ -1,35 +1,151 @@
-"""Joins the cases of a table to those that a suite has, so that ids last and nothing is doubled."""
+"""Joins a table's cases to a suite's: ids last, nothing is doubled, and no edit made by hand is lost unasked.
 
-import json
+It is a three-way merge. The suite remembers a stamp of each case as its table last gave it, which tells a change in
+the table from a change made by hand.
+"""
+
+import enum
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
+from rubylab_tui.core.domain.stamps import Origin, Stamp, stamp_of
 from rubylab_tui.core.domain.suite import Case, CaseIds
-from rubylab_tui.core.domain.values import ABSENT, Json
+
+_PARTS = {"content": ("input", "expected_output", "ignore"), "tags": ("tags",), "mode": ("mode",)}
 
 
-def canonical(value: Json) -> str:
-    return "" if value is ABSENT else json.dumps(value, sort_keys=True)
+class Joining(enum.Enum):
+    ADD = enum.auto()
+    """Adds and updates."""
+    SYNC = enum.auto()
+    """Also removes what the table no longer has, and leaves out what was deleted by hand."""
+    MIRROR = enum.auto()
+    """As SYNC, but every row of the table is in the suite afterwards."""
+    REPLACE = enum.auto()
+    """The suite becomes the table."""
 
 
-def identify(incoming: Sequence[Case], existing: Sequence[Case]) -> list[Case]:
-    """Gives each case without an id that of the suite's case with the same message, or else a new one."""
-    cases = list(incoming)
-    claimed = {case.id for case in cases if case.id}
-    # Equal expectations pair up first, so that reordering the rows of a repeated message swaps no ids.
-    keys: list[Callable[[Case], object]] = [
-        lambda case: (canonical(case.input), canonical(case.expected_output)),
-        lambda case: canonical(case.input),
-    ]
-    for key in keys if existing else ():
-        free: defaultdict[object, deque[str]] = defaultdict(deque)
-        for case in existing:
-            if case.id not in claimed:
-                free[key(case)].append(case.id)
-        for index, case in enumerate(cases):
-            if not case.id and (ids := free.get(key(case))):
-                cases[index] = replace(case, id=ids.popleft())
-                claimed.add(cases[index].id)
-    new_ids = CaseIds(claimed | {case.id for case in existing})
-    return [case if case.id else replace(case, id=new_ids.next_for(case.input)) for case in cases]
+class Winner(enum.StrEnum):
+    """Whose version stands where both have changed."""
+
+    TABLE = enum.auto()
+    SUITE = enum.auto()
+
+
+class Kind(enum.StrEnum):
+    CONFLICT = "conflict"
+    REMOVED = "removed"
+    CHANGED = "changed"
+    ADDED = "added"
+    KEPT = "kept"
+    """Added or edited by hand, or from another table."""
+    MISSING = "missing"
+    """No longer in the table, and still in the suite."""
+    SKIPPED = "skipped"
+    """In the table, and deleted from the suite by hand."""
+    UNCHANGED = "unchanged"
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """`place` is the table's row, if the case has one; `before` is the suite's case, where that differs."""
+
+    kind: Kind
+    case: Case
+    place: str | None = None
+    before: Case | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Merge:
+    changes: list[Change]
+    cases: list[Case]
+    stamps: dict[str, Stamp]
+
+    def of_kind(self, kind: Kind) -> list[Change]:
+        return [change for change in self.changes if change.kind is kind]
+
+
+def merge(
+    incoming: Sequence[Case],
+    places: Sequence[str],
+    existing: Sequence[Case],
+    base: Mapping[str, Stamp],
+    joining: Joining,
+    winner: Winner | None,
+) -> Merge:
+    """An incoming case with an empty id is given one."""
+    ours = {case.id: (case, stamp_of(case)) for case in existing}
+    theirs = [stamp_of(case) for case in incoming]
+    ids = _identify(incoming, theirs, {name: stamp for name, (_, stamp) in ours.items()}, base)
+    changes, stamps = [], {}
+    for case, name, stamp, place in zip(incoming, ids, theirs, places, strict=True):
+        case, old = replace(case, id=name), base.get(name)
+        if name not in ours:
+            deleted = joining is Joining.SYNC and old is not None and old.same_as(stamp)
+            changes.append(Change(Kind.SKIPPED if deleted else Kind.ADDED, case, place))
+        else:
+            mine, current = ours[name]
+            kind, merged = _three_way(
+                case, stamp, mine, current, current if joining is Joining.REPLACE else old, winner
+            )
+            changes.append(Change(kind, merged, place, mine if kind in (Kind.CHANGED, Kind.CONFLICT) else None))
+        by_hand = name in ours and joining is not Joining.REPLACE and (old is None or old.origin is Origin.HAND)
+        stamps[name] = stamp._replace(origin=Origin.HAND) if by_hand else stamp
+    for name, (case, current) in ours.items():
+        if name not in stamps:
+            kind = _fate(current, base.get(name), joining)
+            changes.append(Change(kind, case))
+            if name in base and kind is not Kind.REMOVED:
+                stamps[name] = base[name]
+    cases = {change.case.id: change.case for change in changes if change.kind not in (Kind.REMOVED, Kind.SKIPPED)}
+    if joining is Joining.ADD:
+        cases = {name: cases[name] for name in ours} | cases
+    return Merge(changes, list(cases.values()), stamps)
+
+
+def _identify(
+    incoming: Sequence[Case], stamps: Sequence[Stamp], current: Mapping[str, Stamp], base: Mapping[str, Stamp]
+) -> list[str]:
+    ids = [case.id for case in incoming]
+    claimed = set(ids)
+    known = {**current, **base}
+    # Equal rows pair up first, so that reordering the rows of a repeated message swaps no ids.
+    for candidates, part in ((known, "content"), (current, "content"), (known, "input"), (current, "input")):
+        free: defaultdict[str, deque[str]] = defaultdict(deque)
+        for name, stamp in candidates.items():
+            if name not in claimed:
+                free[getattr(stamp, part)].append(name)
+        for index, stamp in enumerate(stamps if free else ()):
+            if not ids[index] and (alike := free.get(getattr(stamp, part))):
+                ids[index] = alike.popleft()
+                claimed.add(ids[index])
+    new_ids = CaseIds(claimed | known.keys())
+    return [name or new_ids.next_for(case.input) for name, case in zip(ids, incoming, strict=True)]
+
+
+def _three_way(
+    case: Case, theirs: Stamp, mine: Case, ours: Stamp, base: Stamp | None, winner: Winner | None
+) -> tuple[Kind, Case]:
+    kinds, merged = set(), mine
+    for part, fields in _PARTS.items():
+        table, suite, before = getattr(theirs, part), getattr(ours, part), getattr(base, part) if base else ""
+        if table == suite:
+            continue
+        clash = before not in (table, suite)
+        if table == before or (clash and winner is Winner.SUITE):
+            kinds.add(Kind.KEPT)
+        else:
+            kinds.add(Kind.CONFLICT if clash and winner is None else Kind.CHANGED)
+            merged = replace(merged, **{field: getattr(case, field) for field in fields})
+    return next((kind for kind in Kind if kind in kinds), Kind.UNCHANGED), merged
+
+
+def _fate(current: Stamp, base: Stamp | None, joining: Joining) -> Kind:
+    """Of a case that the table does not have."""
+    if joining is Joining.REPLACE:
+        return Kind.REMOVED
+    if base is None or base.origin is not Origin.SOURCE or not base.same_as(current):
+        return Kind.KEPT
+    return Kind.MISSING if joining is Joining.ADD else Kind.REMOVED

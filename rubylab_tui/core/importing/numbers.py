@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
+from typing import NamedTuple
 
 _SPACES = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))")
 _SHAPES = {
@@ -15,6 +16,13 @@ _SHAPES = {
     for mark, group in (".,", ",.")
 }
 _EXCEL_SHORTENS_FROM = 10**11
+
+
+class Mark(NamedTuple):
+    """A use of a comma or a dot: before the decimals, or else between thousands."""
+
+    sign: str
+    is_decimal: bool
 
 
 def _bare(text: str) -> str:
@@ -30,38 +38,56 @@ def _readings(text: str) -> dict[str, Decimal]:
     return {
         mark: Decimal(text.replace("," if mark == "." else ".", "").replace(mark, "."))
         for mark, shape in _SHAPES.items()
-        if len(text) < 400 and shape.fullmatch(text)
+        if len(text) < 300 and shape.fullmatch(text)
     }
 
 
-def decimal_marks(texts: Iterable[str]) -> set[str]:
-    """The decimal marks that these cells prove, as `1,5` does and `1,500` does not."""
-    readings = (_readings(text) for text in set(texts) if "," in text or "." in text)
-    return {mark for found in readings if len(found) == 1 for mark in found}
+def marks_shown(texts: Iterable[str]) -> set[Mark]:
+    """What these cells prove, as `1,5` and `1,500,000` do and `1,500` does not."""
+    shown = set()
+    for text in set(texts):
+        if ("," in text or "." in text) and len(readings := _readings(text)) == 1:
+            shown |= {Mark(sign, is_decimal=sign in readings) for sign in ",." if sign in text}
+    return shown
 
 
-def read_number(text: str, *, marks: set[str], whole: bool, semicolons: bool) -> int | float:
+def read_number(text: str, *, marks: set[Mark], whole: bool, semicolons: bool) -> int | float:
     """Raises `ValueError` with the cause. `marks` is what the rest of the table proves."""
-    if text.isascii() and text.isdigit() and len(text) < 400:
+    if text.isascii() and text.isdigit() and len(text) < 300:
         return int(text)
     readings = _readings(text)
     if not readings:
         raise ValueError("is a percentage: write the number itself" if "%" in text else "is not a number")
-    if len(set(readings.values())) == 1:
-        number = next(iter(readings.values()))
-    elif len(marks) == 1:
-        number = readings[next(iter(marks))]
-    elif not marks and ("." in text or (whole and not semicolons)):
-        number = readings["."]
-    elif not marks and semicolons and not whole:
-        # Spreadsheets separate cells with semicolons where the comma is the decimal mark.
-        number = readings[","]
-    else:
-        first, second = sorted(readings.values())
-        raise ValueError(f"could be {first.normalize():f} or {second.normalize():f}: write it one of those ways")
+    number = next(iter(readings.values()))
+    if len(set(readings.values())) > 1:
+        mark = _decimal_mark("." if "." in text else ",", marks, whole, semicolons)
+        if mark is None:
+            first, second = sorted(readings.values())
+            either = f"{first.normalize():f} or {second.normalize():f}"
+            raise ValueError(f"could be {either}: drop the separator of thousands, or add a 0 to the decimals")
+        number = readings[mark]
     if math.isinf(float(number)):
         raise ValueError("is too large a number")
-    if whole and "e" in text.lower() and abs(number) >= _EXCEL_SHORTENS_FROM:
+    exponent = "e" in text.lower()
+    if whole and exponent and abs(number) >= _EXCEL_SHORTENS_FROM:
         raise ValueError("has lost digits in the spreadsheet: format the column as text and type it again")
-    written_whole = number.as_tuple().exponent == 0
-    return int(number) if written_whole or (whole and number == number.to_integral_value()) else float(number)
+    return (
+        int(number)
+        if number == number.to_integral_value() and not (exponent and abs(number) >= 2**53)
+        else float(number)
+    )
+
+
+def _decimal_mark(sign: str, marks: set[Mark], whole: bool, semicolons: bool) -> str | None:
+    """For a number such as 1,234 or 1.234, whose one `sign` could be either kind. None where nothing settles it."""
+    other = "." if sign == "," else ","
+    as_decimal, as_thousands = Mark(sign, True) in marks, Mark(sign, False) in marks
+    if as_decimal or as_thousands:
+        return None if as_decimal and as_thousands else sign if as_decimal else other
+    if sign == ".":
+        # Beside decimal commas, a dot is a thousand in German and a slip in Russian.
+        return None if Mark(",", True) in marks else "."
+    if Mark(".", True) in marks or Mark(".", False) in marks:
+        return "," if Mark(".", False) in marks else None if semicolons else "."
+    # Spreadsheets separate cells with semicolons where the comma is the decimal mark.
+    return None if whole == semicolons else "," if semicolons else "."

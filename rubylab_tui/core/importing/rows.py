@@ -1,16 +1,16 @@
 """Rows of cells -> cases, with each problem at its row and column."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
+from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.source import Source
-from rubylab_tui.core.domain.suite import WHOLE_OUTPUT, Case, Grading, Mode, Rule
+from rubylab_tui.core.domain.suite import WHOLE_OUTPUT, Case, Grading, Mode
 from rubylab_tui.core.domain.values import ABSENT, Json, preview
-from rubylab_tui.core.importing.cells import NUMBERS, FieldReader, Habits, spelled, split_list
+from rubylab_tui.core.importing.cells import NUMBERS, FieldReader, Habits, as_text, spelled, split_list
 from rubylab_tui.core.importing.columns import Column, Layout, Role
 from rubylab_tui.core.importing.dates import DateOrder, date_orders
-from rubylab_tui.core.importing.numbers import decimal_marks
-from rubylab_tui.core.importing.table import Cell, Row, Table
+from rubylab_tui.core.importing.numbers import marks_shown
+from rubylab_tui.core.importing.table import Advance, Broken, Cell, Row, Table, Valued, too_many_cells
 
 MAX_PROBLEMS = 1000
 
@@ -34,24 +34,19 @@ class Reading:
     problems: list[Problem]
 
 
-def _cell(row: Row, column: Column) -> Cell:
-    return row.cells[column.index] if column.index < len(row.cells) else ""
-
-
 def read_cases(
     table: Table,
     layout: Layout,
     source: Source,
     schema: Json,
     grading: Grading,
-    advance: Callable[[int, int], None],
+    advance: Advance,
 ) -> Reading:
-    """`advance(done, total)` is told of progress."""
     reader = _RowReader(table, layout, source, schema, grading)
     reading = Reading([], [], reader.problems)
     for done, row in enumerate(layout.body):
         if done % 500 == 0:
-            advance(done, len(layout.body))
+            advance("Typing the cells", done / len(layout.body))
         if case := reader.case(row):
             reading.cases.append(case)
             reading.places.append(row.place)
@@ -69,10 +64,10 @@ class _RowReader:
         self._readers: dict[int, FieldReader] = {}
         marks, orders = {}, {}
         for column in layout.having(Role.FIELD):
-            rule = grading.match.get(".".join(column.path or ()) or WHOLE_OUTPUT, Rule())
-            reader = self._readers[column.index] = FieldReader(column.schema, schema, rule)
-            texts = [_cell(row, column) for row in layout.body]
-            marks[column.index] = decimal_marks(texts) if reader.types & NUMBERS else set()
+            field = ".".join(column.path or ()) or WHOLE_OUTPUT
+            reader = self._readers[column.index] = FieldReader(column.schema, schema, grading, field)
+            texts = [cell for row in layout.body if type(cell := row.cell(column.index)) is str]
+            marks[column.index] = marks_shown(texts) if reader.types & NUMBERS else set()
             orders[column.index] = date_orders(texts) if reader.moment else set()
         self._habits = {
             index: Habits(
@@ -85,20 +80,23 @@ class _RowReader:
 
     def case(self, row: Row) -> Case | None:
         if self._width and any(map(str.strip, row.cells[self._width :])):
-            cause = f"it has {len(row.cells)} cells for {self._width} columns. Quote the cell that holds a separator"
+            cause = too_many_cells(len(row.cells), self._width)
             self.problems.append(Problem(f"line {row.line}", None, cause))
             return None
-        if not any(_cell(row, column).strip() for column in self._used):
+        if not any(row.cell(column.index).strip() for column in self._used):
             return None
         before = len(self.problems)
         line: dict[str, Json] = {"id": "", "ignore": []}
         for column in self._used:
-            cell = _cell(row, column)
+            cell = row.cell(column.index)
             try:
                 self._fill(line, column, cell, row)
             except ValueError as error:
                 shown = f"'{preview(cell)[:60]}' " if cell.strip() else ""
+                if isinstance(cell, Broken) and row.number:
+                    shown = f"the cell {column.letters}{row.number}{', ' + cell + ',' if cell[0] == '#' else ''} "
                 self.problems.append(Problem(row.place, column.header, f"{shown}{error}"))
+        line["ignore"] = list(dict.fromkeys(line["ignore"]))
         return Case.from_json(line) if len(self.problems) == before else None
 
     def _fill(self, line: dict[str, Json], column: Column, cell: Cell, row: Row) -> None:
@@ -116,13 +114,17 @@ class _RowReader:
             if column.role is Role.MESSAGE:
                 raise ValueError("the message is empty, though the row has other cells. Fill it in or clear the row")
             return
-        (value,) = spelled(cell) or (cell,)
+        structured = isinstance(cell, Valued) and schemas.type_of(cell.value) in ("object", "array", "null")
+        special = spelled(cell)
+        value = special[0] if special else cell.value if isinstance(cell, Valued) and structured else as_text(cell)
+        if value is None and column.role is not Role.MESSAGE:
+            return
         if column.role is Role.MESSAGE:
             if not isinstance(value, str | dict):
                 raise ValueError("is not text or an object, so it cannot be a message")
             line["input"] = value
         elif column.role is Role.ID:
-            line["id"] = self._new_id(value.strip() if value is cell else value, row)
+            line["id"] = self._new_id(value.strip() if isinstance(value, str) and not special else value, row)
         elif column.role is Role.MODE:
             if (mode := str(value).strip().lower()) not in list(Mode):
                 raise ValueError("is not subset or exact")
@@ -132,7 +134,7 @@ class _RowReader:
             if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
                 raise ValueError("is not a list of names")
             key = column.role.removeprefix("#")
-            line[key] = line.get(key, []) + names
+            line[key] = names + line.get(key, [])
 
     def _new_id(self, value: Json, row: Row) -> str:
         if not isinstance(value, str) or not value.strip() or not value.isprintable():

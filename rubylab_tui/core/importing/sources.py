@@ -1,21 +1,53 @@
-"""From a source to its table."""
+"""From a source to its table. A reader is imported when a file first needs it."""
 
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Protocol
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.source import Source
-from rubylab_tui.core.importing.csv_reader import read_csv
-from rubylab_tui.core.importing.table import Table
-
-SUFFIXES = (".csv", ".tsv", ".txt")
+from rubylab_tui.core.importing import limits
+from rubylab_tui.core.importing.table import Advance, Table
 
 
-def read_table(source: Source) -> Table:
-    path = Path(source.location).expanduser()
+class TableReader(Protocol):
+    def __call__(self, data: bytes, name: str, source: Source, advance: Advance) -> Table: ...
+
+
+_CSV, _XLSX, _JSONL = "csv_reader:read_csv", "xlsx_reader:read_xlsx", "jsonl_reader:read_jsonl"
+READERS = {
+    ".csv": _CSV,
+    ".tsv": _CSV,
+    ".txt": _CSV,
+    ".xlsx": _XLSX,
+    ".xlsm": _XLSX,
+    ".jsonl": _JSONL,
+    ".ndjson": _JSONL,
+}
+
+
+def ignore_progress(stage: str, share: float) -> None:
+    """For work that nobody watches."""
+
+
+def read_table(source: Source, advance: Advance = ignore_progress) -> Table:
+    if source.is_link:
+        from rubylab_tui.core.importing.google.sheets import read_sheet
+
+        return read_sheet(source, advance)
+    path = Path(source.location)
     try:
-        data = path.read_bytes()
+        limits.check_bytes(path.stat().st_size, path.name)
+        with path.open("rb") as file:
+            data = file.read(limits.MAX_BYTES + 1)
     except OSError as error:
         raise RubyLabError(f"cannot be read: {error.strerror}", where=source.location, fix="Check the path.") from None
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise RubyLabError("this is a workbook", where=path.name, fix="Save the sheet as CSV.")
-    return read_csv(data, path.name, encoding=source.encoding, message_column=source.message_column)
+    limits.check_bytes(len(data), path.name)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        problem = "this is an old .xls workbook, or one with a password"
+        raise RubyLabError(problem, where=path.name, fix="Save it as .xlsx with no password, or as CSV.")
+    name = _XLSX if data.startswith(b"PK\x03\x04") else READERS.get(path.suffix.lower(), _CSV)
+    if source.sheet and name != _XLSX:
+        raise RubyLabError(f"this file has no sheets, so none is called '{source.sheet}'", where=path.name)
+    reader: TableReader = resolve_name(f"{__package__}.{name}")
+    return reader(data, path.name, source, advance)

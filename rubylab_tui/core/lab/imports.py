@@ -1,82 +1,164 @@
 """Imports a table into a suite: first as a preview, then all at once or not at all."""
 
-from collections.abc import Callable
+import os
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.source import Source
-from rubylab_tui.core.domain.suite import Case, Mode
-from rubylab_tui.core.importing.columns import check_layout, lay_out
-from rubylab_tui.core.importing.merge import identify
-from rubylab_tui.core.importing.rows import read_cases
-from rubylab_tui.core.importing.sources import read_table
+from rubylab_tui.core.domain.stamps import Origin
+from rubylab_tui.core.domain.suite import Mode
+from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.importing.columns import Layout, check_layout, lay_out
+from rubylab_tui.core.importing.merge import Joining, Kind, Merge, Winner, merge
+from rubylab_tui.core.importing.notes import notes_on_cases, notes_on_text
+from rubylab_tui.core.importing.rows import Problem, read_cases
+from rubylab_tui.core.importing.sources import ignore_progress, read_table
+from rubylab_tui.core.importing.table import Advance, Table
 from rubylab_tui.core.workspace.agents import load_agent, require_schema
+from rubylab_tui.core.workspace.case_lines import format_cases, parse_cases
+from rubylab_tui.core.workspace.root import check_name
 from rubylab_tui.core.workspace.suite_editing import SuiteFiles
-from rubylab_tui.core.workspace.suites import load_grading
+from rubylab_tui.core.workspace.suite_source import format_stamps, parse_source, parse_stamps, settings_with
+from rubylab_tui.core.workspace.suites import cases_text, parse_grading
+from rubylab_tui.core.workspace.trash import Undo, keep_copy
 
-_SHOWN_PROBLEMS = 10
-
-
-@dataclass(frozen=True, slots=True)
-class Imported:
-    added: list[str] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)
-    removed: list[str] = field(default_factory=list)
-    unchanged: list[str] = field(default_factory=list)
+_SHOWN_PROBLEMS = 20
 
 
-def import_table(
-    files: SuiteFiles,
-    source: Source,
-    *,
-    mode: Mode | None = None,
-    replacing: bool = False,
-    advance: Callable[[int, int], None] = lambda done, total: None,
-) -> Imported:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Import:
+    files: SuiteFiles
+    source: Source
+    joining: Joining = Joining.ADD
+    mode: Mode | None = None
+    winner: Winner | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Preview:
+    """What an import would do. `writes` maps each file to its text now and afterwards."""
+
+    request: Import
+    table: Table
+    layout: Layout
+    refusal: RubyLabError | None = None
+    """What is wrong with the table as a whole."""
+    problems: list[Problem] = field(default_factory=list)
+    merge: Merge = field(default_factory=lambda: Merge([], [], {}))
+    notes: list[str] = field(default_factory=list)
+    writes: dict[Path, tuple[str | None, str]] = field(default_factory=dict)
+
+    def check(self) -> None:
+        """Raises unless the table has been read whole."""
+        if self.refusal:
+            raise self.refusal
+        if self.problems:
+            listed = "".join(f"\n  {problem}." for problem in self.problems[:_SHOWN_PROBLEMS])
+            more = f"\n  … and {len(self.problems) - _SHOWN_PROBLEMS:,} or more others." * bool(
+                self.problems[_SHOWN_PROBLEMS:]
+            )
+            raise RubyLabError(
+                f"nothing was imported. Mend these and import it again:{listed}{more}", where=self.table.name
+            )
+
+
+def located(source: Source) -> Source:
+    """With a file's path made absolute, so that it means the same from anywhere."""
+    return source if source.is_link else replace(source, location=os.path.realpath(os.path.expanduser(source.location)))  # noqa: PTH111
+
+
+def remembered_source(files: SuiteFiles) -> Source | None:
+    workspace = files.workspace
+    return parse_source(workspace.read(files.settings) or "", files.settings, workspace.label(files.settings))
+
+
+def source_to_sync(files: SuiteFiles) -> Source:
+    cases_text(files.workspace, files.agent, files.name)
+    if source := remembered_source(files):
+        return source
+    raise RubyLabError(f"the suite '{files.name}' has no source to read again", fix="Import a table into it first.")
+
+
+def schema_for(files: SuiteFiles) -> Json:
     agent = load_agent(files.workspace, files.agent)
     require_schema(agent)
-    grading = load_grading(files.workspace, files.agent, files.name)
-    table = read_table(source)
-    layout = lay_out(table, source, agent.schema)
-    check_layout(layout, source, agent.schema, table.name)
-    reading = read_cases(table, layout, source, agent.schema, grading, advance)
-    if reading.problems:
-        listed = "".join(f"\n  {problem}" for problem in reading.problems[:_SHOWN_PROBLEMS])
-        raise RubyLabError(f"nothing was imported, because of these cells:{listed}", where=table.name)
-    if not reading.cases:
-        raise RubyLabError("this table has a header and no rows", where=table.name)
-    outcome = Imported()
-    whole = False
+    return agent.schema
 
-    def change(existing: list[Case]) -> list[Case]:
-        nonlocal whole
-        whole = replacing or not existing
-        before = {case.id: case for case in existing}
-        incoming = identify(reading.cases, existing)
-        if mode and mode is not grading.mode and not whole:
-            incoming = [replace(case, mode=case.mode or mode) for case in incoming]
-        for case in incoming:
-            kind = (
-                outcome.added
-                if case.id not in before
-                else outcome.unchanged
-                if before[case.id] == case
-                else outcome.changed
-            )
-            kind.append(case.id)
-        after = {case.id: case for case in incoming}
-        if replacing:
-            outcome.removed.extend(name for name in before if name not in after)
-            return incoming
-        if outcome.changed:
-            raise RubyLabError(
-                f"{len(outcome.changed)} rows would overwrite cases of the suite, such as '{outcome.changed[0]}'",
-                where=table.name,
-                fix="Pass --replace to make the suite the same as the table.",
-            )
-        return list((before | after).values())
 
-    files.change_cases(change)
-    if mode and whole:
-        files.set_mode(mode)
-    return outcome
+def prepare(request: Import, table: Table | None = None, advance: Advance = ignore_progress) -> Preview:
+    """Writes nothing. `table` saves reading the source again."""
+    files, schema = request.files, schema_for(request.files)
+    check_name(files.name, "a suite")
+    table = table or read_table(request.source, advance)
+    layout = lay_out(table, request.source, schema)
+    preview = Preview(request=request, table=table, layout=layout)
+    try:
+        check_layout(layout, request.source, schema, table.name)
+    except RubyLabError as error:
+        return replace(preview, refusal=error)
+    read, label = files.workspace.read, files.workspace.label
+    seen = {path: read(path) for path in (files.cases, files.stamps, files.settings)}
+    settings = seen[files.settings] or ""
+    grading = parse_grading(settings, label(files.settings))
+    reading = read_cases(table, layout, request.source, schema, grading, advance)
+    if not reading.cases and not reading.problems:
+        return replace(preview, refusal=RubyLabError("this table has a header and no rows", where=table.name))
+    advance("Comparing with the suite", 0)
+    # Replacing is also the way out of a suite whose files are broken.
+    try:
+        existing = parse_cases(seen[files.cases] or "", label(files.cases))
+        base = parse_stamps(seen[files.cases] and seen[files.stamps], label(files.stamps))
+    except RubyLabError:
+        if request.joining is not Joining.REPLACE:
+            raise
+        existing, base = (), {}
+    source, before = _as_remembered(request.source, table), parse_source(settings, files.settings, "")
+    if before is None or not _is_same_table(located(before), source):
+        base = {
+            name: stamp._replace(origin=Origin.EARLIER) if stamp.origin is Origin.SOURCE else stamp
+            for name, stamp in base.items()
+        }
+    mode = request.mode
+    others = any(case.id not in base or base[case.id].origin is not Origin.SOURCE for case in existing)
+    if mode and mode is not grading.mode and others and request.joining is not Joining.REPLACE:
+        source, mode = replace(source, mode=mode), None
+    cases = [replace(case, mode=case.mode or source.mode) for case in reading.cases] if source.mode else reading.cases
+    advance("Comparing with the suite", 0.3)
+    merged = merge(cases, reading.places, existing, base, request.joining, request.winner)
+    advance("Comparing with the suite", 0.7)
+    notes = [*table.notes, *notes_on_cases(merged.changes, grading), *notes_on_text(layout, schema)]
+    texts = {
+        files.cases: format_cases(merged.cases),
+        files.stamps: format_stamps(merged.stamps),
+        files.settings: settings_with(settings, files.settings, source, mode),
+    }
+    writes = {path: (seen[path], text) for path, text in texts.items()}
+    return replace(preview, problems=reading.problems, merge=merged, notes=notes, writes=writes)
+
+
+def _as_remembered(source: Source, table: Table) -> Source:
+    """The sheet that was read is named, so that moving it in the workbook does not change what sync reads."""
+    pinned = table.sheet if table.sheets[1:] and "gid=" not in source.location else None
+    return replace(located(source), sheet=table.sheet if source.sheet else pinned)
+
+
+def _is_same_table(one: Source, other: Source) -> bool:
+    return one.location == other.location and (one.sheet == other.sheet or None in (one.sheet, other.sheet))
+
+
+def commit(preview: Preview) -> Undo:
+    """The cases go first: if the rest were lost, they would only count as edited by hand."""
+    preview.check()
+    files, workspace = preview.request.files, preview.request.files.workspace
+    if preview.merge.of_kind(Kind.CONFLICT):
+        raise RubyLabError("some cases changed both in the table and in the suite", where=workspace.label(files.cases))
+    if os.path.realpath(files.cases) == located(preview.request.source).location:
+        raise RubyLabError("a suite cannot be imported from its own file", where=workspace.label(files.cases))
+    old = preview.writes[files.cases][0]
+    overwrites = any(change.kind in (Kind.CHANGED, Kind.REMOVED) for change in preview.merge.changes)
+    if old and (overwrites or preview.request.joining is Joining.REPLACE):
+        keep_copy(workspace, files.cases.name, old)
+    workspace.write_all(preview.writes)
+    back = {path: (after, before) for path, (before, after) in preview.writes.items()}
+    return Undo(f"the suite {files.name} as it was before the import", lambda: workspace.write_all(back))

@@ -120,10 +120,7 @@ class AgentDraft:
         """Saves everything but a new name, which `rename_agent` gives."""
         files = self.changes(new)
         seen = self.seen | {list(files)[-1]: self.text}
-        for path in files:
-            self.workspace.check_unchanged(path, seen.get(path))
-        for path, text in files.items():
-            self.workspace.write(path, text, seen=seen.get(path))
+        self.workspace.write_all({path: (seen.get(path), text) for path, text in files.items()})
 
     def save_prompt(self, prompt: str) -> None:
         self.save(replace(self.fields, prompt=prompt))

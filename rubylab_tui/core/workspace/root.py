@@ -3,6 +3,8 @@
 import os
 import re
 import uuid
+from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,9 +79,18 @@ class Workspace:
 
     def write(self, path: Path, text: str, *, seen: str | None) -> None:
         """Replaces the file in one step, provided that it still holds `seen` (None: it does not exist)."""
-        self.check_unchanged(path, seen)
-        if text != seen:
-            write_atomically(path, encodable(text).encode())
+        self.write_all({path: (seen, text)})
+
+    def write_all(self, writes: Mapping[Path, tuple[str | None, str | None]]) -> None:
+        """Takes each file from the first text to the second (None: no file), or leaves them all as they were."""
+        for path, (seen, _) in writes.items():
+            self.check_unchanged(path, seen)
+        with ExitStack() as undo:
+            for path, (seen, text) in writes.items():
+                if text != seen:
+                    _put(path, text)
+                    undo.callback(_put, path, seen)
+            undo.pop_all()
 
     def keep_secrets_out_of_git(self) -> None:
         path = self.root / ".gitignore"
@@ -87,6 +98,13 @@ class Workspace:
         lines = (seen or "").splitlines()
         if missing := [pattern for pattern in _IGNORED if pattern not in lines]:
             self.write(path, "\n".join([*lines, *missing, ""]), seen=seen)
+
+
+def _put(path: Path, text: str | None) -> None:
+    if text is None:
+        path.unlink()
+    else:
+        write_atomically(path, encodable(text).encode())
 
 
 def write_atomically(path: Path, content: bytes, *, mode: int | None = None) -> None:

@@ -5,15 +5,13 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
-import tomlkit
-
 from rubylab_tui.core.domain.errors import RubyLabError, at_line, suggest
 from rubylab_tui.core.domain.schema import is_text, properties
-from rubylab_tui.core.domain.suite import Case, CaseIds, Mode
+from rubylab_tui.core.domain.suite import Case, CaseIds
 from rubylab_tui.core.domain.values import ABSENT, Json, json_problem, parse_json, to_json
 from rubylab_tui.core.workspace.case_lines import check_case, format_cases, parse_cases
 from rubylab_tui.core.workspace.root import ChangedMeanwhileError, Workspace, check_name
-from rubylab_tui.core.workspace.suites import cases_path, cases_text, parse_grading, settings_path
+from rubylab_tui.core.workspace.suites import cases_path, parse_grading, settings_path
 from rubylab_tui.core.workspace.trash import Undo, discard, move_all
 
 
@@ -33,6 +31,14 @@ class SuiteFiles:
     def settings(self) -> Path:
         return settings_path(self.workspace, self.agent, self.name)
 
+    @property
+    def stamps(self) -> Path:
+        return self.cases.with_name(f"{self.name}.synced.json")
+
+    @property
+    def _all(self) -> list[Path]:
+        return [self.cases, self.settings, self.stamps]
+
     def create(self) -> None:
         check_name(self.name, "a suite")
         self.workspace.write(self.cases, "", seen=None)
@@ -40,28 +46,20 @@ class SuiteFiles:
     def rename(self, name: str) -> None:
         check_name(name, "a suite")
         new = replace(self, name=name)
-        move_all(self.workspace, [(self.cases, new.cases), (self.settings, new.settings)])
+        move_all(self.workspace, zip(self._all, new._all, strict=True))
 
     def clone(self, name: str) -> None:
         check_name(name, "a suite")
         new = replace(self, name=name)
-        self.workspace.write(new.cases, cases_text(self.workspace, self.agent, self.name), seen=None)
-        if (settings := self.workspace.read(self.settings)) is not None:
-            self.workspace.write(new.settings, settings, seen=None)
+        pairs = zip(self._all, new._all, strict=True)
+        self.workspace.write_all({copy: (None, self.workspace.read(path)) for path, copy in pairs})
 
     def delete(self) -> Undo:
-        return discard(self.workspace, [self.cases, self.settings], f"the suite {self.name}")
+        return discard(self.workspace, self._all, f"the suite {self.name}")
 
     def save_settings(self, text: str, *, seen: str | None) -> None:
         parse_grading(text, self.workspace.label(self.settings))
         self.workspace.write(self.settings, text, seen=seen)
-
-    def set_mode(self, mode: Mode) -> None:
-        seen = self.workspace.read(self.settings)
-        if parse_grading(seen or "", self.workspace.label(self.settings)).mode is not mode:
-            document = tomlkit.parse(seen or "")
-            document["mode"] = mode.value
-            self.save_settings(tomlkit.dumps(document), seen=seen)
 
     def change_cases(self, change: Callable[[list[Case]], list[Case]]) -> None:
         """Creates the suite if it is new."""

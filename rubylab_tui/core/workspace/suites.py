@@ -1,7 +1,7 @@
 """Reads suites/AGENT/SUITE.jsonl and SUITE.toml."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, field_validator
 
@@ -22,9 +22,29 @@ class _RuleForm(Form):
     regex: bool = False
 
 
+class _SourceForm(Form):
+    location: str
+    sheet: str | None = None
+    encoding: str | None = None
+    message_column: str = "message"
+    id_column: str | None = None
+    tags_column: str | None = None
+    columns: list[str] | None = None
+    leave_out: list[str] = Field(default_factory=list)
+    fields: dict[str, str] = Field(default_factory=dict)
+    date_order: Literal["dmy", "mdy"] | None = None
+    mode: Annotated[Mode, Field(strict=False)] | None = None
+
+
 class _SuiteForm(Form):
+    source: _SourceForm | None = None
     mode: Annotated[Mode, Field(strict=False)] = Mode.SUBSET
     match: dict[str, _RuleForm] = Field(default_factory=dict)
+
+    @field_validator("source", mode="before")
+    @classmethod
+    def _allow_a_bare_location(cls, source: Json) -> Json:
+        return {"location": source} if isinstance(source, str) else source
 
     @field_validator("match", mode="before")
     @classmethod
@@ -77,8 +97,12 @@ def cases_text(workspace: Workspace, agent: str, name: str) -> str:
     return text
 
 
+def parse_suite_settings(text: str, file: str) -> _SuiteForm:
+    return check_toml(_SuiteForm, text, file)
+
+
 def parse_grading(text: str, file: str) -> Grading:
-    form = check_toml(_SuiteForm, text, file)
+    form = parse_suite_settings(text, file)
     for field, rule in form.match.items():
         if rule.regex and rule.contains:
             raise RubyLabError(

@@ -1,0 +1,59 @@
+"""`rubylab auth`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rubylab_tui.cli.common import JsonOption, print_json, say
+from rubylab_tui.core.domain.errors import RubyLabError
+
+commands = typer.Typer(name="auth", help="Sign in to Google, to import private sheets.", no_args_is_help=True)
+
+
+@commands.command()
+def google(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="A service account's key, or an OAuth client.")
+    ] = None,
+    redirect: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Finish with the browser's address.")] = None,
+    json: JsonOption = False,
+) -> None:
+    """Sign in with a JSON file from Google Cloud. Needs no browser on this machine."""
+    from rubylab_tui.core.importing.google import sign_in
+
+    if (file is None) == (redirect is None):
+        raise RubyLabError("give either a FILE to start signing in, or --redirect to finish")
+    if file and (page := sign_in.begin(file)):
+        say(f"Open this in a browser on any machine, and allow reading your sheets:\n\n{page}\n")
+        say("The browser will then fail to load a page on localhost. Copy that page's address.")
+        if json or not sys.stdin.isatty():
+            say("Finish with: rubylab auth google --redirect 'ADDRESS'")
+            if json:
+                print_json({"google": sign_in.account(), "url": page})
+            return
+        redirect = typer.prompt("Paste it here", err=True)
+    if redirect:
+        sign_in.finish(redirect)
+    status(json)
+
+
+@commands.command()
+def status(json: JsonOption = False) -> None:
+    """Say who is signed in."""
+    from rubylab_tui.core.importing.google import sign_in
+
+    account = sign_in.account()
+    say(f"Sheets are read as {account}." if account else "Not signed in: only link-shared sheets can be read.")
+    if json:
+        print_json({"google": account})
+
+
+@commands.command()
+def logout(json: JsonOption = False) -> None:
+    """Delete the saved credentials."""
+    from rubylab_tui.core.importing.google import sign_in
+
+    sign_in.sign_out()
+    status(json)

@@ -1,0 +1,50 @@
+"""Short hashes of a case's parts, by which a suite remembers what its table last said."""
+
+import enum
+import json
+from typing import NamedTuple
+
+from rubylab_tui.core.domain.suite import Case
+from rubylab_tui.core.domain.values import ABSENT, Json, digest
+
+
+class Origin(enum.StrEnum):
+    SOURCE = "source"
+    EARLIER = "earlier"
+    """A table that is no longer the suite's source."""
+    HAND = "hand"
+    """Written by hand, and later found in the table too."""
+
+
+class Stamp(NamedTuple):
+    """`content` covers the input, the expected output and what is ignored. A part that is not set is empty."""
+
+    origin: Origin
+    input: str
+    content: str
+    tags: str
+    mode: str
+
+    def same_as(self, other: "Stamp") -> bool:
+        return self[1:] == other[1:]
+
+
+def canonical(value: Json) -> str:
+    """Equal for values that match: keys in any order, and 1.0 as 1."""
+    return "" if value is ABSENT else json.dumps(_whole_numbers(value), sort_keys=True)
+
+
+def _whole_numbers(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _whole_numbers(child) for key, child in value.items()}
+    if isinstance(value, list):
+        return [_whole_numbers(child) for child in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def stamp_of(case: Case) -> Stamp:
+    message = digest(canonical(case.input))[:12]
+    content = digest(f"{message} {canonical(case.expected_output)} {json.dumps(sorted(case.ignore))}")[:12]
+    return Stamp(
+        Origin.SOURCE, message, content, digest(json.dumps(case.tags))[:8] if case.tags else "", case.mode or ""
+    )

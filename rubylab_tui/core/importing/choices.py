@@ -1,0 +1,52 @@
+"""The choices that the import screen makes about columns, as changes to a source."""
+
+from dataclasses import replace
+
+from rubylab_tui.core.domain import schema as schemas
+from rubylab_tui.core.domain.source import Source
+from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.importing.columns import Column, Layout, Role, lay_out
+from rubylab_tui.core.importing.table import Table, simplified
+
+
+def first_choices(table: Table, source: Source, schema: Json) -> Source:
+    """Unticks the columns that are none of the schema's fields. With no message column, the wordiest is proposed."""
+    layout = lay_out(table, source, schema)
+    if not layout.having(Role.MESSAGE):
+        spare = layout.having(Role.UNKNOWN) or [column for column in layout.having(Role.FIELD) if column.path == ()]
+        if spare:
+            source = assign(source, wordiest(layout, spare), Role.MESSAGE)
+    for column in lay_out(table, source, schema).having(Role.UNKNOWN):
+        source = assign(source, column, Role.LEFT_OUT)
+    return source
+
+
+def wordiest(layout: Layout, columns: list[Column]) -> Column:
+    return max(columns, key=lambda column: sum(map(len, {row.cell(column.index) for row in layout.body[:1000]})))
+
+
+def assign(source: Source, column: Column, role: Role, field: str | None = None) -> Source:
+    """`field` is for a column whose header does not name its field."""
+    header = column.header
+
+    def other(name: str | None) -> str | None:
+        return None if name is None or simplified(name) == simplified(header) else name
+
+    columns = None if source.columns is None else (*filter(other, source.columns), *[header] * (role is Role.FIELD))
+    return replace(
+        source,
+        message_column=header if role is Role.MESSAGE else other(source.message_column) or "",
+        id_column=header if role is Role.ID else other(source.id_column),
+        tags_column=header if role is Role.TAGS else other(source.tags_column),
+        columns=columns,
+        leave_out=(*filter(other, source.leave_out), *[header] * (role is Role.LEFT_OUT)),
+        fields={name: to for name, to in source.fields.items() if other(name)} | ({header: field} if field else {}),
+    )
+
+
+def field_names(schema: Json, node: Json = None, depth: int = 3) -> list[str]:
+    """Every field that a column could fill, with nested ones as a.b."""
+    names = []
+    for name, child in schemas.properties(schema if node is None else node, schema).items():
+        names += [name, *(f"{name}.{inner}" for inner in (field_names(schema, child, depth - 1) if depth > 1 else ()))]
+    return names

@@ -1,0 +1,128 @@
+"""Google credentials: read-only, private to the user, and outside every workspace.
+
+The browser may be on another machine. Google sends it to an address on localhost that fails to load, and the user
+pastes that address here; the code in it is useless without the verifier that stayed on this machine.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+from platformdirs import user_config_path
+
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.values import Json, parse_json, preview
+from rubylab_tui.core.workspace.root import write_atomically
+
+SCOPES = ["https://www.googleapis.com/auth/spreadsheets.readonly"]
+_REDIRECT = "http://localhost:8765/"
+_SAVED, _PENDING = "google.json", "google-pending.json"
+_AGAIN = "Sign in again: `rubylab auth google FILE`, or F3 on the import screen."
+
+
+def _path(name: str) -> Path:
+    return user_config_path("rubylab") / name
+
+
+def _save(name: str, content: Json) -> None:
+    _path(name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_atomically(_path(name), json.dumps(content).encode(), mode=0o600)
+
+
+def _load(path: Path) -> dict[str, Json]:
+    try:
+        content = parse_json(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise RubyLabError(f"cannot be read: {error.strerror}", where=str(path)) from None
+    except ValueError:
+        content = None
+    return content if isinstance(content, dict) else {}
+
+
+def account() -> str | None:
+    """Who is signed in, in words."""
+    if not _path(_SAVED).exists():
+        return None
+    email = _load(_path(_SAVED)).get("client_email")
+    return f"the service account {email}" if email else "your Google account"
+
+
+def credentials() -> Any:
+    try:
+        return _credentials_from(_load(_path(_SAVED)))
+    except (ValueError, TypeError, AttributeError):
+        raise RubyLabError("these credentials are damaged", where=str(_path(_SAVED)), fix=_AGAIN) from None
+
+
+def _credentials_from(saved: dict[str, Json]) -> Any:
+    from google.oauth2 import credentials as user
+    from google.oauth2 import service_account
+
+    if saved.get("type") == "service_account":
+        return service_account.Credentials.from_service_account_info(saved, scopes=SCOPES)  # type: ignore[no-untyped-call]
+    return user.Credentials.from_authorized_user_info(saved, SCOPES)  # type: ignore[no-untyped-call]
+
+
+def begin(file: Path) -> str | None:
+    """Takes a file from Google Cloud. A service account's key is all it takes; an OAuth client gives a page to open."""
+    content = _load(file)
+    try:
+        if content.get("type") == "service_account":
+            _credentials_from(content)
+            _save(_SAVED, content)
+            return None
+        if "installed" in content:
+            flow = _flow(content, None)
+            page, state = flow.authorization_url(prompt="consent")
+            _save(_PENDING, {"client": content, "state": state, "verifier": flow.code_verifier})
+            return str(page)
+    except (ValueError, TypeError, AttributeError):
+        pass
+    raise RubyLabError(
+        "this is neither a service account's key nor an OAuth client of the type Desktop app",
+        where=str(file),
+        fix="Download one as JSON from Google Cloud, under APIs & Services > Credentials.",
+    )
+
+
+def finish(address: str) -> None:
+    """`address` is where the browser ended up."""
+    from oauthlib.oauth2 import OAuth2Error
+    from requests import RequestException
+
+    if not _path(_PENDING).exists():
+        raise RubyLabError("no sign-in has been started", fix="Start one with `rubylab auth google FILE`.")
+    pending, query = _load(_path(_PENDING)), parse_qs(urlsplit(f"?{address.strip().partition('?')[2]}").query)
+    if "error" in query:
+        raise RubyLabError(f"Google did not grant access: {preview(query['error'][0])}", fix=_AGAIN)
+    if "code" not in query or query.get("state") != [pending.get("state")]:
+        fix = f"Paste the whole address of the page that failed to load. It starts with {_REDIRECT}."
+        raise RubyLabError("this address is not from the sign-in that was started last", fix=fix)
+    flow = _flow(pending["client"], pending["verifier"])
+    try:
+        flow.fetch_token(code=query["code"][0], timeout=60)
+    # oauthlib raises a bare Warning when the scopes granted are not those asked for.
+    except (OAuth2Error, Warning) as error:
+        raise RubyLabError(f"Google refused the sign-in: {preview(str(error))}", fix=_AGAIN) from None
+    except RequestException as error:
+        raise RubyLabError(f"Google cannot be reached ({type(error).__name__})", fix="Check the network.") from None
+    _save(_SAVED, json.loads(flow.credentials.to_json()))
+    _path(_PENDING).unlink()
+
+
+def sign_out() -> None:
+    for name in (_SAVED, _PENDING):
+        _path(name).unlink(missing_ok=True)
+
+
+def expired(cause: str) -> RubyLabError:
+    return RubyLabError(f"Google no longer accepts the sign-in: {preview(cause)}", fix=_AGAIN)
+
+
+def _flow(client: Json, verifier: str | None) -> Any:
+    from google_auth_oauthlib.flow import InstalledAppFlow
+
+    return InstalledAppFlow.from_client_config(
+        client, SCOPES, redirect_uri=_REDIRECT, code_verifier=verifier, autogenerate_code_verifier=verifier is None
+    )

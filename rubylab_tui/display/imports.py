@@ -1,0 +1,46 @@
+"""An import's preview in words."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from rubylab_tui.core.importing.merge import Kind
+from rubylab_tui.core.importing.table import Table
+from rubylab_tui.display.palette import BAD, BUSY, FAINT, GOOD, WARN
+
+if TYPE_CHECKING:
+    from rubylab_tui.core.lab.imports import Preview
+
+_LOOKS = {
+    Kind.CONFLICT: ("!", BAD),
+    Kind.REMOVED: ("-", WARN),
+    Kind.CHANGED: ("~", BUSY),
+    Kind.ADDED: ("+", GOOD),
+    Kind.KEPT: ("=", ""),
+    Kind.MISSING: ("?", WARN),
+    Kind.SKIPPED: ("-", FAINT),
+    Kind.UNCHANGED: ("=", FAINT),
+}
+MEANINGS = {
+    Kind.CONFLICT: "changed both in the table and by hand",
+    Kind.KEPT: "added or edited by hand, or from another table, and left as it is",
+    Kind.MISSING: "no longer in the table; sync would remove it",
+    Kind.SKIPPED: "in the table, but deleted from the suite by hand",
+}
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs"}
+
+
+def kind_label(kind: Kind) -> Text:
+    glyph, style = _LOOKS[kind]
+    return Text(f"{glyph} {kind}", style)
+
+
+def tally(preview: "Preview") -> str:
+    counts = Counter(change.kind for change in preview.merge.changes)
+    return ", ".join(f"{counts[kind]:,} {kind}" for kind in Kind if counts[kind])
+
+
+def how_read(table: Table) -> str:
+    separator = table.separator and _SEPARATORS.get(table.separator, f"'{table.separator}'")
+    return ", ".join(filter(None, (table.encoding, separator, table.sheet and f"sheet '{table.sheet}'")))

@@ -1,0 +1,99 @@
+"""The import screen's two lists: the table's columns, and what would be stored."""
+
+from rich.text import Text
+
+from rubylab_tui.core.domain.values import as_text
+from rubylab_tui.core.importing import columns as table_columns
+from rubylab_tui.core.importing.columns import Layout, Role
+from rubylab_tui.core.importing.merge import Change, Kind
+from rubylab_tui.core.importing.rows import Problem
+from rubylab_tui.core.lab.imports import Preview
+from rubylab_tui.display.cases import expectation
+from rubylab_tui.display.imports import MEANINGS, kind_label
+from rubylab_tui.display.palette import BAD, FAINT, WARN
+from rubylab_tui.display.text import one_line
+from rubylab_tui.display.trace import pretty
+from rubylab_tui.widgets.row_list import Column, RowList
+
+Line = Problem | str | Change
+_USES = {
+    Role.MESSAGE: "the message",
+    Role.ID: "case ids",
+    Role.TAGS: "tags",
+    Role.MODE: "each case's mode",
+    Role.IGNORE: "ignored fields",
+}
+
+
+class ColumnList(RowList[table_columns.Column]):
+    def __init__(self) -> None:
+        super().__init__(
+            title="Columns",
+            columns=(Column("", 3), Column("", share=2), Column("", share=3), Column("", share=3)),
+            cells=self._cells_of,
+            identity=lambda column: column.index,
+            words=lambda column: column.header,
+            id="columns",
+        )
+        self._samples: dict[int, str] = {}
+
+    def show_layout(self, layout: Layout | None) -> None:
+        columns, rows = (layout.columns, layout.body[:100]) if layout else ([], [])
+        self._samples = {c.index: next(filter(str.strip, (row.cell(c.index) for row in rows)), "") for c in columns}
+        self.styles.height = max(1, len(columns)) + 2
+        self.show(columns, empty="No table has been read.")
+
+    def _cells_of(self, column: table_columns.Column) -> list[Text]:
+        used = column.role not in (Role.LEFT_OUT, Role.UNKNOWN)
+        if column.role is Role.FIELD:
+            use = one_line(f"expected {'.'.join(column.path or ()) or 'output'}")
+        else:
+            unused = Text("left out", FAINT) if column.path is not None else Text("not in the schema", WARN)
+            use = Text(_USES[column.role]) if used else unused
+        header = one_line(column.header, "bold" if used else FAINT)
+        return [Text("[x]" if used else "[ ]"), header, use, one_line(self._samples[column.index], FAINT)]
+
+
+class PreviewList(RowList[Line]):
+    """Problems first, then notes, then the cases by what would happen to them."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            title="As it will be stored",
+            columns=(Column("", 11), Column("", share=1)),
+            cells=self._cells_of,
+            identity=id,
+            words=str,
+            id="preview",
+        )
+
+    def show_preview(self, preview: Preview | None) -> None:
+        lines: list[Line] = []
+        if preview:
+            order = {kind: number for number, kind in enumerate(Kind)}
+            lines = [
+                *preview.problems,
+                *preview.notes,
+                *sorted(preview.merge.changes, key=lambda each: order[each.kind]),
+            ]
+        self.show(lines)
+        self.border_title = Text(self.title)
+        self.move_to(0)
+
+    def _cells_of(self, line: Line) -> list[Text]:
+        if isinstance(line, Problem):
+            return [Text("✗ problem", BAD), one_line(str(line))]
+        if isinstance(line, str):
+            return [Text("! note", WARN), one_line(line)]
+        message = one_line(as_text(line.case.input))
+        message.truncate((self.size.width - 14) * 2 // 5, overflow="ellipsis", pad=True)
+        return [kind_label(line.kind), Text("  ").join([message, expectation(line.case)])]
+
+
+def line_sections(line: Line) -> list[tuple[str, str]]:
+    """A line of the preview, whole."""
+    if not isinstance(line, Change):
+        return [("Problem" if isinstance(line, Problem) else "Note", str(line))]
+    heading = ", ".join(filter(None, (line.kind.title(), line.place, MEANINGS.get(line.kind))))
+    before = [("In the suite now", pretty(line.before.as_json()))] if line.before else []
+    return [(heading, pretty(line.case.as_json())), *before]
