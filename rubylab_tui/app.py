@@ -83,7 +83,7 @@ class RubyLabApp(Shell):
             if await self.push_screen_wait(question) != "Quit":
                 return
         if live := self.lab.control.live:
-            message = f"{count(len(live), 'run')} still going. A cancelled run keeps its results and can be resumed."
+            message = f"{count(len(live), 'run')} still going as you pressed quit. A cancelled run can be resumed."
             choice = await self.push_screen_wait(Choose("Quit?", message, ["Stay", _KEEP, _CANCEL]))
             if choice == _CANCEL:
                 self.lab.control.cancel_live()
@@ -91,6 +91,15 @@ class RubyLabApp(Shell):
             elif choice != _KEEP:
                 return
         self.exit()
+
+    def leave_unasked(self) -> None:
+        """For when nobody is there to ask: what was typed into a form goes to the trash, where it can be found."""
+        if self.is_running:
+            for screen in self.screen_stack:
+                if isinstance(screen, FormScreen) and screen.edited:
+                    with contextlib.suppress(RubyLabError, OSError):
+                        screen.keep_typed()
+            self.exit()
 
     def action_usage(self) -> None:
         if not isinstance(self.screen, UsageScreen):

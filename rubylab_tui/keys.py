@@ -127,7 +127,7 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
     ),
     Scope.RUNS: (
         Key("R", "retry_failed", "Retry the failed and errored cases as a new run", "Retry failed"),
-        Key("S", "retry_stuck", "Retry stuck trials, or resume a stopped run", "Resume"),
+        Key("S", "retry_stuck", "Retry stuck trials, or resume a stopped run", "Requeue"),
         Key("x", "cancel", "Cancel the run, keeping its results", "Cancel"),
         Key("C", "run_rest", "Check the rest: the cases not tried on today's agent"),
         Key("h", "hide", "Hide or unhide the run", "Hide"),

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 from rich.console import Console
 
+from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.values import Json, to_json
 from rubylab_tui.core.workspace.root import Workspace, open_workspace
 from rubylab_tui.display.text import safe, visible
@@ -20,12 +21,24 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 FAILED, BAD_INPUT, STOPPED = 1, 2, 3
 
+
+def _fraction(rate: float | None) -> float | None:
+    if rate is not None and not 0 <= rate <= 1:
+        raise RubyLabError(f"--min-pass-rate is a fraction from 0 to 1, not {rate:g}", fix="90% is 0.9.")
+    return rate
+
+
 WorkspaceOption = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="The workspace. Default: $RUBYLAB_WORKSPACE, or the nearest one."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
-BudgetOption = Annotated[float | None, typer.Option(metavar="CREDITS", help="Start no trial once this is spent.")]
+BudgetOption = Annotated[
+    float | None, typer.Option(metavar="CREDITS", help="Start no trial once this is spent; inf for no limit.")
+]
+GateOption = Annotated[
+    float | None, typer.Option(metavar="RATE", callback=_fraction, help="Exit 0 at this pass rate, from 0 to 1.")
+]
 AgentArgument = Annotated[str, typer.Argument(metavar="AGENT", help="A name from agents/.")]
 SuiteArgument = Annotated[str, typer.Argument(metavar="SUITE", help="A name from suites/AGENT/.")]
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's number, or `last`.")]

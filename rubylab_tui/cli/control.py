@@ -6,6 +6,7 @@ import typer
 
 from rubylab_tui.cli.common import (
     BudgetOption,
+    GateOption,
     JsonOption,
     RunArgument,
     WorkspaceOption,
@@ -33,6 +34,7 @@ def retry(
     stuck: Annotated[bool, typer.Option("--stuck", help="Requeue stuck trials, or resume a stopped run.")] = False,
     rest: Annotated[bool, typer.Option("--rest", help="A new run of the cases not tried on today's agent.")] = False,
     budget: BudgetOption = None,
+    min_pass_rate: GateOption = None,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:
@@ -47,7 +49,12 @@ def retry(
             return parent.id
         return await start(lab, await (lab.retries.plan_failed if failed else lab.retries.plan_rest)(parent, budget))
 
-    raise typer.Exit(with_lab(workspace_of(context, workspace), lambda lab: carry_through(lab, begin(lab), json=json)))
+    raise typer.Exit(
+        with_lab(
+            workspace_of(context, workspace),
+            lambda lab: carry_through(lab, begin(lab), json=json, min_pass_rate=min_pass_rate),
+        )
+    )
 
 
 @commands.command()

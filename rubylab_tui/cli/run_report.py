@@ -34,8 +34,7 @@ async def print_run(
     results = await (lab.history.results(run.id) if case is None else lab.history.results_of(run.id, case))
     changes, untried = None, await lab.retries.rest_to_offer(run)
     if run.options.retry_of:
-        trials = ((result.case.id, result.verdict.status) for result in results)
-        changes = retry_changes(await lab.history.outcomes_before(run), trials)
+        changes = retry_changes(await lab.history.standings_before(run), results)
     if json:
         retried = {"fixed": changes.fixed, "broken": changes.broken, "untried": untried} if changes else {}
         print_json(run_json(run, results) | retried)

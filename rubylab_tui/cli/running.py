@@ -1,13 +1,20 @@
 """Commands that run cases."""
 
-import math
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rubylab_tui.cli.common import AgentArgument, BudgetOption, JsonOption, WorkspaceOption, with_lab, workspace_of
+from rubylab_tui.cli.common import (
+    AgentArgument,
+    BudgetOption,
+    GateOption,
+    JsonOption,
+    WorkspaceOption,
+    with_lab,
+    workspace_of,
+)
 from rubylab_tui.cli.importing import carry_out
 from rubylab_tui.cli.watching import carry_through, start
 from rubylab_tui.core.domain.errors import RubyLabError
@@ -36,7 +43,7 @@ def run(
     ] = None,
     limit: Annotated[int | None, typer.Option(metavar="N", help="Only the first N cases.")] = None,
     only: Annotated[list[str] | None, typer.Option("--case", metavar="ID", help="Only this case. Repeats.")] = None,
-    min_pass_rate: Annotated[float | None, typer.Option(metavar="RATE", help="Exit 0 at this rate, 0 to 1.")] = None,
+    min_pass_rate: GateOption = None,
     budget: BudgetOption = None,
     note: Annotated[str, typer.Option(metavar="TEXT", help="A note to keep with the run.")] = "",
     workspace: WorkspaceOption = None,
@@ -45,8 +52,6 @@ def run(
     """Run an agent over a suite, then print the failures as diffs."""
     from rubylab_tui.core.running.plan import parse_overrides
 
-    if min_pass_rate is not None and (math.isnan(min_pass_rate) or not 0 <= min_pass_rate <= 1):
-        raise RubyLabError(f"--min-pass-rate is a fraction from 0 to 1, not {min_pass_rate:g}", fix="90% is 0.9.")
     options = RunOptions(
         only=frozenset(only) if only else None,
         limit=limit,

@@ -24,16 +24,19 @@ async def _run(lab: "Lab", give_the_shell_back: Callable[[], None]) -> int:
 
     app, loop = RubyLabApp(lab), asyncio.get_running_loop()
 
+    stopped = asyncio.Event()
+
     def stop() -> None:
+        stopped.set()
         lab.control.cancel_live()
-        app.exit()
+        app.leave_unasked()
 
     def interrupt() -> None:
         # While an editor has the terminal, Ctrl-C is meant for the editor.
         if not app.in_editor:
             stop()
 
-    handlers = {signal.SIGHUP: app.exit, signal.SIGTERM: stop, signal.SIGINT: interrupt}
+    handlers = {signal.SIGHUP: app.leave_unasked, signal.SIGTERM: stop, signal.SIGINT: interrupt}
     for number, handler in handlers.items():
         loop.add_signal_handler(number, handler)
     try:
@@ -43,8 +46,11 @@ async def _run(lab: "Lab", give_the_shell_back: Callable[[], None]) -> int:
         if live := lab.control.live:
             numbers = ", ".join(map(str, live))
             say(f"Still running in the background: run {numbers}. Open rubylab to watch, or `rubylab cancel RUN`.")
+        if live or lab.control.awaits_late_answers:
             loop.add_signal_handler(signal.SIGHUP, lambda: None)
-            loop.add_signal_handler(signal.SIGTERM, lab.control.cancel_live)
+            loop.add_signal_handler(signal.SIGTERM, stop)
             give_the_shell_back()
             await lab.control.wait_for_all()
+            while lab.control.awaits_late_answers and not stopped.is_set():
+                await lab.control.wait_for_late_answers(0.5)
     return app.return_code or 0

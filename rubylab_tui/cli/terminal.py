@@ -7,9 +7,13 @@ import os
 import signal
 import socket
 import sys
+import termios
 import threading
 from collections.abc import Callable
 from typing import Any, NoReturn
+
+# What Textual would have sent: mouse, focus, paste and key reports off; wrapping, main screen and cursor on.
+_LEAVE_THE_SCREENS = b"\x1b[?1000;1003;1015;1006;1004;2004l\x1b[<u\x1b[?7h\x1b[?1049l\x1b[?25h"
 
 
 class _ForgivingFile(io.FileIO):
@@ -44,10 +48,11 @@ def fork_behind_a_front() -> Callable[[], None]:
     The shell waits for the parent, a front that does nothing else. So the child can keep its runs, and the
     calls that they have under way, after the front has gone. Call this before any thread starts.
     """
+    modes = termios.tcgetattr(0)
     front_end, back_end = socket.socketpair()
     if child := os.fork():
         back_end.close()
-        _be_the_front(child, front_end)
+        _be_the_front(child, front_end, modes)
     front_end.close()
     released = threading.Event()
 
@@ -72,7 +77,7 @@ def fork_behind_a_front() -> Callable[[], None]:
     return give_the_shell_back
 
 
-def _be_the_front(child: int, link: socket.socket) -> NoReturn:
+def _be_the_front(child: int, link: socket.socket, modes: list[Any]) -> NoReturn:
     def pass_on(number: int, _: object) -> None:
         with contextlib.suppress(ProcessLookupError):
             os.kill(child, number)
@@ -82,4 +87,8 @@ def _be_the_front(child: int, link: socket.socket) -> NoReturn:
     if link.recv(1):
         os._exit(0)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status < 0:
+        with contextlib.suppress(OSError, termios.error):
+            termios.tcsetattr(0, termios.TCSAFLUSH, modes)
+            os.write(1, _LEAVE_THE_SCREENS)
     os._exit(status if status >= 0 else 128 - status)

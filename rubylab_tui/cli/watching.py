@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rubylab_tui.core.lab.lab import Lab
 
 _SHOWN_FAILURES = 20
+_LATE_SECONDS = 10
 
 
 async def start(lab: "Lab", plan: Plan) -> int:
@@ -47,6 +48,9 @@ async def carry_through(lab: "Lab", starting: Awaitable[int], *, json: bool, min
         return STOPPED
     if run_id in lab.control.live:
         await _follow(lab, run_id, hung_up)
+    if lab.control.awaits_late_answers:
+        say(f"Waiting up to {_LATE_SECONDS} s for the superseded attempts, to count what they cost.")
+        await lab.control.wait_for_late_answers(_LATE_SECONDS)
     run = await lab.history.run(run_id)
     await print_run(lab, run, json=json, most=_SHOWN_FAILURES)
     return _exit_status(run, json, min_pass_rate)
@@ -57,7 +61,7 @@ def _exit_status(run: Run, json: bool, min_pass_rate: float | None) -> int:
         return 0
     if run.can_resume:
         reason = f" {run.stop_reason}" if json and run.stop_reason else ""
-        budget = " --budget CREDITS" if run.options.budget and (run.credits or 0) >= run.options.budget else ""
+        budget = " --budget CREDITS" if run.options.budget and "budget" in (run.stop_reason or "") else ""
         say(f"Run {run.id} is {run.status}.{reason} To resume it: rubylab retry {run.id} --stuck{budget}")
         return STOPPED
     if min_pass_rate is None:
@@ -70,7 +74,7 @@ def _exit_status(run: Run, json: bool, min_pass_rate: float | None) -> int:
 async def _follow(lab: "Lab", run_id: int, hung_up: asyncio.Event) -> None:
     errors = console(stderr=True)
     run = await lab.history.run(run_id)
-    say(f"Run {run_id}: {count(run.totals.total, 'trial')} of {run.agent}/{run.suite}.")
+    say(f"Run {run_id} of {run.agent}/{run.suite} has {count(run.totals.total, 'trial')} in all.")
     if errors.is_terminal:
         from rich.live import Live
 
@@ -88,6 +92,7 @@ def _progress(run: Run) -> Text:
     line = Text("  ").join(
         [figures.progress(totals, 16), figures.counts(totals), Text(figures.duration(run.wall_seconds))]
     )
+    line += f"  {totals.waiting} waiting" if totals.waiting else ""
     return line + (
         f"\n{totals.stuck} stuck. From another shell: rubylab retry {run.id} --stuck" if totals.stuck else ""
     )

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from rubylab_tui.core.analysis.retries import RetryChanges
 from rubylab_tui.core.domain.provider import credits_of
-from rubylab_tui.core.domain.result import Status
+from rubylab_tui.core.domain.result import ResultRow, Status
 from rubylab_tui.core.domain.run import Run, RunStatus, Spend, Totals
 from rubylab_tui.core.domain.usage import Estimate
 from rubylab_tui.core.domain.values import as_text
@@ -36,6 +36,12 @@ _RUN_LOOKS = {
 def status(value: Status | RunStatus) -> Text:
     glyph, style = _RESULT_LOOKS[value] if isinstance(value, Status) else _RUN_LOOKS[value]
     return Text(f"{glyph} {value}", style)
+
+
+def trial_status(run: Run, row: ResultRow) -> Text:
+    if run.is_stuck(row):
+        return Text("! stuck", WARN)
+    return Text("» waiting", WARN) if row.status is Status.RUNNING and row.active_at is None else status(row.status)
 
 
 def percent(rate: float | None) -> str:
@@ -90,7 +96,13 @@ def credit_amount(cost_usd: float | None) -> str:
 
 
 def credits(cost_usd: float | None) -> str:
-    return "credits unknown" if cost_usd is None else f"{credit_amount(cost_usd)} credits"
+    if cost_usd is None:
+        return "credits unknown"
+    return "1 credit" if credit_amount(cost_usd) == "1" else f"{credit_amount(cost_usd)} credits"
+
+
+def dollars(cost_usd: float) -> str:
+    return f"${cost_usd:,.2f}" if cost_usd >= 0.1 else f"${amount(cost_usd)}"
 
 
 def spend(total: Spend) -> str:
@@ -121,6 +133,7 @@ def remarks(run: Run) -> list[str]:
     options = run.options
     said = ["hidden"] if run.hidden else []
     said += [f"{run.totals.stuck} stuck"] if run.totals.stuck else []
+    said += [f"{run.totals.waiting} waiting"] if run.totals.waiting else []
     said += [f"retry of {options.retry_of}"] if options.retry_of else ["partial"] if run.partial else []
     said += [options.note] if options.note else []
     said += [f"budget {options.budget:g}"] if options.budget else []
@@ -149,7 +162,7 @@ def progress(totals: Totals, width: int) -> Text:
 def likely_cost(estimate: Estimate) -> str:
     return (
         f"{count(estimate.trials, 'trial')} will likely cost {credits(estimate.cost_usd)}"
-        f" (${amount(estimate.cost_usd)}), judging by {count(estimate.past_trials, 'earlier trial')}."
+        f" ({dollars(estimate.cost_usd)}), judging by {count(estimate.past_trials, 'earlier trial')}."
     )
 
 

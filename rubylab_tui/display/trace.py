@@ -25,5 +25,7 @@ def result_sections(result: Result) -> list[tuple[str, str]]:
     if problem := answer.message or result.verdict.schema_problem:
         sections.append(("What went wrong", problem))
     if not result.verdict.status.finished:
-        sections.append(("No trace yet", f"This trial is {result.verdict.status}."))
+        sections.append(
+            ("No trace yet", f"This trial was {result.status} when you opened it. Open it again once it has ended.")
+        )
     return sections

@@ -23,7 +23,7 @@ def usage_cells(grouping: Grouping, name: str | None, spend: Spend) -> list[Text
 
 
 def usage_total(total: Spend) -> Text:
-    dollars = "" if total.known_usd is None else f" (${figures.amount(total.known_usd)})"
+    dollars = "" if total.known_usd is None else f" ({figures.dollars(total.known_usd)})"
     priced = count(total.calls - total.unpriced_calls, "priced call")
     lines = [
         Text.assemble((figures.credits(total.known_usd) + dollars, "bold"), f" in {priced}, hidden runs included.")

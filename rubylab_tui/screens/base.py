@@ -77,6 +77,10 @@ class LabScreen(Screen[T]):
     def on_screen_resume(self) -> None:
         self.poll_now()
 
+    def on_screen_suspend(self) -> None:
+        """What it shows will be stale when it is next on top, so keys wait for the next load."""
+        self.loaded = False
+
     def poll_now(self) -> None:
         self._wanted.set()
 

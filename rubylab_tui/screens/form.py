@@ -1,6 +1,6 @@
 """What the forms share: saving, leaving, and the outside editor."""
 
-import tempfile
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, TypeVar
@@ -70,6 +70,9 @@ class FormScreen(LabScreen[T | None]):
     def on_input_submitted(self) -> None:
         self.focus_next()
 
+    def keep_typed(self) -> Path:
+        return keep_copy(self.lab.workspace, "typed.txt", "\n\n".join(field.content for field in self.query(TextField)))
+
     def show_problem(self, problem: str) -> None:
         self._problem.update(safe(problem, limit=400))
         self._problem.display = bool(problem)
@@ -79,9 +82,7 @@ class FormScreen(LabScreen[T | None]):
         try:
             saved = await self.save()
         except ChangedMeanwhileError as error:
-            typed = "\n\n".join(field.content for field in self.query(TextField))
-            copy = self.lab.workspace.label(keep_copy(self.lab.workspace, "typed.txt", typed))
-            self.show_problem(f"{error} What you typed is in {copy}")
+            self.show_problem(f"{error} What you typed is in {self.lab.workspace.label(self.keep_typed())}")
         except RubyLabError as error:
             self.show_problem(str(error))
         else:
@@ -99,12 +100,13 @@ class FormScreen(LabScreen[T | None]):
 
     async def _edit_text(self, field: TextField) -> None:
         workspace = self.lab.workspace
-        with tempfile.TemporaryDirectory(prefix="rubylab-") as folder:
-            path = Path(folder) / f"{field.id}{field.suffix}"
-            workspace.write(path, field.content, seen=None)
-            given = workspace.read(path) or ""
-            await self.shell.edit_outside(path)
-            edited = workspace.read(path) or ""
+        # In the trash, so that it outlives a link that drops while the editor is open.
+        path = keep_copy(workspace, f"{field.id}{field.suffix}", field.content)
+        given = workspace.read(path) or ""
+        await self.shell.edit_outside(path)
+        edited = workspace.read(path) or ""
+        if edited == given and len(list(path.parent.iterdir())) == 1:
+            shutil.rmtree(path.parent)
         if edited != given:
             # Editors end a file with a newline, which a message did not have.
             field.content = edited if given.endswith("\n") else edited.removesuffix("\n")

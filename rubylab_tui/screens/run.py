@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widgets import Static
 
-from rubylab_tui.core.analysis.retries import RetryChanges, retry_changes
+from rubylab_tui.core.analysis.retries import RetryChanges, Standing, retry_changes
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Result, ResultRow, Status
 from rubylab_tui.core.domain.run import Run, RunStatus, Snapshot
@@ -57,7 +57,7 @@ class RunScreen(RunActions):
         self._all: list[ResultRow] = []
         self._drawn: ResultRow | None = None
         self._filter = _ALL
-        self._passed_before: dict[str, bool] = {}
+        self._stood_before: dict[str, Standing] = {}
         self._changes = RetryChanges([], [])
         self._fixed: set[str] = set()
         self._untried: int | None = None
@@ -87,14 +87,13 @@ class RunScreen(RunActions):
     def _cells(self, row: ResultRow) -> list[Text]:
         repeat = f"#{row.repeat} " if self._run.options.repeat > 1 else ""
         summary = one_line(row.summary) or Text("off schema" if row.breaks_schema else "", WARN)
-        before = self._passed_before.get(row.case_id)
         if row.case_id in self._fixed:
             summary = Text("fixed", GOOD)
-        elif before and row.status.is_failure:
+        elif self._stood_before.get(row.case_id) is Standing.PASSED and row.score == 0:
             summary = Text.assemble(("broke ", BAD), summary)
         seconds = Text(figures.duration(row.seconds) if row.status.finished else "", FAINT)
         return [
-            Text("! stuck", WARN) if self._run.is_stuck(row) else figures.status(row.status),
+            figures.trial_status(self._run, row),
             seconds,
             Text(" ") + summary,
             Text.assemble((repeat, FAINT), one_line(row.preview)),
@@ -122,15 +121,16 @@ class RunScreen(RunActions):
             self._results.select(next((row.position for row in self._all if row.status.is_failure), 0))
 
     async def _review_retry(self, run: Run, *, rows_changed: bool) -> None:
-        self._passed_before = self._passed_before or await self.lab.history.outcomes_before(run)
+        self._stood_before = self._stood_before or await self.lab.history.standings_before(run)
         if rows_changed:
-            self._changes = retry_changes(self._passed_before, ((row.case_id, row.status) for row in self._all))
+            self._changes = retry_changes(self._stood_before, self._all)
             self._fixed = set(self._changes.fixed)
             self._results.refresh()
         if run.status is RunStatus.COMPLETED and self._untried is None:
             self._untried = len(await self.lab.retries.rest_to_offer(run))
 
     def on_screen_resume(self) -> None:
+        self.shell.last_opened_run = self.run_id
         self._untried = None
 
     def _show_rows(self) -> None:
@@ -220,5 +220,7 @@ def _input_text(result: Result) -> Text:
 def _result_note(result: Result) -> Text:
     if result.verdict.schema_problem:
         return one_line(f"Breaks the schema: {result.verdict.schema_problem}", WARN)
+    if result.status is Status.RUNNING and result.active_at is None:
+        return Text("Waiting for a rate limit, a retry or a child process", WARN)
     cost = [] if result.cost_usd is None else [figures.credits(result.cost_usd)]
     return one_line(" · ".join(filter(None, [result.case.id, result.answered_by, *cost])))

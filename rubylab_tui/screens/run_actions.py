@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import Plan, Run, RunOptions, RunStatus
-from rubylab_tui.core.running.budget import BudgetSpentError
+from rubylab_tui.core.running.budget import BudgetError
 from rubylab_tui.core.workspace.agent_editing import AgentDraft
 from rubylab_tui.display import figures
 from rubylab_tui.display.text import count
@@ -47,6 +47,7 @@ class RunActions(ListScreen):
         return {
             "cancel": running,
             "retry_failed": not running and run.totals.failed + run.totals.errors > 0,
+            "hide": not running,
             "retry_stuck": run.can_resume or run.totals.stuck > 0,
         }.get(action, True)
 
@@ -81,9 +82,9 @@ class RunActions(ListScreen):
         run = self._run
         try:
             requeued = await self.lab.control.retry_stuck(run.id)
-        except BudgetSpentError:
-            about = f"Run {run.id} has spent {figures.credits(run.spend.priced_usd)}. Give a larger total for it."
-            if (budget := await ask_budget(self, about)) is None:
+        except BudgetError as error:
+            about = f"Run {run.id} has spent {figures.spend(run.spend)}, and {error.problem}. Give a larger total."
+            if (budget := await ask_budget(self, about, run.spend)) is None:
                 return
             requeued = await self.lab.control.retry_stuck(run.id, budget)
         self.shell.tell(f"Requeued {count(requeued, 'trial')}.")

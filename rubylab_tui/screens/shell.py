@@ -31,6 +31,7 @@ class Shell(App[None]):
         super().__init__()
         self.lab = lab
         self.activity = Text()
+        self.last_opened_run: int | None = None
         self.in_editor = False
         self.undos: list[Undo] = []
         self.typeahead = Typeahead(self)

@@ -1,12 +1,13 @@
 """Starts a run from any screen, asking first where it is likely to be costly."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 from textual.app import ComposeResult
 
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.run import Plan, RunOptions
+from rubylab_tui.core.domain.run import Plan, RunOptions, RunStatus, Spend
 from rubylab_tui.core.running.budget import Budget
 from rubylab_tui.core.running.plan import parse_overrides
 from rubylab_tui.display import figures
@@ -19,20 +20,30 @@ from rubylab_tui.widgets.fields import FieldRow, LineField, TextField
 _RUN, _WITH_BUDGET = "Run", "Run with a budget"
 
 
-def _credits(text: str) -> float | None:
+def _credits(text: str, spent: Spend | None = None) -> float | None:
     try:
-        return Budget(float(text) if text else None).limit
+        limit = math.inf if text.casefold() == "none" else float(text) if text else None
     except ValueError:
         raise RubyLabError(f"a budget is a number of credits, not '{text}'") from None
+    if reason := Budget(limit, spent).reason_to_stop:
+        raise reason
+    return limit
 
 
-async def ask_budget(screen: LabScreen[Any], about: str) -> float | None:
-    typed = await screen.app.push_screen_wait(Ask("A budget, in credits", about=about, accept=_credits))
+async def ask_budget(screen: LabScreen[Any], about: str, spent: Spend | None = None) -> float | None:
+    question = Ask("A budget, in credits, or none", about=about, accept=lambda text: _credits(text, spent))
+    typed = await screen.app.push_screen_wait(question)
     return _credits(typed or "")
 
 
 async def start_plan(screen: LabScreen[Any], plan: Plan) -> int | None:
     """The new run's number, or None if the user thought better of it."""
+    runs = await screen.lab.history.runs(plan.snapshot.agent.name, plan.suite)
+    # A key that repeats must not pay for the same run twice.
+    if live := [run.id for run in runs if run.status is RunStatus.RUNNING]:
+        question = Choose("Start another run?", f"Run {live[0]} of this suite is still going.", ["Cancel", _RUN])
+        if await screen.app.push_screen_wait(question) != _RUN:
+            return None
     estimate = await screen.lab.control.estimate(plan)
     if estimate and estimate.is_large and plan.options.budget is None:
         likely = figures.likely_cost(estimate)

@@ -49,6 +49,7 @@ class SuiteScreen(RunActions):
     def __init__(self, agent: str, suite: str) -> None:
         super().__init__(agent, suite)
         self._shown: Suite | None = None
+        self._is_new = True
         self._with_hidden = False
         self._runs = RunTable()
         self._cases: RowList[Case] = RowList(
@@ -74,8 +75,12 @@ class SuiteScreen(RunActions):
         self._runs.title = "Runs, with the hidden" if self._with_hidden else "Runs"
         self._runs.styles.height = len(runs) + 3
         self._runs.show_runs(runs, empty="No runs yet. Press r to run the cases below, or H to show hidden runs.")
-        if not runs and not self.loaded:
+        if self.is_active and self.shell.last_opened_run:
+            self._runs.select(self.shell.last_opened_run)
+            self.shell.last_opened_run = None
+        if not runs and self._is_new:
             self.set_focus(self._cases)
+        self._is_new = False
         suite = await self.lab.catalog.suite(self.agent, self.suite)
         if suite is not self._shown:
             self._shown = suite
@@ -115,17 +120,6 @@ class SuiteScreen(RunActions):
     def show_run(self, run_id: int) -> None:
         self.set_focus(self._runs)
         self.app.push_screen(RunScreen(self.agent, self.suite, run_id))
-
-    def on_screen_resume(self) -> None:
-        self._follow_newest()
-
-    @job
-    async def _follow_newest(self) -> None:
-        """Back from a run that was started meanwhile, the cursor is on that run."""
-        known = len(self._runs.shown)
-        await self.reload()
-        if len(self._runs.shown) > known:
-            self._runs.select(max(run.id for run in self._runs.shown))
 
     def offers(self, action: str) -> bool:
         if action in ("add", "import", "sync", "delete", "try_message"):

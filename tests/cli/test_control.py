@@ -118,3 +118,15 @@ async def test_usage_is_grouped_and_counts_unpriced_calls_apart(bench, lab):
     assert [line["agent"] for line in usage["by_agent"]] == ["bot"]
     assert usage["by_day"][0]["day"] == time.strftime("%Y-%m-%d")
     assert "Not in that sum: 1 call of unknown price." in bench.command("usage").stdout
+
+
+async def test_a_command_stays_a_while_for_the_cost_of_a_superseded_attempt(bench, lab, server):
+    server.hold(lambda request: request.number == 1)
+    bench.settings(top="stuck_after = 0.5")
+    bench.suite(cases(1))
+    with bench.spawn("run", "bot", "smoke", "--json") as process:
+        await until(lambda: any(run["stuck"] for run in bench.json("runs")))
+        await lab.control.retry_stuck(1)
+        await finished(lab, 1, 1)
+        server.released.set()
+        assert json.loads(process.communicate(timeout=30)[0])["credits"] == 2.4

@@ -51,3 +51,14 @@ async def test_a_large_run_shows_its_likely_cost_and_takes_a_budget(bench, lab):
         await user.press("S", then="has spent 2.4 credits")
         await user.press("6", "enter", then="interrupted 5/200")
         await user.press("U", then=("7.2 credits ($0.0072)", "bot/smoke", "local:small"))
+
+
+async def test_back_from_a_run_the_keys_act_on_that_run_and_a_second_r_asks(bench, lab, server):
+    bench.suite(cases(1))
+    await run(lab)
+    server.hold(lambda request: True)
+    async with using(lab) as user:
+        await user.open_suite()
+        await user.press("r", "r", then="Run 2 of this suite is still going")
+        await user.press("enter", "escape", "x", then="cancelled")
+    assert [each.status for each in await lab.history.runs()] == ["cancelled", "completed"]

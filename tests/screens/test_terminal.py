@@ -123,3 +123,12 @@ def test_keys_that_arrive_together_reach_the_screens_in_order(bench, server):
         screen.press("Escape", then="RubyLab > Agents")
         screen.press("-l", "\r\rrmDone quickly\r", then="credits   Done quickly")
     assert [request.message for request in server.requests] == ["Did it quit", "yes c0"]
+
+
+async def test_a_prompt_being_typed_when_the_link_drops_is_in_the_trash(bench):
+    bench.suite(cases(1))
+    bench.json("run", "bot", "smoke")
+    with terminal(bench.root) as screen:
+        screen.open_suite()
+        screen.press("-l", "eHalf typed ", then="Half typed First")
+    await until(lambda: list((bench.root / ".rubylab/trash").glob("*/typed.txt")))

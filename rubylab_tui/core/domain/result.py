@@ -64,10 +64,11 @@ class ResultRow:
     preview: str
     status: Status
     summary: str
+    score: float | None
     seconds: float | None
     breaks_schema: bool
     active_at: float | None
-    """When a running trial last showed life; None while it waits for the provider's leave."""
+    """When a running trial last showed life; None while it waits off the clock."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -81,3 +82,15 @@ class Result:
     answered_by: str | None
     active_at: float | None = None
     trace: tuple[Event, ...] = ()
+
+    @property
+    def case_id(self) -> str:
+        return self.case.id
+
+    @property
+    def status(self) -> Status:
+        return self.verdict.status
+
+    @property
+    def score(self) -> float | None:
+        return self.verdict.score

@@ -72,7 +72,7 @@ class Spend:
 
     @property
     def cost_usd(self) -> float | None:
-        return None if self.unpriced_calls else self.priced_usd
+        return None if self.unpriced_calls or (self.abandoned_calls and not self.calls) else self.priced_usd
 
     @property
     def known_usd(self) -> float | None:
@@ -91,6 +91,8 @@ class Totals:
     """The errors that were not the agent's own."""
     schema_violations: int = 0
     stuck: int = 0
+    waiting: int = 0
+    """Running trials that wait for a rate limit, a retry or a child process."""
     score: float | None = None
     seconds_per_test: float | None = None
     interval: tuple[float, float] | None = None
@@ -125,7 +127,10 @@ class Run:
     """As of this reading, a trial that last showed life by this time is stuck."""
     totals: Totals
     spend: Spend
-    cost_usd: float | None
+
+    @property
+    def cost_usd(self) -> float | None:
+        return self.spend.cost_usd
 
     @property
     def credits(self) -> float | None:

@@ -6,11 +6,11 @@ from dataclasses import replace
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.attempt import Answer, Channel, Reason, StopRunError
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.provider import Call
 from rubylab_tui.core.domain.values import Json, as_text
 from rubylab_tui.core.harnesses.answers import read_answer
 from rubylab_tui.core.harnesses.base import Setup
 from rubylab_tui.core.providers.apis import api_of
+from rubylab_tui.core.providers.base import Reply
 from rubylab_tui.core.providers.connection import Connection
 from rubylab_tui.core.providers.faults import ProviderError, Severity
 
@@ -41,15 +41,25 @@ class ModelHarness:
 
     async def answer(self, case_input: Json, channel: Channel) -> Answer:
         api, model = self._api, self._agent.model or ""
+
+        def read(body: Json) -> Reply:
+            call = api.call(body)
+            # Tokens are billed even where they bought no message.
+            if call.usage:
+                channel.spend(call)
+            reply = api.reply(body)
+            if not call.usage:
+                channel.spend(call)
+            return reply
+
         try:
-            reply = await self._connection.post(api.path, api.request(as_text(case_input)), api.reply, channel, model)
+            reply = await self._connection.post(api.path, api.request(as_text(case_input)), read, channel, model)
         except ProviderError as error:
             if error.severity in (Severity.FATAL, Severity.UNREACHABLE, Severity.SUSPECT):
                 problem = f"the call to {model} failed: {error}"
                 certain = error.severity is not Severity.SUSPECT
                 raise StopRunError(problem, where=self._agent.file, fix=error.fix, certain=certain) from None
             return Answer(problem=Reason.PROVIDER_ERROR, message=str(error))
-        channel.spend(Call(model=model, answered_by=reply.model, usage=reply.usage, cost_usd=reply.cost_usd))
         if reply.problem:
             return Answer(raw=reply.text, problem=reply.problem, message=_PROBLEMS[reply.problem])
         answer = read_answer(reply.text, as_json=not self._is_text or self._is_label)

@@ -51,7 +51,11 @@ class PythonHarness:
             self._report_code(self._unreported.pop(child, {}), channel)
             channel.trace(EventKind.REQUEST, f"Call {self._agent.function}", case_input)
             child.send(case_input)
-            answer = await self._converse(child, channel)
+            try:
+                answer = await self._converse(child, channel)
+            except (ChildGoneError, asyncio.CancelledError):
+                channel.spend(Call(model=self._agent.model, abandoned=True))
+                raise
         except ChildGoneError as error:
             self._retire(child)
             return Answer(problem=Reason.CRASH, message=f"The agent gave no answer: {error}.")
@@ -65,14 +69,18 @@ class PythonHarness:
         return answer
 
     async def _converse(self, child: Child, channel: Channel) -> Answer:
+        reported = False
         while (message := await child.receive())["kind"] in ("step", "usage"):
             if message["kind"] == "step":
                 channel.trace(EventKind.STEP, message["title"], message["detail"])
                 continue
-            usage = None
+            usage, reported = None, True
             if tokens := message["tokens"]:
                 usage = Usage(input_tokens=tokens[0], output_tokens=tokens[1], cached_tokens=tokens[2])
             channel.spend(Call(model=message["model"], usage=usage, cost_usd=message["cost_usd"]))
+        if not reported:
+            # RubyLab cannot see what the function paid for, so silence is an unknown cost and not a free answer.
+            channel.spend(Call(model=self._agent.model, abandoned=message["kind"] == "error"))
         self._report_code(message["code"], channel)
         if message["kind"] == "error":
             channel.trace(EventKind.TRACEBACK, "Traceback", message["traceback"])

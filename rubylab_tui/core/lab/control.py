@@ -9,7 +9,7 @@ from rubylab_tui.core.domain.run import Plan, Run, RunOptions, RunStatus
 from rubylab_tui.core.domain.usage import Estimate
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.lab.history import History
-from rubylab_tui.core.running.budget import Budget
+from rubylab_tui.core.running.budget import Budget, BudgetError
 from rubylab_tui.core.running.code import changed_file
 from rubylab_tui.core.running.plan import make_plan
 from rubylab_tui.core.running.runner import Runner, Tried
@@ -50,6 +50,14 @@ class Control:
         while self.live:
             await asyncio.gather(*map(self.wait, self.live))
 
+    @property
+    def awaits_late_answers(self) -> bool:
+        """Whether a finished run has superseded attempts whose cost is not known yet."""
+        return self._runner.awaits_late_answers
+
+    async def wait_for_late_answers(self, seconds: float | None = None) -> None:
+        await self._runner.wait_for_late_answers(seconds)
+
     async def try_message(self, agent: str, message: Json) -> Tried:
         return await self._runner.try_message(load_agent(self._workspace, agent), message)
 
@@ -76,8 +84,9 @@ class Control:
         if budget is not None:
             raise RubyLabError(f"the budget of run {run_id} cannot change while it runs", fix="Cancel it first.")
         if not run.totals.stuck:
+            waiting = f", and {run.totals.waiting:,} only wait for the provider" if run.totals.waiting else ""
             raise RubyLabError(
-                f"run {run_id} is healthy: none of its trials has been silent for {self._history.stuck_after:g} s",
+                f"run {run_id} is healthy: no trial has been silent for {self._history.stuck_after:g} s{waiting}",
                 fix="To start its running trials again all the same, cancel it and then resume it.",
             )
         await self._runner.write(changes.update_run, run_id, requeue_before=time.time() - self._history.stuck_after)
@@ -85,9 +94,9 @@ class Control:
         return run.totals.stuck
 
     async def _resume(self, run: Run, limit: float | None) -> None:
-        budget = Budget(run.options.budget if limit is None else limit, run.spend.priced_usd)
-        if spent := budget.reason_to_stop:
-            raise spent
+        budget = Budget(run.options.budget if limit is None else limit, run.spend)
+        if reason := budget.reason_to_stop:
+            raise BudgetError(reason.problem, fix="Resume with a larger --budget, or with --budget inf for none.")
         code = (await self._store.read(run_queries.run_row, run.id)).code
         if file := changed_file(self._workspace.root, code):
             raise RubyLabError(

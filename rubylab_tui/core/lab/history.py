@@ -1,9 +1,10 @@
 """What runs have produced."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from rubylab_tui.core.analysis.retries import outcomes
+from rubylab_tui.core.analysis.retries import Standing, latest_standings, standings
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Result, ResultRow
 from rubylab_tui.core.domain.run import Run, RunStatus, Snapshot, Spend
@@ -90,18 +91,16 @@ class History:
     async def snapshot(self, run_id: int) -> Snapshot:
         return await self._store.read(run_queries.get_snapshot, run_id)
 
-    async def outcomes_before(self, run: Run) -> dict[str, bool]:
-        """Whether each case passed the last time that it ran in the chain of runs that this one retries."""
+    async def standings_before(self, run: Run) -> dict[str, Standing]:
+        """How each case last stood in the chain of runs that this one retries."""
 
-        def read(transaction: Transaction) -> dict[str, bool]:
-            found: dict[str, bool] = {}
+        def chain(transaction: Transaction) -> Iterator[dict[str, Standing]]:
             parent = run.options.retry_of
             while parent is not None:
-                found = outcomes(result_queries.statuses(transaction, parent)) | found
+                yield standings(result_queries.scores(transaction, parent))
                 parent = run_queries.run_row(transaction, parent).retry_of
-            return found
 
-        return await self._store.read(read)
+        return await self._store.read(lambda transaction: latest_standings(chain(transaction)))
 
     async def activity(self) -> Activity:
         def read(transaction: Transaction) -> Activity:
@@ -116,6 +115,8 @@ class History:
         await self._runner.write(changes.update_run, run_id, note=encodable(note))
 
     async def set_hidden(self, run_id: int, hidden: bool) -> None:
+        if hidden and (await self.run(run_id)).status is RunStatus.RUNNING:
+            raise RubyLabError(f"run {run_id} is still running, and would spend unseen", fix="Cancel it first.")
         await self._runner.write(changes.update_run, run_id, hidden=hidden)
 
     def _quiet_since(self) -> float:

@@ -6,11 +6,14 @@ from dataclasses import replace
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.result import Status
 from rubylab_tui.core.domain.run import Plan, Run, RunStatus
+from rubylab_tui.core.domain.values import digest
 from rubylab_tui.core.lab.catalog import Catalog
 from rubylab_tui.core.running.code import changed_file
 from rubylab_tui.core.running.plan import make_plan
 from rubylab_tui.core.store import result_queries, run_queries
+from rubylab_tui.core.store.codecs import encode_case
 from rubylab_tui.core.store.database import Store, Transaction
 from rubylab_tui.core.workspace.agents import load_agent
 from rubylab_tui.core.workspace.root import Workspace
@@ -22,7 +25,7 @@ def _behaviour(agent: Agent) -> Agent:
 
 
 class Retries:
-    """A retry takes the agent and the cases as they are now, and its parent's overrides, repeats and concurrency."""
+    """A retry takes the agent and the cases as they are now, and its parent's options."""
 
     def __init__(self, workspace: Workspace, store: Store, catalog: Catalog) -> None:
         self._workspace = workspace
@@ -30,10 +33,11 @@ class Retries:
         self._catalog = catalog
 
     async def plan_failed(self, parent: Run, budget: float | None = None) -> Plan:
-        trials = await self._store.read(result_queries.statuses, parent.id)
-        failed = {case_id for case_id, status in trials if status.is_failure}
+        trials = await self._store.read(result_queries.scores, parent.id)
+        failed = {trial.case_id for trial in trials if trial.status.is_failure}
         if not failed:
-            raise RubyLabError(f"run {parent.id} has no failed or errored case to retry")
+            so_far = " yet: it is still running" if parent.status is RunStatus.RUNNING else ""
+            raise RubyLabError(f"run {parent.id} has no failed or errored case to retry{so_far}")
         suite = await self._catalog.suite(parent.agent, parent.suite)
         if not (remaining := [case.id for case in suite.cases if case.id in failed]):
             raise RubyLabError(f"the cases that failed in run {parent.id} are no longer here", where=suite.file)
@@ -41,7 +45,7 @@ class Retries:
 
     async def plan_rest(self, parent: Run, budget: float | None = None) -> Plan:
         if not (untried := await self._untried(parent)):
-            raise RubyLabError("the agent as it is now has been tried on every case of this suite")
+            raise RubyLabError("the agent as it is now has been tried, or is being tried, on every case of this suite")
         return await self._plan(parent, untried, budget)
 
     async def rest_to_offer(self, run: Run) -> list[str]:
@@ -53,9 +57,10 @@ class Retries:
         return []
 
     async def _untried(self, run: Run) -> list[str]:
-        """The suite's cases that have no result from the agent as it is now."""
+        """The suite's cases, as they are now, that the agent as it is now has not answered and is not answering."""
         now = _behaviour(await asyncio.to_thread(load_agent, self._workspace, run.agent, run.options.overrides))
-        left = dict.fromkeys(case.id for case in (await self._catalog.suite(run.agent, run.suite)).cases)
+        cases = (await self._catalog.suite(run.agent, run.suite)).cases
+        left = await asyncio.to_thread(lambda: {digest(encode_case(case)): case.id for case in cases})
 
         def strike_off_tried(transaction: Transaction) -> None:
             same: dict[str, bool] = {}
@@ -66,13 +71,19 @@ class Retries:
                     same[row.agent_hash] = _behaviour(run_queries.get_snapshot(transaction, row.id).agent) == now
                 counts = same[row.agent_hash] and (not row.hidden or row.id == run.id)
                 if counts and not changed_file(self._workspace.root, row.code):
-                    for case_id, status in result_queries.statuses(transaction, row.id):
-                        if status.finished:
-                            left.pop(case_id, None)
+                    live = run_queries.status_of(transaction, row) is RunStatus.RUNNING
+                    for trial in result_queries.scores(transaction, row.id):
+                        if (
+                            trial.score is not None
+                            or trial.status is Status.UNGRADED
+                            or (live and not trial.status.finished)
+                        ):
+                            left.pop(trial.case_hash, None)
 
         await self._store.read(strike_off_tried)
-        return list(left)
+        return list(left.values())
 
     async def _plan(self, parent: Run, ids: list[str], budget: float | None) -> Plan:
-        options = replace(parent.options, only=frozenset(ids), note="", budget=budget, retry_of=parent.id)
+        options = parent.options if budget is None else replace(parent.options, budget=budget)
+        options = replace(options, only=frozenset(ids), note="", retry_of=parent.id)
         return await asyncio.to_thread(make_plan, self._workspace, parent.agent, parent.suite, options)

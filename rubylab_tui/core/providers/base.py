@@ -4,16 +4,13 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from rubylab_tui.core.domain.attempt import Reason
-from rubylab_tui.core.domain.provider import Usage
+from rubylab_tui.core.domain.provider import Call
 from rubylab_tui.core.domain.values import Json
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reply:
     text: str
-    model: str | None
-    usage: Usage | None
-    cost_usd: float | None = None
     problem: Reason | None = None
 
 
@@ -23,6 +20,9 @@ class ModelApi(Protocol):
     path: str
 
     def request(self, message: str) -> dict[str, Json]: ...
+
+    def call(self, body: Json) -> Call:
+        """What the body says of its cost, whether or not it holds a reply."""
 
     def reply(self, body: Json) -> Reply:
         """Raises `ProviderError` when the body holds no reply."""

@@ -1,5 +1,6 @@
 """Sorts a provider's faults by what to do about them."""
 
+import contextlib
 import enum
 import re
 import time
@@ -11,11 +12,12 @@ from rubylab_tui.core.domain.values import Json, as_text, to_json
 MAX_WAIT = 120.0
 _SPENT = re.compile(
     r"insufficient_quota|credit_balance_exhausted|billing_not_active|_spend_limit_(exceeded|reached)"
-    r'|organization_usage_limit_exceeded|"quotaId": "[^"]*PerDay'
+    r"|organization_usage_limit_exceeded|You have reached your specified"
+    r'|"quotaId": "[^"]*PerDay'
 )
 _ABOUT_THE_AGENT = re.compile(
     r"schema|response_format|api.key|unsupported_(parameter|value)|unknown_parameter|unrecognized request"
-    r"|reasoning_effort|model_not_found|not a valid model|invalid model|unknown model",
+    r"|reasoning_effort|model_not_found|not a valid model|invalid model|unknown model|model.{0,80}(not exist|not found)",
     re.IGNORECASE,
 )
 
@@ -57,7 +59,7 @@ def classify(status: int, headers: Mapping[str, str], body: Json) -> ProviderErr
     if status == 402 or (status in (400, 429) and _SPENT.search(details)):
         return ProviderError(Severity.FATAL, message, fix="The account's credit or quota is spent: top it up.")
     if status == 404 or 300 <= status < 400:
-        return ProviderError(Severity.FATAL, message, fix="Check the model's name and the provider's base_url.")
+        return ProviderError(Severity.SUSPECT, message, fix="Check the model's name and the provider's base_url.")
     retry = headers.get("x-should-retry")
     if retry == "true" or (retry != "false" and (status in (408, 409, 429) or status >= 500)):
         wait = _wait_hint(headers, details)
@@ -82,8 +84,9 @@ def _wait_hint(headers: Mapping[str, str], details: str) -> float | None:
     for header, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         if re.fullmatch(r"[0-9]+(\.[0-9]*)?", value := headers.get(header, "").strip()):
             return float(value) * unit
-    if date := parsedate_tz(headers.get("retry-after", "")):
-        return max(0.0, mktime_tz(date) - time.time())
+    with contextlib.suppress(ValueError, OverflowError):
+        if date := parsedate_tz(headers.get("retry-after", "")):
+            return max(0.0, mktime_tz(date) - time.time())
     delay = re.search(r'"retryDelay": "([0-9]+(\.[0-9]+)?)s"', details)
     return float(delay[1]) if delay else None
 

@@ -3,7 +3,7 @@
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.attempt import Reason
-from rubylab_tui.core.domain.provider import Usage, split_model
+from rubylab_tui.core.domain.provider import Call, Usage, split_model
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.providers.base import Reply
 from rubylab_tui.core.providers.faults import ProviderError, Severity, fault_in_body
@@ -46,14 +46,16 @@ class OpenAiChat:
             problem = Reason.CUT_OFF
         elif finish == "error" or not isinstance(message, dict):
             raise ProviderError(Severity.PASSING, "the reply holds no message")
-        model, cost = body.get("model"), _part(body, "usage", "cost")
-        return Reply(
-            text=text,
-            model=model if isinstance(model, str) else None,
-            usage=_usage(body.get("usage")),
+        return Reply(text=text, problem=problem)
+
+    def call(self, body: Json) -> Call:
+        model, cost = _part(body, "model"), _part(body, "usage", "cost")
+        return Call(
+            model=f"{self._provider}:{self._model}",
+            answered_by=model if isinstance(model, str) else None,
+            usage=_usage(_part(body, "usage")),
             # Only OpenRouter documents this field as dollars.
             cost_usd=cost if self._provider == "openrouter" and isinstance(cost, int | float) else None,
-            problem=problem,
         )
 
     def restore(self, value: Json) -> tuple[Json, tuple[str, ...]]:

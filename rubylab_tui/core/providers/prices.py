@@ -1,4 +1,4 @@
-"""What a call cost: by the workspace's prices, or else those bundled with genai-prices."""
+"""What a call cost: as reported, or by the workspace's prices, or else by those bundled with genai-prices."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -19,15 +19,13 @@ class PriceList:
         return self._cost(model, Usage(input_tokens=1, output_tokens=1)) is not None
 
     def priced(self, call: Call) -> Call:
-        if call.usage is None or call.model is None:
+        if call.usage is None or call.model is None or call.cost_usd is not None:
             return call
         # A router may answer with another model than the one asked for, at that model's price.
         models = [call.model]
         if call.answered_by:
             models.insert(0, f"{split_model(call.model)[0]}:{call.answered_by}")
         own = [model for model in models if model in self._prices]
-        if call.cost_usd is not None and not own:
-            return call
         costs = (self._cost(model, call.usage) for model in own or models)
         return replace(call, cost_usd=next((cost for cost in costs if cost is not None), None))
 

@@ -5,22 +5,27 @@ import math
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Call, credits_of
+from rubylab_tui.core.domain.run import Spend
 from rubylab_tui.core.providers.prices import PriceList
 
+_BLIND_CALLS = 3
 
-class BudgetSpentError(RubyLabError):
-    def __init__(self, limit: float) -> None:
-        super().__init__(f"the budget of {limit:g} credits is spent", fix="Resume with a larger one.")
+
+class BudgetError(RubyLabError):
+    """The run can go on only with a larger budget, or none."""
 
 
 class Budget:
-    def __init__(self, limit: float | None, spent_usd: float = 0.0) -> None:
-        """`limit` is in credits, for the whole run."""
-        if limit is not None and not (math.isfinite(limit) and limit > 0):
+    def __init__(self, limit: float | None, spent: Spend | None = None) -> None:
+        """`limit` is in credits, for the whole run. Infinity lifts it."""
+        if limit is not None and not limit > 0:
             raise RubyLabError(f"a budget is a number of credits above 0, not {limit:g}")
-        self.limit = limit
-        self._spent_usd = spent_usd
-        self._blind = False
+        self.limit = None if limit == math.inf else limit
+        spent = spent or Spend()
+        self._spent_usd = spent.priced_usd
+        self._priced = spent.calls - spent.unpriced_calls
+        self._unpriced = spent.unpriced_calls
+        self._cut_off = 0
 
     def check_can_be_kept(self, agent: Agent, prices: PriceList) -> None:
         if self.limit is not None and not (agent.model and prices.knows(agent.model)):
@@ -32,18 +37,23 @@ class Budget:
             )
 
     def add(self, call: Call) -> None:
-        self._spent_usd += call.cost_usd or 0
-        if call.cost_usd is None and not call.abandoned:
-            self.lose_count()
-
-    def lose_count(self) -> None:
-        self._blind = True
+        if call.abandoned:
+            self._cut_off += 1
+        elif call.cost_usd is None:
+            self._unpriced += 1
+        else:
+            self._priced += 1
+            self._spent_usd += call.cost_usd
 
     @property
-    def reason_to_stop(self) -> RubyLabError | None:
+    def reason_to_stop(self) -> BudgetError | None:
         if self.limit is None:
             return None
-        if self._blind:
-            problem = "the budget cannot be kept, because an answer came with no token count or price"
-            return RubyLabError(problem, fix="Run without a budget, or mend the reporting of usage.")
-        return BudgetSpentError(self.limit) if (credits_of(self._spent_usd) or 0) >= self.limit else None
+        if self._unpriced or (self._cut_off >= _BLIND_CALLS and not self._priced):
+            return BudgetError("the budget cannot be kept, because calls ended with no token count or price")
+        # A call that was cut off may well be billed, so it is taken to cost what the others did.
+        presumed_usd = self._spent_usd * (1 + self._cut_off / max(1, self._priced))
+        if (credits_of(presumed_usd) or 0) < self.limit:
+            return None
+        counting = ", counting the calls that were cut off" if self._cut_off else ""
+        return BudgetError(f"the budget of {self.limit:g} credits is spent{counting}")

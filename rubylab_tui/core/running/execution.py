@@ -52,7 +52,8 @@ class Execution:
         self._workers: dict[asyncio.Task[None], TrialAttempt | None] = {}
         self._superseded: set[asyncio.Task[None]] = set()
         self._suspects: list[tuple[TrialAttempt, StopRunError]] = []
-        self._got_through = claim.has_answers
+        self._had_answers = claim.has_answers
+        self._got_through = False
         self._stop: RubyLabError | None = None
         self._cancelled = False
         self._failure: BaseException | None = None
@@ -67,6 +68,8 @@ class Execution:
             await self._over.wait()
         wall_seconds = self._wall_seconds()
         await _cancel([*helpers, *self._workers, *(self._superseded if self._cancelled else ())])
+        if self._had_answers and len(self._suspects) == self._unfinished:
+            self._clear_suspects()
         if self._failure and not isinstance(self._failure, RubyLabError):
             await self.writer.flush()
             raise self._failure
@@ -77,6 +80,10 @@ class Execution:
         else:
             reason = self._failure or self._stop or self._suspects[0][1]
             await self.writer.end_run(RunStatus.INTERRUPTED, str(reason), wall_seconds)
+
+    @property
+    def has_superseded(self) -> bool:
+        return bool(self._superseded)
 
     async def collect_late_answers(self, leaving: asyncio.Event) -> None:
         """After the run, stays for the superseded attempts, whose cost is known only when they answer."""
@@ -104,6 +111,8 @@ class Execution:
             self.writer.set_run(code=dict(self._code))
 
     def check_may_wait(self, attempt: TrialAttempt) -> None:
+        if reason := self.budget.reason_to_stop:
+            self._stop_starting(reason)
         if self._stop or attempt.superseded:
             raise StopRunError("no further call is wanted")
 
@@ -165,7 +174,9 @@ class Execution:
         assert worker is not None
         previous = None
         while self._queue and self._may_start():
-            self._workers[worker] = attempt = TrialAttempt(self._queue.popleft(), self)
+            # Neighbouring cases are alike, so a doubt about the agent is tested on one from the far end.
+            trial = self._queue.pop() if len(self._suspects) % 2 else self._queue.popleft()
+            self._workers[worker] = attempt = TrialAttempt(trial, self)
             stored = await self._carry_out(attempt)
             if attempt.superseded:
                 return
@@ -189,11 +200,8 @@ class Execution:
             else:
                 self._suspects.append((attempt, error))
             return None
-        if not (attempt.superseded or (answer.problem and answer.problem.fault)):
-            if not attempt.calls:
-                self.budget.lose_count()
-            if not self._got_through:
-                self._clear_suspects()
+        if not (self._got_through or attempt.superseded or (answer.problem and answer.problem.fault)):
+            self._clear_suspects()
         return self._record(attempt, answer)
 
     def _clear_suspects(self) -> None:

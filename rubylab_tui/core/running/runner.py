@@ -53,6 +53,7 @@ class Runner:
         self._pacers: defaultdict[str, Pacer] = defaultdict(Pacer)
         self._executions: dict[int, Execution] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._collecting: set[asyncio.Task[None]] = set()
         self._leaving = asyncio.Event()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="runner", daemon=True)
@@ -62,14 +63,20 @@ class Runner:
     def live(self) -> list[int]:
         return list(self._executions)
 
+    @property
+    def awaits_late_answers(self) -> bool:
+        return bool(self._collecting)
+
     async def start(self, plan: Plan) -> int:
         """The new run's number. If this raises, no run was created and nothing was spent."""
 
+        budget = Budget(plan.options.budget)
+
         async def create() -> changes.Claim:
             frozen = await asyncio.to_thread(changes.freeze, plan, self._store.blobs)
-            return await self._store.write(changes.create_run, frozen)
+            return await self._store.write(changes.create_run, frozen, budget.limit)
 
-        return await self._on_own_loop(self._begin(plan.snapshot, plan.options, Budget(plan.options.budget), create))
+        return await self._on_own_loop(self._begin(plan.snapshot, plan.options, budget, create))
 
     async def resume(self, run_id: int, snapshot: Snapshot, options: RunOptions, budget: Budget) -> int:
         """If this raises, the run is as it was."""
@@ -95,6 +102,13 @@ class Runner:
             return run_id not in self._executions
 
         return await self._on_own_loop(ended())
+
+    async def wait_for_late_answers(self, seconds: float | None) -> None:
+        async def wait() -> None:
+            if self._collecting:
+                await asyncio.wait(self._collecting, timeout=seconds)
+
+        await self._on_own_loop(wait())
 
     def cancel_all(self) -> None:
         for execution in list(self._executions.values()):
@@ -185,9 +199,13 @@ class Runner:
             said = str(error) if isinstance(error, RubyLabError) else f"RubyLab failed: {error!r}."
             self.failures[claim.run_id] = means.access.secrets.hide(said)
         claim.lock.release()
+        collecting = asyncio.create_task(execution.collect_late_answers(self._leaving))
+        if execution.has_superseded:
+            self._collecting.add(collecting)
         self._executions.pop(claim.run_id).released.set()
         with contextlib.suppress(RubyLabError):
-            await execution.collect_late_answers(self._leaving)
+            await collecting
+        self._collecting.discard(collecting)
         await means.harness.close()
 
     async def _try_message(self, agent: Agent, message: Json) -> Tried:

@@ -9,7 +9,7 @@ from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Status
 from rubylab_tui.core.domain.run import Plan, RunStatus, Trial
 from rubylab_tui.core.domain.suite import Case
-from rubylab_tui.core.domain.values import Json, digest, encodable, preview, to_json
+from rubylab_tui.core.domain.values import Json, digest, encodable, preview
 from rubylab_tui.core.store import codecs
 from rubylab_tui.core.store.blobs import Blobs
 from rubylab_tui.core.store.database import Transaction
@@ -51,13 +51,13 @@ def freeze(plan: Plan, blobs: Blobs) -> FrozenPlan:
         document(codecs.encode_agent(plan.snapshot.agent)),
         document(codecs.encode_grading(plan.snapshot.grading)),
     ]
-    rows += [document(to_json(case.as_json()), case.input) for case in plan.cases]
+    rows += [document(codecs.encode_case(case), case.input) for case in plan.cases]
     repeat = plan.options.repeat
     queue = [Trial(position=position, case=plan.cases[position // repeat]) for position in range(plan.trial_count)]
     return FrozenPlan(plan, rows, queue)
 
 
-def create_run(transaction: Transaction, frozen: FrozenPlan) -> Claim:
+def create_run(transaction: Transaction, frozen: FrozenPlan, budget: float | None) -> Claim:
     """The lock is taken before the run can be seen, so that nobody finds it ownerless."""
     sql, plan = transaction.sql, frozen.plan
     agent, options = plan.snapshot.agent, plan.options
@@ -66,7 +66,6 @@ def create_run(transaction: Transaction, frozen: FrozenPlan) -> Claim:
         agent=agent.name,
         suite_agent=agent.name,
         suite=plan.suite,
-        harness=agent.harness,
         model=agent.model,
         agent_hash=agent_document["hash"],
         grading_hash=grading_document["hash"],
@@ -77,7 +76,7 @@ def create_run(transaction: Transaction, frozen: FrozenPlan) -> Claim:
         partial=plan.partial,
         note=encodable(options.note),
         retry_of=options.retry_of,
-        budget=options.budget,
+        budget=budget,
         hidden=False,
         status=RunStatus.RUNNING,
         created_at=time.time(),
@@ -104,7 +103,10 @@ def create_run(transaction: Transaction, frozen: FrozenPlan) -> Claim:
 
 
 def reopen_run(transaction: Transaction, run_id: int, budget: float | None) -> Claim:
-    """Takes over a stopped run. Of two processes that try at once, the second is refused."""
+    """Takes over a stopped run. Of two processes that try at once, the second is refused.
+
+    The trials tried least come first, so that those which stopped the run cannot stop it again by themselves.
+    """
     sql, lock = transaction.sql, _own(transaction, run_id)
     run, ours = run_row(transaction, run_id), trials.c.run_id == run_id
     if run.status == RunStatus.COMPLETED:
@@ -120,7 +122,7 @@ def reopen_run(transaction: Transaction, run_id: int, budget: float | None) -> C
     queue = [
         Trial(position=position, case=Case.from_json(transaction.unpack(body)), attempts=attempt)
         for position, attempt, body in sql.execute(
-            queued.where(ours, trials.c.status == Status.QUEUED).order_by(trials.c.position)
+            queued.where(ours, trials.c.status == Status.QUEUED).order_by(trials.c.attempt, trials.c.position)
         )
     ]
     answered = select(trials.c.position).where(ours, trials.c.status.not_in([Status.QUEUED, Status.ERROR]))

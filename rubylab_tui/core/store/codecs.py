@@ -5,7 +5,7 @@ from dataclasses import asdict
 from rubylab_tui.core.domain.agent import Agent, HarnessKind
 from rubylab_tui.core.domain.attempt import Answer, Event, EventKind, Reason
 from rubylab_tui.core.domain.result import Difference, Status, Verdict
-from rubylab_tui.core.domain.suite import Grading, Mode, Rule
+from rubylab_tui.core.domain.suite import Case, Grading, Mode, Rule
 from rubylab_tui.core.domain.values import ABSENT, Json, to_json
 
 
@@ -20,6 +20,10 @@ def encode_agent(agent: Agent) -> str:
 
 def decode_agent(name: str, body: Json) -> Agent:
     return Agent(**body | {"name": name, "harness": HarnessKind(body["harness"]), "skills": tuple(body["skills"])})
+
+
+def encode_case(case: Case) -> str:
+    return to_json(case.as_json())
 
 
 def encode_grading(grading: Grading) -> str:

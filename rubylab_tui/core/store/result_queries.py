@@ -1,6 +1,6 @@
 """Reads a run's results."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Row, Select, and_, func, select
 
@@ -10,7 +10,7 @@ from rubylab_tui.core.domain.run import RunStatus
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.store import codecs
 from rubylab_tui.core.store.database import Transaction
-from rubylab_tui.core.store.run_queries import SPEND, cost_of, run_row, spend_from, status_of
+from rubylab_tui.core.store.run_queries import SPEND, run_row, spend_from, status_of
 from rubylab_tui.core.store.tables import attempts, calls, documents, trials
 
 _WITH_CASE = trials.join(documents, documents.c.hash == trials.c.case_hash)
@@ -41,6 +41,7 @@ def changed_rows(transaction: Transaction, run_id: int, run: RunStatus, after: i
             preview=row.preview,
             status=_status(row.status, run),
             summary=row.summary or "",
+            score=row.score,
             seconds=row.seconds,
             breaks_schema=bool(row.breaks_schema),
             active_at=row.active_at,
@@ -50,10 +51,17 @@ def changed_rows(transaction: Transaction, run_id: int, run: RunStatus, after: i
     return rows, max((row.revision for row in found), default=after)
 
 
-def statuses(transaction: Transaction, run_id: int) -> list[tuple[str, Status]]:
-    """Each trial's case and stored status."""
-    query = select(trials.c.case_id, trials.c.status).where(trials.c.run_id == run_id)
-    return [(case_id, Status(status)) for case_id, status in transaction.sql.execute(query)]
+class TrialScore(NamedTuple):
+    case_id: str
+    case_hash: str
+    status: Status
+    score: float | None
+
+
+def scores(transaction: Transaction, run_id: int) -> list[TrialScore]:
+    query = select(trials.c.case_id, trials.c.case_hash, trials.c.status, trials.c.score)
+    rows = transaction.sql.execute(query.where(trials.c.run_id == run_id))
+    return [TrialScore(case_id, case_hash, Status(status), score) for case_id, case_hash, status, score in rows]
 
 
 def positions_of(transaction: Transaction, run_id: int, case_id: str) -> list[int]:
@@ -85,7 +93,7 @@ def get_results(transaction: Transaction, run_id: int, position: int | None) -> 
             if outcome
             else Verdict(status=status),
             answer=codecs.decode_answer(outcome, row.seconds) if outcome else Answer(),
-            cost_usd=cost_of(spend_from(sums), run.harness) if outcome else None,
+            cost_usd=spend_from(sums).cost_usd if outcome else None,
             answered_by=answered_by,
             active_at=row.active_at,
             trace=codecs.decode_trace(transaction.unpack(row.trace)) if traced and row.trace else (),

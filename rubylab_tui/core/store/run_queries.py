@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, func, select
+from sqlalchemy import ColumnElement, Row, Select, func, literal, select
 
 from rubylab_tui.core.analysis.intervals import wilson
-from rubylab_tui.core.domain.agent import HarnessKind
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Status
 from rubylab_tui.core.domain.run import Run, RunOptions, RunStatus, Snapshot, Spend, Totals
@@ -30,11 +29,6 @@ def spend_from(sums: Any) -> Spend:
     """From the columns of `SPEND`."""
     priced, count, unpriced, abandoned = sums
     return Spend(priced_usd=round(priced, 12), calls=count, unpriced_calls=unpriced, abandoned_calls=abandoned)
-
-
-def cost_of(spend: Spend, harness: str) -> float | None:
-    """RubyLab sees every call of a model agent. Any other agent's cost is unknown unless it reports it."""
-    return spend.cost_usd if spend.calls or (harness == HarnessKind.MODEL and not spend.abandoned_calls) else None
 
 
 def run_row(transaction: Transaction, run_id: int) -> Row[Any]:
@@ -112,7 +106,6 @@ def _newest_first(agent: str | None, suite: str | None, hidden: bool) -> Select[
 
 def _run(transaction: Transaction, row: Row[Any], quiet_since: float) -> Run:
     status = status_of(transaction, row)
-    spend = get_spend(transaction, calls.c.run_id == row.id)
     return Run(
         id=row.id,
         agent=row.agent,
@@ -134,8 +127,7 @@ def _run(transaction: Transaction, row: Row[Any], quiet_since: float) -> Run:
         hidden=row.hidden,
         quiet_since=quiet_since,
         totals=_totals(transaction, row.id, row.repeat, quiet_since if status is RunStatus.RUNNING else 0),
-        spend=spend,
-        cost_usd=cost_of(spend, row.harness),
+        spend=get_spend(transaction, calls.c.run_id == row.id),
     )
 
 
@@ -150,6 +142,9 @@ def _totals(transaction: Transaction, run_id: int, repeat: int, quiet_since: flo
         func.count().filter(erred, trials.c.score.is_(None)).label("unscored"),
         func.count().filter(trials.c.breaks_schema).label("schema_violations"),
         func.count().filter(trials.c.active_at <= quiet_since).label("stuck"),
+        func.count()
+        .filter(trials.c.status == Status.RUNNING, trials.c.active_at.is_(None), literal(quiet_since > 0))
+        .label("waiting"),
         func.avg(trials.c.score).label("score"),
         func.avg(trials.c.seconds).label("seconds_per_test"),
     )

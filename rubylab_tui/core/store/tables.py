@@ -21,7 +21,6 @@ runs = Table(
     Column("agent", Text, nullable=False),
     Column("suite_agent", Text, nullable=False),
     Column("suite", Text, nullable=False),
-    Column("harness", Text, nullable=False),
     Column("model", Text),
     Column("agent_hash", Text, nullable=False),
     Column("grading_hash", Text, nullable=False),

@@ -26,7 +26,10 @@ PER_DAY = [{"violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel
         (403, {}, {}, Severity.SUSPECT),
         (401, {}, {}, Severity.FATAL),
         (402, {}, {}, Severity.FATAL),
-        (404, {}, {}, Severity.FATAL),
+        (404, {}, {}, Severity.SUSPECT),
+        (400, {}, {"message": "The model `s` does not exist"}, Severity.SUSPECT),
+        (400, {}, {"message": "You have reached your specified API usage limits"}, Severity.FATAL),
+        (503, {"retry-after": "Mon, 01 Jan 99999 00:00:00 GMT"}, {}, Severity.PASSING),
     ],
 )
 def test_faults_are_sorted_by_what_to_do(status, headers, error, severity):

@@ -68,3 +68,27 @@ async def test_a_hidden_run_leaves_the_list_and_the_trend_and_still_costs(bench,
     assert bench.json("usage")["credits"] == 2.4
     bench.json("unhide", "2")
     assert (await lab.catalog.agents())[0].latest["smoke"].id == 2
+
+
+def test_a_providers_error_is_neither_a_regression_nor_a_try(bench, server):
+    bench.suite([case("good"), case("bad", "no")])
+    bench.json("run", "bot", "smoke", status=1)
+    bench.write("agents/bot.md", "Second prompt")
+    bench.json("retry", "1", "--failed", status=1)
+    server.reply = lambda request: fault(400)
+    rest = bench.json("retry", "2", "--rest", status=1)
+    assert (rest["errors"], rest["broken"], rest["untried"]) == (1, [], ["good"])
+    server.reply = server.first_word
+    assert bench.json("retry", "3", "--failed")["fixed"] == []
+
+
+async def test_the_rest_has_edited_cases_and_not_those_that_a_live_run_holds(bench, lab, server):
+    bench.suite(cases(2))
+    parent, _ = await run(lab)
+    bench.suite([case("c0"), case("c1", message="yes edited")])
+    server.hold(lambda request: True)
+    plan = await lab.retries.plan_rest(parent)
+    assert [each.id for each in plan.cases] == ["c1"]
+    await lab.control.start(plan)
+    with pytest.raises(RubyLabError, match="is being tried"):
+        await lab.retries.plan_rest(parent)

@@ -1,3 +1,4 @@
+import math
 import threading
 
 import pytest
@@ -34,7 +35,7 @@ async def test_cancel_keeps_finished_results_and_resuming_calls_only_for_the_oth
     server.released.set()
     done, _ = await resume(lab)
     assert (done.status, done.totals.passed) == (RunStatus.COMPLETED, 6)
-    assert list(server.counts.values()) == [1, 1, 2, 2, 1, 1]
+    assert [count for _, count in sorted(server.counts.items())] == [1, 1, 2, 2, 1, 1]
     assert done.wall_seconds > cancelled.wall_seconds
     for refused, message in ((lab.control.cancel, "nothing to cancel"), (lab.control.retry_stuck, "is completed")):
         with pytest.raises(RubyLabError, match=message):
@@ -121,6 +122,7 @@ async def test_a_trial_that_waits_for_a_rate_limit_is_not_stuck(bench, lab, serv
     await start(lab)
     await stuck(lab, 1)
     progress = await lab.history.progress(1, None)
+    assert progress.run.totals.waiting == 1
     assert {row.case_id: progress.run.is_stuck(row) for row in progress.rows} == {"c0": False, "c1": True}
 
 
@@ -128,8 +130,10 @@ async def test_retry_stuck_refuses_a_healthy_run_and_says_why(bench, lab, server
     server.hold(lambda request: True)
     bench.suite(cases(1))
     await start(lab)
-    with pytest.raises(RubyLabError, match="is healthy: none of its trials has been silent for 300 s"):
+    with pytest.raises(RubyLabError, match="is healthy: no trial has been silent for 300 s"):
         await lab.control.retry_stuck(1)
+    with pytest.raises(RubyLabError, match="would spend unseen"):
+        await lab.history.set_hidden(1, True)
 
 
 async def test_a_resume_after_the_code_changed_is_refused(bench, lab):
@@ -256,3 +260,52 @@ async def test_the_likely_cost_comes_from_earlier_runs_of_the_same_model(bench, 
     assert (likely.cost_usd, likely.past_trials, likely.is_large) == (pytest.approx(0.36), 5, True)
     assert not (await estimate(limit=10)).is_large
     assert await estimate(overrides={"model": "local:large"}) is None
+
+
+async def test_tokens_that_bought_no_message_are_counted_and_spend_the_budget(bench, lab, server):
+    server.reply = lambda request: Response({"choices": [], "usage": {"prompt_tokens": 1000, "completion_tokens": 0}})
+    bench.suite(cases(5))
+    done, _ = await run(lab, budget=2, concurrency=1)
+    assert (done.status, done.credits, len(server.requests)) == (RunStatus.INTERRUPTED, 2, 2)
+
+
+@pytest.mark.parametrize(("answered", "calls"), [(0, 3), (1, 5)])
+async def test_calls_that_time_out_count_against_the_budget(bench, lab, server, answered, calls):
+    server.hold(lambda request: int(request.message[5:]) >= answered)
+    bench.agent("timeout = 0.5")
+    bench.suite(cases(10))
+    done, _ = await run(lab, budget=6, concurrency=1)
+    assert (done.status, len(server.requests)) == (RunStatus.INTERRUPTED, calls)
+
+
+async def test_one_unreported_answer_makes_a_python_agents_cost_unknown_and_the_budget_can_be_lifted(bench, lab):
+    code = """
+        def answer(message, context):
+            if message != "yes c1":
+                context.report_usage(1, 1, cost_usd=0.001)
+            return {"intent": "yes"}
+    """
+    bench.python_agent(code)
+    bench.suite(cases(4))
+    assert (await run(lab, budget=10, concurrency=1))[0].totals.finished == 2
+    with pytest.raises(RubyLabError, match="--budget inf"):
+        await resume(lab)
+    done, _ = await resume(lab, budget=math.inf)
+    assert (done.cost_usd, done.spend.priced_usd, done.spend.unpriced_calls, done.options.budget) == (
+        None,
+        0.003,
+        1,
+        None,
+    )
+
+
+@pytest.mark.parametrize("status", [403, 404])
+async def test_refused_cases_at_both_ends_cannot_stop_a_run_for_ever(bench, lab, server, status):
+    bad = ("yes c0", "yes c1", "yes c2", "yes c9")
+    server.reply = lambda request: fault(status) if request.message in bad else server.first_word(request)
+    bench.suite(cases(10))
+    assert (await run(lab, concurrency=1))[0].status is RunStatus.INTERRUPTED
+    done, _ = await resume(lab)
+    if done.can_resume:
+        done, _ = await resume(lab)
+    assert (done.status, done.totals.errors, done.totals.passed) == (RunStatus.COMPLETED, 4, 6)

@@ -51,7 +51,6 @@ def upgrade() -> None:
         sa.Column("agent", sa.Text(), nullable=False),
         sa.Column("suite_agent", sa.Text(), nullable=False),
         sa.Column("suite", sa.Text(), nullable=False),
-        sa.Column("harness", sa.Text(), nullable=False),
         sa.Column("model", sa.Text(), nullable=True),
         sa.Column("agent_hash", sa.Text(), nullable=False),
         sa.Column("grading_hash", sa.Text(), nullable=False),
