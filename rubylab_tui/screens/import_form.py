@@ -13,6 +13,7 @@ from rubylab_tui.core.domain.suite import Mode
 from rubylab_tui.core.importing import choices
 from rubylab_tui.core.importing.columns import Role
 from rubylab_tui.core.importing.merge import Joining, Kind, Winner
+from rubylab_tui.core.importing.rows import MAX_PROBLEMS
 from rubylab_tui.core.importing.sources import read_table
 from rubylab_tui.core.importing.table import Table
 from rubylab_tui.core.lab.imports import Import, Preview, commit, prepare, schema_for
@@ -32,7 +33,7 @@ from rubylab_tui.widgets.import_lists import ColumnList, PreviewList, line_secti
 
 _JOININGS = {"add and update": Joining.ADD, "sync with the table": Joining.SYNC, "replace them all": Joining.REPLACE}
 _ORDERS = {"as the column shows": None, "day first": "dmy", "month first": "mdy"}
-_MODES = {"as the suite (subset)": None, "subset": Mode.SUBSET, "exact": Mode.EXACT}
+_MODES = {"as the suite": None, "subset": Mode.SUBSET, "exact": Mode.EXACT}
 _ROLES = {"The message": Role.MESSAGE, "Left out": Role.LEFT_OUT, "Case ids": Role.ID, "Tags": Role.TAGS}
 _WINNERS = {"Keep my edits": Winner.SUITE, "Take the table's": Winner.TABLE}
 _ONLY_SHEET = "-"
@@ -173,8 +174,9 @@ class ImportForm(FormScreen[str]):
         if preview is None or preview.refusal:
             return safe(_in_screen_terms(preview.refusal if preview else self._failure), BAD, limit=400)
         if preview.problems:
+            more = " or more" * (len(preview.problems) >= MAX_PROBLEMS)
             return Text(
-                f"{count(len(preview.problems), 'problem')} in the way of importing: mend the table and press F5.",
+                f"{count(len(preview.problems), 'problem')}{more} in the way of importing: mend the table and press F5.",
                 BAD,
             )
         location = self._request.source.location.rpartition("/")[2] if not self._request.source.is_link else "Google"

@@ -8,6 +8,7 @@ from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
 from rubylab_tui.core.domain.source import Source
 from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.importing.numbers import looks_like_a_number
 from rubylab_tui.core.importing.table import Row, Table, header_index, simplified
 
 
@@ -24,6 +25,7 @@ class Role(enum.StrEnum):
 
 
 WHOLE_COLUMN = "#expected"
+_TOTALS = ("total", "totals", "grandtotal", "sum", "итого", "всего", "общийитог")
 _OWN_COLUMNS = (Role.ID, Role.TAGS, Role.MODE, Role.IGNORE)
 
 
@@ -51,6 +53,8 @@ class Layout:
     header: Row
     columns: list[Column]
     body: list[Row]
+    totals: Row | None
+    """A last row that sums the others, and so is no case."""
 
     def having(self, role: Role) -> list[Column]:
         return [column for column in self.columns if column.role is role]
@@ -87,7 +91,17 @@ def lay_out(table: Table, source: Source, schema: Json) -> Layout:
             role = Role.FIELD if simplified(name) in chosen else Role.LEFT_OUT
         role = role or (Role.UNKNOWN if path is None else Role.FIELD)
         columns.append(Column(index=index, header=name, role=role, path=path, schema=node))
-    return Layout(header=header, columns=columns, body=body)
+    message = next((column.index for column in columns if column.role is Role.MESSAGE), 0)
+    totals = body.pop() if body[1:] and _is_totals(body[-1], message) else None
+    return Layout(header=header, columns=columns, body=body, totals=totals)
+
+
+def _is_totals(row: Row, message: int) -> bool:
+    """A real message may say "Total" too, so the rest of the row has to be nothing but numbers."""
+    others = [cell for index, cell in enumerate(row.cells) if index != message and cell.strip()]
+    return (
+        simplified(row.cell(message)).rstrip(":") in _TOTALS and bool(others) and all(map(looks_like_a_number, others))
+    )
 
 
 def field_of(header: str, schema: Json) -> tuple[tuple[str, ...] | None, Json]:

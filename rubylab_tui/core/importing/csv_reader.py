@@ -23,6 +23,7 @@ from rubylab_tui.core.importing.table import (
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_LENGTH = 2**20
+_FENCED = re.compile(r"\s*```\w*(\n.*\n)```\s*", re.DOTALL)
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 
 
@@ -48,6 +49,8 @@ def read_csv(data: bytes, name: str, source: Source, advance: Advance, *, separa
             f"this is not {encoding} text", where=name, fix="Save it as CSV or XLSX, or name its --encoding."
         )
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1]
     if declared := _DECLARED.match(text):
         separator, text = declared[1], text[declared.end() - 1 :]
     top = text[:_SAMPLE_LENGTH]
@@ -55,7 +58,7 @@ def read_csv(data: bytes, name: str, source: Source, advance: Advance, *, separa
     if '"' not in text:
         limits.check_size(text.count("\n") - 1, text.count(separator), name)
     rows, cells, lines = [], 0, text.count("\n") + 1
-    for row in _rows(text, separator, name):
+    for row in _rows(text, separator, name, spaced=_is_spaced(top, separator, source.message_column)):
         rows.append(row)
         cells += len(row.cells)
         limits.check_size(len(rows), cells, name)
@@ -64,8 +67,8 @@ def read_csv(data: bytes, name: str, source: Source, advance: Advance, *, separa
     return Table(name=name, rows=rows, encoding=encoding, separator=separator)
 
 
-def _rows(text: str, separator: str, name: str, *, strict: bool = True) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=strict)
+def _rows(text: str, separator: str, name: str, *, strict: bool = True, spaced: bool = False) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=strict, skipinitialspace=spaced)
     line, width = 1, 0
     try:
         for number, cells in enumerate(reader, start=1):
@@ -85,11 +88,23 @@ def _rows(text: str, separator: str, name: str, *, strict: bool = True) -> Itera
         ) from None
 
 
-def _fit(text: str, separator: str, message_column: str) -> tuple[bool, int, int]:
-    """How much the top of the text looks like a table under this separator."""
+def _first_rows(text: str, separator: str) -> list[Row]:
     rows: list[Row] = []
     with contextlib.suppress(RubyLabError):
         rows += islice(_rows(text, separator, "", strict=False), HEADER_SEARCH_ROWS * 4)
+    return rows
+
+
+def _is_spaced(text: str, separator: str, message_column: str) -> bool:
+    """Whether the header shows that a space after the separator belongs to it, as in a file typed by hand."""
+    rows = _first_rows(text, separator)
+    later = rows[header_index(rows, message_column)].cells[1:] if rows else []
+    return bool(later) and all(cell.startswith(" ") for cell in later)
+
+
+def _fit(text: str, separator: str, message_column: str) -> tuple[bool, int, int]:
+    """How much the top of the text looks like a table under this separator."""
+    rows = _first_rows(text, separator)
     if not rows:
         return False, 0, 0
     header = rows[header_index(rows, message_column)]

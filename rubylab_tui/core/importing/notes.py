@@ -44,8 +44,10 @@ def notes_on_cases(changes: Sequence[Change], grading: Grading) -> Iterator[str]
         yield f"Nothing to check, so ungraded: {_listed(unchecked)}."
 
 
-def notes_on_text(layout: Layout, schema: Json) -> Iterator[str]:
-    """Cells of text fields that may not say what their author meant."""
+def notes_on_cells(layout: Layout, schema: Json) -> Iterator[str]:
+    """A row that was passed over, and cells of text fields that may not say what their author meant."""
+    if layout.totals:
+        yield f"Left out as a row of totals: {layout.totals.place}. If it is a case, move it up."
     for column in layout.having(Role.FIELD):
         types, node = schemas.types(column.schema, schema), column.schema
         if types - {"null"} != {"string"} or any(b.keys() & {"enum", "format"} for b in schemas.branches(node, schema)):

@@ -42,6 +42,10 @@ def _readings(text: str) -> dict[str, Decimal]:
     }
 
 
+def looks_like_a_number(text: str) -> bool:
+    return bool(_readings(text))
+
+
 def marks_shown(texts: Iterable[str]) -> set[Mark]:
     """What these cells prove, as `1,5` and `1,500,000` do and `1,500` does not."""
     shown = set()

@@ -11,7 +11,7 @@ from rubylab_tui.core.domain.suite import Mode
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.importing.columns import Layout, check_layout, lay_out
 from rubylab_tui.core.importing.merge import Joining, Kind, Merge, Winner, merge
-from rubylab_tui.core.importing.notes import notes_on_cases, notes_on_text
+from rubylab_tui.core.importing.notes import notes_on_cases, notes_on_cells
 from rubylab_tui.core.importing.rows import Problem, read_cases
 from rubylab_tui.core.importing.sources import ignore_progress, read_table
 from rubylab_tui.core.importing.table import Advance, Table
@@ -127,7 +127,7 @@ def prepare(request: Import, table: Table | None = None, advance: Advance = igno
     advance("Comparing with the suite", 0.3)
     merged = merge(cases, reading.places, existing, base, request.joining, request.winner)
     advance("Comparing with the suite", 0.7)
-    notes = [*table.notes, *notes_on_cases(merged.changes, grading), *notes_on_text(layout, schema)]
+    notes = [*table.notes, *notes_on_cases(merged.changes, grading), *notes_on_cells(layout, schema)]
     texts = {
         files.cases: format_cases(merged.cases),
         files.stamps: format_stamps(merged.stamps),

@@ -17,7 +17,8 @@ _SPENT = re.compile(
 )
 _ABOUT_THE_AGENT = re.compile(
     r"schema|response_format|api.key|unsupported_(parameter|value)|unknown_parameter|unrecognized request"
-    r"|reasoning_effort|model_not_found|not a valid model|invalid model|unknown model|model.{0,80}(not exist|not found)",
+    r"|reasoning_effort|model_not_found|not a valid model|invalid model|unknown model"
+    r"|model.{0,80}(not exist|not found)",
     re.IGNORECASE,
 )
 

@@ -22,6 +22,8 @@ SEMICOLONS = 'message;intent\r\nЗдравствуйте, где мой зака
         CLEAN.replace("\n", "\r\n", 2),
         CLEAN.replace("\n", "\r"),
         "sep=;\n" + SEMICOLONS,
+        f"```csv\n{CLEAN}```\n",
+        CLEAN.replace("message,", "message, ").replace('?",', '?", ').replace('срочно",', 'срочно", '),
         "Cases for March, by the support desk\n\n" + SEMICOLONS + ";\r\n\r\n",
         CLEAN.replace("message,intent", " Message ,INTENT"),
         ',message,,intent,\n,"Здравствуйте, где мой заказ?",,доставка,\n,,,,\n,"Верните ""деньги"";\nсрочно",,возврат',
@@ -123,3 +125,13 @@ def test_a_table_past_a_limit_is_refused(bench):
 def test_public_tables_import_whole(bench, data, name, column, count):
     lines = imported(bench, (data / name).read_bytes(), message_column=column)
     assert len({line["id"] for line in lines}) == count
+
+
+def test_a_last_row_of_totals_is_left_out_and_said_to_be(bench):
+    bench.agent(schema=fields(intent=TEXT, sum={"type": "number"}))
+    preview = preview_of(bench, "message;intent;sum\na;x;1,5\nb;y;2\nИтого:;;3,5\n")
+    assert (len(preview.merge.cases), preview.notes) == (
+        2,
+        ["Left out as a row of totals: row 4. If it is a case, move it up."],
+    )
+    assert len(preview_of(bench, "message,intent,sum\na,x,1\nTotal,ask_total,1\n").merge.cases) == 2
