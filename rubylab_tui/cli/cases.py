@@ -15,9 +15,10 @@ from rubylab_tui.cli.common import (
     workspace_of,
 )
 from rubylab_tui.cli.listing import print_table
+from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.values import as_text
 from rubylab_tui.display.cases import expectation
-from rubylab_tui.display.text import count, one_line
+from rubylab_tui.display.text import one_line
 
 commands = typer.Typer()
 

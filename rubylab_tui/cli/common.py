@@ -11,9 +11,10 @@ import typer
 from rich.console import Console
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.text import visible
 from rubylab_tui.core.domain.values import Json, to_json
 from rubylab_tui.core.workspace.root import Workspace, open_workspace
-from rubylab_tui.display.text import safe, visible
+from rubylab_tui.display.text import safe
 
 if TYPE_CHECKING:
     from rubylab_tui.core.lab.lab import Lab

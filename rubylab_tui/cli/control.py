@@ -17,8 +17,8 @@ from rubylab_tui.cli.common import (
 )
 from rubylab_tui.cli.watching import carry_through, start
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.reports.run_json import run_json
-from rubylab_tui.display.text import count
 
 if TYPE_CHECKING:
     from rubylab_tui.core.lab.lab import Lab

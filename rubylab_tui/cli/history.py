@@ -16,9 +16,9 @@ from rubylab_tui.cli.common import (
 )
 from rubylab_tui.cli.listing import print_table
 from rubylab_tui.cli.run_report import print_run
+from rubylab_tui.core.reports import words
 from rubylab_tui.core.reports.run_json import run_json
 from rubylab_tui.core.reports.usage_json import usage_json
-from rubylab_tui.display import figures
 from rubylab_tui.display.runs import RUN_HEADERS, run_cells
 from rubylab_tui.display.text import one_line
 from rubylab_tui.display.usage import USAGE_HEADERS, usage_cells, usage_total
@@ -49,7 +49,7 @@ def runs(
         )
     else:
         rows = [
-            [*run_cells(run), one_line(f"{run.agent}/{run.suite}"), one_line(", ".join(figures.remarks(run)))]
+            [*run_cells(run), one_line(f"{run.agent}/{run.suite}"), one_line(", ".join(words.remarks(run)))]
             for run in found
         ]
         print_table([*RUN_HEADERS, "Suite", "Note"], rows, shrinking={"Note"})
@@ -101,8 +101,8 @@ def prompt(
     json: JsonOption = False,
 ) -> None:
     """Print the prompt that a run used."""
+    from rubylab_tui.core.domain.text import visible
     from rubylab_tui.core.workspace.agent_editing import restore_prompt
-    from rubylab_tui.display.text import visible
 
     async def work(lab: "Lab") -> None:
         agent = (await lab.history.snapshot(await lab.history.find(run))).agent

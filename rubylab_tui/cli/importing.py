@@ -20,13 +20,14 @@ from rubylab_tui.cli.common import (
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.source import Source
 from rubylab_tui.core.domain.suite import Mode
+from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.values import as_text
 from rubylab_tui.core.importing.dates import DateOrder
 from rubylab_tui.core.importing.merge import Change, Joining, Kind, Winner
 from rubylab_tui.core.importing.table import Advance
 from rubylab_tui.display.cases import expectation
 from rubylab_tui.display.imports import MEANINGS, how_read, kind_label, tally
-from rubylab_tui.display.text import count, one_line
+from rubylab_tui.display.text import one_line
 
 if TYPE_CHECKING:
     from rubylab_tui.core.lab.imports import Import, Preview

@@ -9,12 +9,14 @@ from rubylab_tui.core.analysis.retries import RetryChanges, retry_changes
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.suite import Grading
+from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.values import as_text
+from rubylab_tui.core.reports import words
 from rubylab_tui.core.reports.run_json import run_json
 from rubylab_tui.display import diff_layout, figures
 from rubylab_tui.display.diff import diff_of
 from rubylab_tui.display.palette import FAINT, WARN
-from rubylab_tui.display.text import count, one_line, safe
+from rubylab_tui.display.text import one_line, safe
 from rubylab_tui.display.trace import trace_sections
 
 if TYPE_CHECKING:
@@ -61,7 +63,7 @@ async def _print_text(
         out.print(f"… and {len(chosen) - most:,} more. `rubylab show {run.id}` prints them all.\n")
     out.print(Text("\n").join(_summary_lines(run)), soft_wrap=True)
     if changes:
-        out.print(figures.retry_outcome(changes))
+        out.print(words.retry_outcome(changes))
         for name, ids in (("Fixed", changes.fixed), ("Broken", changes.broken)):
             if ids:
                 out.print(safe(f"{name}: {', '.join(ids)}", limit=1000), soft_wrap=True)
@@ -70,7 +72,7 @@ async def _print_text(
 def _result_lines(result: Result, run: Run, grading: Grading, width: int) -> list[Text]:
     repeat = f" #{result.repeat}" if run.options.repeat > 1 else ""
     heading = [figures.status(result.verdict.status), one_line(result.case.id + repeat, "bold")]
-    heading.append(Text(figures.duration(result.answer.seconds), FAINT))
+    heading.append(Text(words.duration(result.answer.seconds), FAINT))
     lines = [Text("  ").join(heading), Text("  ") + one_line(as_text(result.case.input))]
     if result.verdict.schema_problem:
         lines.append(Text("  ") + safe(f"Breaks the schema: {result.verdict.schema_problem}", WARN))
@@ -88,9 +90,9 @@ def _summary_lines(run: Run) -> list[Text]:
     done = f"{totals.finished:,} of {count(totals.total, 'trial')}"
     title = Text.assemble(one_line(f"Run {run.id}  {run.agent}/{run.suite}", "bold"), "  ", figures.status(run.status))
     lines = [
-        Text("  ").join([title, Text(done), *map(one_line, figures.remarks(run))]),
-        Text.assemble(figures.counts(totals), f"   pass rate {figures.rate(totals)}"),
-        Text(figures.measures(run)),
+        Text("  ").join([title, Text(done), *map(one_line, words.remarks(run))]),
+        Text.assemble(figures.counts(totals), f"   pass rate {words.rate(totals)}"),
+        Text(words.measures(run)),
     ]
     if totals.schema_violations:
         lines.append(Text(f"{count(totals.schema_violations, 'output')} broke the schema.", WARN))

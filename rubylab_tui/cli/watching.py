@@ -12,8 +12,9 @@ from rubylab_tui.cli.run_report import print_run
 from rubylab_tui.cli.terminal import outlive_the_terminal
 from rubylab_tui.core.analysis.gates import missed_gate
 from rubylab_tui.core.domain.run import Plan, Run, RunStatus
+from rubylab_tui.core.domain.text import count
+from rubylab_tui.core.reports import words
 from rubylab_tui.display import figures
-from rubylab_tui.display.text import count
 
 if TYPE_CHECKING:
     from rubylab_tui.core.lab.lab import Lab
@@ -25,7 +26,7 @@ _LATE_SECONDS = 10
 async def start(lab: "Lab", plan: Plan) -> int:
     estimate = await lab.control.estimate(plan)
     if estimate and estimate.is_large:
-        say(figures.likely_cost(estimate))
+        say(words.likely_cost(estimate))
     return await lab.control.start(plan)
 
 
@@ -90,7 +91,7 @@ async def _follow(lab: "Lab", run_id: int, hung_up: asyncio.Event) -> None:
 def _progress(run: Run) -> Text:
     totals = run.totals
     line = Text("  ").join(
-        [figures.progress(totals, 16), figures.counts(totals), Text(figures.duration(run.wall_seconds))]
+        [figures.progress(totals, 16), figures.counts(totals), Text(words.duration(run.wall_seconds))]
     )
     line += f"  {totals.waiting} waiting" if totals.waiting else ""
     return line + (

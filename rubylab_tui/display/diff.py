@@ -11,10 +11,11 @@ from rich.text import Text
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.suite import Grading, Rule
+from rubylab_tui.core.domain.text import count, visible
 from rubylab_tui.core.domain.values import ABSENT, Json, to_json
 from rubylab_tui.core.grading.match import Node, Outcome, compare
 from rubylab_tui.display.palette import BAD, FAINT, GOOD
-from rubylab_tui.display.text import PANE_LENGTH, count, safe, visible
+from rubylab_tui.display.text import PANE_LENGTH, safe
 
 _CONTEXT_LINES = 3
 _CONTEXT_LETTERS = 60

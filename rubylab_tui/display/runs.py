@@ -3,6 +3,7 @@
 from rich.text import Text
 
 from rubylab_tui.core.domain.run import Run
+from rubylab_tui.core.reports import words
 from rubylab_tui.display import figures
 from rubylab_tui.display.palette import BAD, FAINT, GOOD, WARN
 
@@ -16,8 +17,8 @@ def run_cells(run: Run) -> list[Text]:
         Text(str(run.id)),
         figures.status(run.status),
         *(Text(str(number), style if number else FAINT) for number, style in counts),
-        Text(figures.rate(totals)),
-        Text(figures.seconds(totals.seconds_per_test)),
-        Text(figures.duration(run.wall_seconds)),
-        Text(figures.credit_amount(run.cost_usd), FAINT if run.cost_usd is None else ""),
+        Text(words.rate(totals)),
+        Text(words.seconds(totals.seconds_per_test)),
+        Text(words.duration(run.wall_seconds)),
+        Text(words.credit_amount(run.cost_usd), FAINT if run.cost_usd is None else ""),
     ]

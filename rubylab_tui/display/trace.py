@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from rubylab_tui.core.domain.attempt import Event
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.values import Json, to_json
-from rubylab_tui.display.figures import duration
+from rubylab_tui.core.reports.words import duration
 
 
 def pretty(value: Json) -> str:

@@ -8,15 +8,16 @@ from textual.widgets import Static
 
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.text import visible
 from rubylab_tui.core.lab.catalog import AgentEntry
+from rubylab_tui.core.reports import words
 from rubylab_tui.core.workspace import agent_editing
 from rubylab_tui.core.workspace.agent_editing import AgentDraft
 from rubylab_tui.core.workspace.agents import agent_path, agent_text, load_agent, parse_agent, require_schema
 from rubylab_tui.core.workspace.root import SETTINGS_FILE
 from rubylab_tui.core.workspace.settings import parse_settings
-from rubylab_tui.display import figures
 from rubylab_tui.display.palette import BAD, FAINT, WARN
-from rubylab_tui.display.text import one_line, safe, visible
+from rubylab_tui.display.text import one_line, safe
 from rubylab_tui.keys import Scope, bindings
 from rubylab_tui.screens.agent_form import AgentForm
 from rubylab_tui.screens.dialogs import Ask
@@ -80,7 +81,7 @@ class AgentsScreen(ListScreen):
                 Text("Press e to mend it.", FAINT),
             ]
         rates = (
-            f"{name}: {figures.rate_with_count(run.totals) if run else 'not run yet'}"
+            f"{name}: {words.rate_with_count(run.totals) if run else 'not run yet'}"
             for name, run in entry.latest.items()
         )
         suites = one_line("; ".join(rates)) or Text("none yet: press i to import a table", FAINT)

@@ -8,6 +8,7 @@ from textual.containers import Horizontal
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.suite import Case, Mode
+from rubylab_tui.core.domain.text import visible
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.workspace.suite_editing import (
     SuiteFiles,
@@ -16,7 +17,6 @@ from rubylab_tui.core.workspace.suite_editing import (
     expected_from_text,
     json_from_text,
 )
-from rubylab_tui.display.text import visible
 from rubylab_tui.display.trace import pretty
 from rubylab_tui.screens.form import FormScreen
 from rubylab_tui.widgets.fields import FieldRow, LineField, TextField, choice_field

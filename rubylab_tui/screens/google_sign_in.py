@@ -9,8 +9,8 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widgets import Static
 
+from rubylab_tui.core.domain.text import visible
 from rubylab_tui.core.importing.google import sign_in
-from rubylab_tui.display.text import visible
 from rubylab_tui.keys import Scope, bindings
 from rubylab_tui.screens.base import LabScreen
 from rubylab_tui.screens.dialogs import Choose

@@ -10,6 +10,7 @@ from textual.widgets import Input, Select, Static
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.source import Source
 from rubylab_tui.core.domain.suite import Mode
+from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.importing import choices
 from rubylab_tui.core.importing.columns import Role
 from rubylab_tui.core.importing.merge import Joining, Kind, Winner
@@ -20,7 +21,7 @@ from rubylab_tui.core.lab.imports import Import, Preview, commit, prepare, schem
 from rubylab_tui.display import figures
 from rubylab_tui.display.imports import how_read, tally
 from rubylab_tui.display.palette import BAD, FAINT
-from rubylab_tui.display.text import count, one_line, safe
+from rubylab_tui.display.text import one_line, safe
 from rubylab_tui.keys import Scope, bindings
 from rubylab_tui.screens.dialogs import Choose, Pick
 from rubylab_tui.screens.file_picker import FilePicker
@@ -176,7 +177,7 @@ class ImportForm(FormScreen[str]):
         if preview.problems:
             more = " or more" * (len(preview.problems) >= MAX_PROBLEMS)
             return Text(
-                f"{count(len(preview.problems), 'problem')}{more} in the way of importing: mend the table and press F5.",
+                f"{count(len(preview.problems), 'problem')}{more} to mend in the table; then press F5.",
                 BAD,
             )
         location = self._request.source.location.rpartition("/")[2] if not self._request.source.is_link else "Google"

@@ -12,6 +12,7 @@ from rubylab_tui.core.domain.result import Result, ResultRow, Status
 from rubylab_tui.core.domain.run import Run, RunStatus, Snapshot
 from rubylab_tui.core.domain.values import as_text, to_json
 from rubylab_tui.core.lab.history import Progress
+from rubylab_tui.core.reports import words
 from rubylab_tui.core.reports.run_json import result_json
 from rubylab_tui.display import figures
 from rubylab_tui.display.diff import diff_of
@@ -91,7 +92,7 @@ class RunScreen(RunActions):
             summary = Text("fixed", GOOD)
         elif self._stood_before.get(row.case_id) is Standing.PASSED and row.score == 0:
             summary = Text.assemble(("broke ", BAD), summary)
-        seconds = Text(figures.duration(row.seconds) if row.status.finished else "", FAINT)
+        seconds = Text(words.duration(row.seconds) if row.status.finished else "", FAINT)
         return [
             figures.trial_status(self._run, row),
             seconds,
@@ -222,5 +223,5 @@ def _result_note(result: Result) -> Text:
         return one_line(f"Breaks the schema: {result.verdict.schema_problem}", WARN)
     if result.status is Status.RUNNING and result.active_at is None:
         return Text("Waiting for a rate limit, a retry or a child process", WARN)
-    cost = [] if result.cost_usd is None else [figures.credits(result.cost_usd)]
+    cost = [] if result.cost_usd is None else [words.credits(result.cost_usd)]
     return one_line(" · ".join(filter(None, [result.case.id, result.answered_by, *cost])))

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import Plan, Run, RunOptions, RunStatus
+from rubylab_tui.core.domain.text import count
+from rubylab_tui.core.reports import words
 from rubylab_tui.core.running.budget import BudgetError
 from rubylab_tui.core.workspace.agent_editing import AgentDraft
-from rubylab_tui.display import figures
-from rubylab_tui.display.text import count
 from rubylab_tui.screens.dialogs import Ask
 from rubylab_tui.screens.listing import ListScreen
 from rubylab_tui.screens.prompt_form import PromptForm
@@ -83,7 +83,7 @@ class RunActions(ListScreen):
         try:
             requeued = await self.lab.control.retry_stuck(run.id)
         except BudgetError as error:
-            about = f"Run {run.id} has spent {figures.spend(run.spend)}, and {error.problem}. Give a larger total."
+            about = f"Run {run.id} has spent {words.spend(run.spend)}, and {error.problem}. Give a larger total."
             if (budget := await ask_budget(self, about, run.spend)) is None:
                 return
             requeued = await self.lab.control.retry_stuck(run.id, budget)

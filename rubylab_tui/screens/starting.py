@@ -8,9 +8,9 @@ from textual.app import ComposeResult
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import Plan, RunOptions, RunStatus, Spend
+from rubylab_tui.core.reports import words
 from rubylab_tui.core.running.budget import Budget
 from rubylab_tui.core.running.plan import parse_overrides
-from rubylab_tui.display import figures
 from rubylab_tui.keys import Scope
 from rubylab_tui.screens.base import LabScreen
 from rubylab_tui.screens.dialogs import Ask, Choose
@@ -46,7 +46,7 @@ async def start_plan(screen: LabScreen[Any], plan: Plan) -> int | None:
             return None
     estimate = await screen.lab.control.estimate(plan)
     if estimate and estimate.is_large and plan.options.budget is None:
-        likely = figures.likely_cost(estimate)
+        likely = words.likely_cost(estimate)
         choice = await screen.app.push_screen_wait(Choose("A large run", likely, ["Cancel", _RUN, _WITH_BUDGET]))
         if choice == _WITH_BUDGET and (budget := await ask_budget(screen, likely)):
             plan = replace(plan, options=replace(plan.options, budget=budget))

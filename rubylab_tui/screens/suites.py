@@ -11,6 +11,7 @@ from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import RunOptions
 from rubylab_tui.core.lab.catalog import SuiteEntry
 from rubylab_tui.core.lab.exports import export_cases
+from rubylab_tui.core.reports import words
 from rubylab_tui.core.workspace.suite_editing import SuiteFiles
 from rubylab_tui.core.workspace.suites import cases_text, load_suite
 from rubylab_tui.display import figures
@@ -41,7 +42,7 @@ def _cells(entry: SuiteEntry) -> list[Text]:
     name = one_line(entry.name, "bold")
     if entry.suite is None:
         return [name, Text(), Text(), Text("! cannot be read", BAD), Text()]
-    latest = Text(figures.rate_with_count(entry.trend[0].totals)) if entry.trend else Text("not run yet", FAINT)
+    latest = Text(words.rate_with_count(entry.trend[0].totals)) if entry.trend else Text("not run yet", FAINT)
     trend = figures.sparkline([run.totals.pass_rate for run in reversed(entry.trend)])
     return [
         name,

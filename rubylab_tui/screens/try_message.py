@@ -7,12 +7,12 @@ from textual.app import ComposeResult
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.values import ABSENT
+from rubylab_tui.core.reports import words
 from rubylab_tui.core.running.runner import Tried
 from rubylab_tui.core.workspace.agents import load_agent, require_schema
 from rubylab_tui.core.workspace.root import check_name
 from rubylab_tui.core.workspace.suite_editing import SuiteFiles
 from rubylab_tui.core.workspace.suites import suite_names
-from rubylab_tui.display import figures
 from rubylab_tui.display.palette import BAD, FAINT, WARN
 from rubylab_tui.display.text import safe
 from rubylab_tui.display.trace import pretty, trace_sections
@@ -80,7 +80,7 @@ class TryScreen(FormScreen[None]):
         parts = [safe(answer.message, BAD), safe(answer.raw or "")] if answer.problem else [safe(pretty(answer.output))]
         parts += [safe(f"Breaks the schema: {tried.schema_problem}", WARN)] if tried.schema_problem else []
         self._output.show_text(Text("\n\n").join(parts))
-        self._output.border_subtitle = Text(f"{figures.duration(answer.seconds)}  {figures.credits(tried.cost_usd)}")
+        self._output.border_subtitle = Text(f"{words.duration(answer.seconds)}  {words.credits(tried.cost_usd)}")
         self._tried = message, tried
         self.draw_bars()
 

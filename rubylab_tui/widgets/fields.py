@@ -10,7 +10,8 @@ from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Input, Label, Select, TextArea
 
-from rubylab_tui.display.text import PANE_LENGTH, one_line, visible
+from rubylab_tui.core.domain.text import visible
+from rubylab_tui.display.text import PANE_LENGTH, one_line
 
 _EDITABLE_LENGTH = 300_000
 

@@ -5,9 +5,11 @@ from textual.widgets import Static
 
 from rubylab_tui.core.analysis.retries import RetryChanges
 from rubylab_tui.core.domain.run import Run, RunStatus
+from rubylab_tui.core.domain.text import count
+from rubylab_tui.core.reports import words
 from rubylab_tui.display import figures
 from rubylab_tui.display.palette import FAINT, WARN
-from rubylab_tui.display.text import count, one_line, safe
+from rubylab_tui.display.text import one_line, safe
 
 
 class RunSummary(Static):
@@ -20,15 +22,15 @@ class RunSummary(Static):
         else:
             done = "" if run.status is RunStatus.COMPLETED else f" {totals.finished}/{totals.total}"
             state = figures.status(run.status) + done
-        first = Text.assemble(state, "  ", figures.counts(totals), "  ", (figures.rate(totals), "bold"))
-        second = Text("   ").join([Text(figures.measures(run)), one_line(", ".join(figures.remarks(run)), FAINT)])
+        first = Text.assemble(state, "  ", figures.counts(totals), "  ", (words.rate(totals), "bold"))
+        second = Text("   ").join([Text(words.measures(run)), one_line(", ".join(words.remarks(run)), FAINT)])
         second.truncate(max(20, self.app.size.width - 2), overflow="ellipsis")
         lines = [first, second]
         if totals.schema_violations:
             lines.append(Text(f"{count(totals.schema_violations, 'output')} broke the schema.", WARN))
         if run.options.retry_of:
             rest = f" {count(untried, 'case')} not tried on this version of the agent: C runs them." if untried else ""
-            lines.append(Text.assemble((figures.retry_outcome(changes), "bold"), rest))
+            lines.append(Text.assemble((words.retry_outcome(changes), "bold"), rest))
         if totals.stuck:
             lines.append(Text(f"{count(totals.stuck, 'trial')} stuck. Press S to requeue.", WARN))
         if run.can_resume:

@@ -1,0 +1,22 @@
+"""Text helpers that screens, commands and reports share."""
+
+import re
+
+# C0 and C1 controls, line and paragraph separators, text-direction overrides and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def _picture(found: re.Match[str]) -> str:
+    code = ord(found[0])
+    if code == 9:
+        return "    "
+    return chr(0x2400 + code) if code < 32 else f"\\u{code:04x}"
+
+
+def visible(text: str) -> str:
+    """With every control character but the newline shown instead of obeyed."""
+    return _UNSAFE.sub(_picture, text)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

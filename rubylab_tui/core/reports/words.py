@@ -1,0 +1,111 @@
+"""Figures in words. An unknown one is said to be unknown, never shown as 0."""
+
+import math
+
+from rubylab_tui.core.analysis.retries import RetryChanges
+from rubylab_tui.core.domain.provider import credits_of
+from rubylab_tui.core.domain.run import Run, Spend, Totals
+from rubylab_tui.core.domain.text import count
+from rubylab_tui.core.domain.usage import Estimate
+from rubylab_tui.core.domain.values import as_text
+
+NOTHING = "-"
+
+
+def percent(rate: float | None) -> str:
+    """Never 100% with a failure, nor 0% with a pass."""
+    if rate is None:
+        return NOTHING
+    if 0.995 <= rate < 1:
+        return f"{math.floor(rate * 1000) / 10:g}%"
+    return f"{math.ceil(rate * 1000) / 10:g}%" if 0 < rate <= 0.005 else f"{rate * 100:.0f}%"
+
+
+def rate(totals: Totals) -> str:
+    if totals.interval is None:
+        return NOTHING
+    low, high = totals.interval
+    return f"{percent(totals.pass_rate)} ({low * 100:.0f}-{high * 100:.0f})"
+
+
+def rate_with_count(totals: Totals) -> str:
+    return f"{rate(totals)}, {totals.passed:,}/{totals.graded:,}" if totals.graded else "nothing graded"
+
+
+def amount(number: float) -> str:
+    """Three significant digits, and never an exponent."""
+    if number == 0 or number >= 100:
+        return f"{number:,.0f}"
+    return f"{number:.{2 - math.floor(math.log10(number))}f}".rstrip("0").rstrip(".")
+
+
+def seconds(value: float | None) -> str:
+    if value is None:
+        return NOTHING
+    if value < 0.001:
+        return "<0.001"
+    return f"{value:.3f}" if value < 0.1 else f"{value:.2f}" if value < 10 else f"{value:,.1f}"
+
+
+def duration(value: float | None) -> str:
+    if value is None:
+        return NOTHING
+    if value < 0.1:
+        return "<1 ms" if value < 0.001 else f"{value * 1000:.0f} ms"
+    if value < 60:
+        return f"{value:.1f} s"
+    minutes, rest = divmod(round(value), 60)
+    return f"{minutes}m {rest:02}s" if minutes < 60 else f"{minutes // 60}h {minutes % 60:02}m"
+
+
+def credit_amount(cost_usd: float | None) -> str:
+    in_credits = credits_of(cost_usd)
+    return "unknown" if in_credits is None else amount(in_credits)
+
+
+def credits(cost_usd: float | None) -> str:
+    if cost_usd is None:
+        return "credits unknown"
+    return "1 credit" if credit_amount(cost_usd) == "1" else f"{credit_amount(cost_usd)} credits"
+
+
+def dollars(cost_usd: float) -> str:
+    return f"${cost_usd:,.2f}" if cost_usd >= 0.1 else f"${amount(cost_usd)}"
+
+
+def spend(total: Spend) -> str:
+    if not total.unpriced_calls:
+        return credits(total.priced_usd)
+    unpriced = count(total.unpriced_calls, "unpriced call")
+    return f"{credits(total.priced_usd)} + {unpriced}" if total.priced_usd else unpriced
+
+
+def measures(run: Run) -> str:
+    cost = spend(run.spend) if run.spend.priced_usd else credits(run.cost_usd)
+    cost += f" + {run.spend.abandoned_calls:,} cut off" if run.spend.abandoned_calls else ""
+    return f"{seconds(run.totals.seconds_per_test)} s/test   {duration(run.wall_seconds)} wall   {cost}"
+
+
+def remarks(run: Run) -> list[str]:
+    """What sets a run apart from a plain one of the whole suite."""
+    options = run.options
+    said = ["hidden"] if run.hidden else []
+    said += [f"{run.totals.stuck} stuck"] if run.totals.stuck else []
+    said += [f"{run.totals.waiting} waiting"] if run.totals.waiting else []
+    said += [f"retry of {options.retry_of}"] if options.retry_of else ["partial"] if run.partial else []
+    said += [options.note] if options.note else []
+    said += [f"budget {options.budget:g}"] if options.budget else []
+    said += [f"{options.repeat} repeats"] if options.repeat > 1 else []
+    return said + [f"{key}={as_text(value)}" for key, value in options.overrides.items()]
+
+
+def likely_cost(estimate: Estimate) -> str:
+    return (
+        f"{count(estimate.trials, 'trial')} will likely cost {credits(estimate.cost_usd)}"
+        f" ({dollars(estimate.cost_usd)}), judging by {count(estimate.past_trials, 'earlier trial')}."
+    )
+
+
+def retry_outcome(changes: RetryChanges) -> str:
+    broken = f", {len(changes.broken):,} that passed before now fail" if changes.broken else ""
+    return f"{len(changes.fixed):,} fixed{broken}."
