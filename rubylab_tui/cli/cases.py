@@ -15,6 +15,7 @@ from rubylab_tui.cli.common import (
     workspace_of,
 )
 from rubylab_tui.cli.listing import print_table
+from rubylab_tui.core.domain.suite import Grading
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.values import as_text
 from rubylab_tui.display.cases import expectation
@@ -40,12 +41,15 @@ def cases(
 
     found = workspace_of(context, workspace)
     agent_text(found, agent)
-    listed = load_suite(found, agent, suite).cases
+    loaded = load_suite(found, agent, suite)
+    listed = loaded.cases
     if output:
         from rubylab_tui.core.lab.exports import export_cases
 
         export_cases(SuiteFiles(found, agent, suite), listed, output, force=force)
         say(f"Wrote {count(len(listed), 'case')} to {output}.")
+        if loaded.grading != Grading():
+            say(f"The mode and the [match] rules are not in it: another suite needs them from {loaded.settings_file}.")
     if json:
         print_json([case.as_json() for case in listed])
     elif not listed:

@@ -112,10 +112,12 @@ def sync(
 
 
 def carry_out(request: "Import", *, dry_run: bool = False, json: bool = False) -> "Preview":
-    from rubylab_tui.core.lab.imports import commit, prepare
+    from rubylab_tui.core.lab.imports import commit, prepare, remembered_source
 
     with _progress_bar() as advance:
         preview = prepare(request, None, advance)
+    if preview.refusal and "--" in preview.refusal.fix and request.source == remembered_source(request.files):
+        preview.refusal.fix += " Those are options of `rubylab import`, which the suite then remembers."
     preview.check()
     files, conflicts = request.files, preview.merge.of_kind(Kind.CONFLICT)
     _list_changes(preview, [Kind.CONFLICT] if conflicts and not dry_run else list(Kind), everything=dry_run)

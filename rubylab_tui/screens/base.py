@@ -139,7 +139,7 @@ class LabScreen(Screen[T]):
                 raise RubyLabError("this already exists", where=typed or ".", fix="Choose another name.")
             return path
 
-        about = "A path from the workspace's folder." + " End it in .csv, .xlsx or .jsonl." * name.endswith(".csv")
+        about = "A path from the workspace's folder." + " End it in .xlsx, .csv or .jsonl." * name.endswith(".xlsx")
         if typed := await self.app.push_screen_wait(Ask("Write to a file", name, about=about, accept=free_path)):
             await asyncio.to_thread(write, free_path(typed))
             self.shell.tell(f"Wrote {typed}.")

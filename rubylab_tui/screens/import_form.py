@@ -136,6 +136,9 @@ class ImportForm(FormScreen[str]):
             schema = await asyncio.to_thread(schema_for, request.files)
             source = await asyncio.to_thread(choices.first_choices, table, request.source, schema)
             if source.message_column != request.source.message_column:
+                self.shell.tell(
+                    f"'{source.message_column}' is taken for the message. Press enter on a column to choose."
+                )
                 table = await asyncio.to_thread(read_table, source, reading.advance)
             request = replace(request, source=source)
             preview = await asyncio.to_thread(prepare, request, table, reading.advance)

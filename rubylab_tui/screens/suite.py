@@ -144,7 +144,7 @@ class SuiteScreen(RunActions):
         if not self._on_cases:
             return super().written()
         cases = self._cases.marked or self._cases.shown
-        return f"{self.suite}-cases.csv", lambda path: export_cases(self._files, cases, path)
+        return f"{self.suite}-cases.xlsx", lambda path: export_cases(self._files, cases, path)
 
     async def _edit_case(self, case: Case, *, new: bool) -> None:
         schema = load_agent(self.lab.workspace, self.agent).schema

@@ -105,7 +105,7 @@ class SuitesScreen(ListScreen):
 
     def written(self) -> tuple[str, Callable[[Path], None]]:
         files = self._files
-        return f"{files.name}-cases.csv", lambda path: export_cases(
+        return f"{files.name}-cases.xlsx", lambda path: export_cases(
             files, load_suite(files.workspace, files.agent, files.name).cases, path
         )
 

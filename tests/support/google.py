@@ -149,7 +149,11 @@ class _Handler(BaseHTTPRequestHandler):
         for tab in self.server.tabs:
             sheet = first if tab.title == first.name else book.add_worksheet(tab.title)
             for number, row in enumerate(tab.rows):
-                sheet.write_row(number, 0, [getattr(cell, "value", cell) for cell in row])
+                for column, cell in enumerate(row):
+                    if isinstance(cell, Shown) and cell.text.startswith("#"):
+                        sheet.write_formula(number, column, "=1/0", None, cell.text)
+                    else:
+                        sheet.write(number, column, getattr(cell, "value", cell))
 
 
 class FakeGoogle(ThreadingHTTPServer):

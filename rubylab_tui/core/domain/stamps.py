@@ -17,7 +17,7 @@ class Origin(enum.StrEnum):
 
 
 class Stamp(NamedTuple):
-    """`content` covers the input, the expected output and what is ignored. A part that is not set is empty."""
+    """`input` overlooks outer spaces. `content` covers the input, the expected output and what is ignored."""
 
     origin: Origin
     input: str
@@ -43,8 +43,10 @@ def _whole_numbers(value: Json) -> Json:
 
 
 def stamp_of(case: Case) -> Stamp:
-    message = digest(canonical(case.input))[:12]
-    content = digest(f"{message} {canonical(case.expected_output)} {json.dumps(sorted(case.ignore))}")[:12]
+    message = digest(canonical(case.input.strip() if isinstance(case.input, str) else case.input))[:12]
+    content = digest(f"{canonical(case.input)} {canonical(case.expected_output)} {json.dumps(sorted(case.ignore))}")[
+        :12
+    ]
     return Stamp(
         Origin.SOURCE, message, content, digest(json.dumps(case.tags))[:8] if case.tags else "", case.mode or ""
     )

@@ -19,6 +19,7 @@ SPELLINGS = {"<null>": None, "<empty>": "", "<absent>": ABSENT}
 JSON_MARK = "<json>"
 BOOLEANS = dict.fromkeys(("true", "yes", "y", "1", "да", "истина", "wahr", "vrai", "verdadero"), True)
 BOOLEANS |= dict.fromkeys(("false", "no", "n", "0", "нет", "ложь", "falsch", "faux", "falso"), False)
+_COMMAS_OF_TWO_KINDS = re.compile(r"-?\d+,\d+|(?=.*\d,\d)(?=.*, )[^;\n]*")
 NUMBERS = {"integer", "number"}
 
 
@@ -29,6 +30,7 @@ class Habits:
     marks: set[Mark]
     orders: set[dates.DateOrder]
     semicolons: bool
+    stated_order: dates.DateOrder | None = None
 
 
 def as_text(cell: Cell) -> str:
@@ -67,7 +69,7 @@ def _json(text: str) -> Json:
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip().casefold())
+    return unicodedata.normalize("NFC", text.strip().casefold()).replace("ё", "е")
 
 
 def _without_required(node: Json) -> Json:
@@ -161,7 +163,7 @@ class FieldReader:
         if "null" in types and not free_text and bare.casefold() in ("null", "none"):
             return None
         if self.moment and not self._rule.contains:
-            return dates.read_moment(text, self.moment, habits.orders)
+            return dates.read_moment(text, self.moment, habits.orders, habits.stated_order)
         if free_text:
             return self._text_or_json(text)
         if "boolean" in types and bare.casefold() in BOOLEANS and not (types & NUMBERS and bare.isdigit()):
@@ -192,8 +194,10 @@ class FieldReader:
     def _list(self, text: str, habits: Habits) -> Json:
         if text.lstrip().startswith("["):
             return _json(text)
-        if "number" in self._items().types and re.fullmatch(r"\s*-?\d+,\d+\s*", text):
-            raise ValueError("could be one number or two: write it as JSON, such as [1.5] or [1, 5]")
+        if "number" in self._items().types and _COMMAS_OF_TWO_KINDS.fullmatch(text.strip()):
+            raise ValueError(
+                "has a comma that could be in a number or between two: write it as JSON, such as [1.5] or [1, 5]"
+            )
         values = []
         for part in split_list(text):
             try:

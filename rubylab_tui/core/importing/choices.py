@@ -8,21 +8,41 @@ from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.importing.columns import Column, Layout, Role, lay_out
 from rubylab_tui.core.importing.table import Table, simplified
 
+_USUAL_NAMES = (
+    "input",
+    "text",
+    "question",
+    "query",
+    "prompt",
+    "phrase",
+    "сообщение",
+    "текст",
+    "вопрос",
+    "запрос",
+    "фраза",
+)
+
 
 def first_choices(table: Table, source: Source, schema: Json) -> Source:
-    """Unticks the columns that are none of the schema's fields. With no message column, the wordiest is proposed."""
+    """Unticks the columns that are none of the schema's fields. With no message column, one is proposed."""
     layout = lay_out(table, source, schema)
     if not layout.having(Role.MESSAGE):
         spare = layout.having(Role.UNKNOWN) or [column for column in layout.having(Role.FIELD) if column.path == ()]
         if spare:
-            source = assign(source, wordiest(layout, spare), Role.MESSAGE)
+            source = assign(source, likeliest_message(layout, spare), Role.MESSAGE)
     for column in lay_out(table, source, schema).having(Role.UNKNOWN):
         source = assign(source, column, Role.LEFT_OUT)
     return source
 
 
-def wordiest(layout: Layout, columns: list[Column]) -> Column:
-    return max(columns, key=lambda column: sum(map(len, {row.cell(column.index) for row in layout.body[:1000]})))
+def likeliest_message(layout: Layout, columns: list[Column]) -> Column:
+    """One with a usual name, or else the one with the most different phrases, or else the first."""
+
+    def likeness(column: Column) -> tuple[bool, int]:
+        phrases = {cell for row in layout.body[:1000] if len((cell := row.cell(column.index)).split(None, 1)) > 1}
+        return simplified(column.header) in _USUAL_NAMES, len(phrases)
+
+    return max(columns, key=likeness)
 
 
 def assign(source: Source, column: Column, role: Role, field: str | None = None) -> Source:

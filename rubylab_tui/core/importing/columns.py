@@ -92,7 +92,8 @@ def lay_out(table: Table, source: Source, schema: Json) -> Layout:
         role = role or (Role.UNKNOWN if path is None else Role.FIELD)
         columns.append(Column(index=index, header=name, role=role, path=path, schema=node))
     message = next((column.index for column in columns if column.role is Role.MESSAGE), 0)
-    totals = body.pop() if body[1:] and _is_totals(body[-1], message) else None
+    has_ids = any(column.role is Role.ID for column in columns)
+    totals = body.pop() if body[1:] and not has_ids and _is_totals(body[-1], message) else None
     return Layout(header=header, columns=columns, body=body, totals=totals)
 
 

@@ -10,6 +10,7 @@ from itertools import islice
 
 from rubylab_tui.core.domain.errors import RubyLabError, at_line
 from rubylab_tui.core.domain.source import Source
+from rubylab_tui.core.domain.values import preview
 from rubylab_tui.core.importing import limits
 from rubylab_tui.core.importing.table import (
     HEADER_SEARCH_ROWS,
@@ -23,6 +24,10 @@ from rubylab_tui.core.importing.table import (
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_LENGTH = 2**20
+_CELL_END = rb'[,;\t\r\n"]'
+# What Russian and European spreadsheets save in. With more to choose from, ИСТИНА is taken for Arabic or Chinese.
+_ENCODINGS: tuple[str, ...] = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_ENCODINGS += ("cp1251", "cp866", "mac-cyrillic", "cp1252", "cp1250", "cp850", "mac-roman")
 _FENCED = re.compile(r"\s*```\w*(\n.*\n)```\s*", re.DOTALL)
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 
@@ -31,7 +36,11 @@ def decode(data: bytes, name: str, encoding: str | None) -> tuple[str, str]:
     """The text, with every kind of line end as a newline, and the encoding that it was read in."""
     import chardet
 
-    encoding = encoding or chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True)["encoding"] or "utf-8"
+    if encoding is None:
+        # English cells read alike in every candidate, and a few hundred of them outvote one Russian column.
+        foreign = (cell for cell in re.split(_CELL_END, data) if not cell.isascii())
+        telling = data if b"\0" in data else b"\n".join(islice(foreign, 5000))
+        encoding = chardet.detect(telling, prefer_superset=True, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
     try:
         return io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff"), encoding
     except LookupError:
@@ -64,7 +73,23 @@ def read_csv(data: bytes, name: str, source: Source, advance: Advance, *, separa
         limits.check_size(len(rows), cells, name)
         if len(rows) % 2000 == 0:
             advance("Reading the file", (row.line or 0) / lines)
-    return Table(name=name, rows=rows, encoding=encoding, separator=separator)
+    notes = _notes(rows, separator, None if source.encoding or "utf" in encoding.lower() else encoding)
+    return Table(name=name, rows=rows, encoding=encoding, separator=separator, notes=tuple(notes))
+
+
+def _notes(rows: list[Row], separator: str, guessed: str | None) -> Iterator[str]:
+    foreign = ((row, cell) for row in rows[1:] + rows[:1] for cell in row.cells if not cell.isascii())
+    for row, cell in islice(foreign, 1 if guessed else 0):
+        yield f"Read as {guessed}, {row.place} says '{preview(cell)[:40]}'. If that is garbled, give the encoding."
+    swallowing = (
+        row.place
+        for row in rows
+        for cell in row.cells
+        if "\n" in cell and len(row.cells) > 1 and cell.count("\n") > 1
+        if all(line.count(separator) == len(row.cells) - 1 for line in cell.split("\n")[:-1])
+    )
+    for place in islice(swallowing, 5):
+        yield f"A cell in {place} looks like several rows: check for a stray quote there."
 
 
 def _rows(text: str, separator: str, name: str, *, strict: bool = True, spaced: bool = False) -> Iterator[Row]:

@@ -45,21 +45,21 @@ def date_orders(texts: Iterable[str]) -> set[DateOrder]:
     """The orders that these cells prove, as 13/02/2026 does and 01/02/2026 does not."""
     proved = set()
     for text in set(texts):
-        if len(text) < 100 and (found := _YEAR_LAST.fullmatch(_split(text)[0])):
+        if len(text) < 100 and (found := _YEAR_LAST.fullmatch(_split(text)[0])) and found[2] != ".":
             first, second = int(found[1]), int(found[3])
             if (first > 12) != (second > 12):
                 proved.add(DateOrder.DAY_FIRST if first > 12 else DateOrder.MONTH_FIRST)
     return proved
 
 
-def read_moment(text: str, kind: str, orders: set[DateOrder]) -> str:
+def read_moment(text: str, kind: str, orders: set[DateOrder], stated: DateOrder | None = None) -> str:
     """`kind` is one of `FORMATS`. Raises `ValueError` with the cause."""
     day, clock = _split(text[:100])
     if kind == "time":
         if day or not clock:
             raise ValueError("is not a time of day")
         return _clock(clock)
-    found, at = _date(day, orders).isoformat(), _clock(clock) if clock else "00:00:00"
+    found, at = _date(day, orders, stated).isoformat(), _clock(clock) if clock else "00:00:00"
     if kind == "date-time":
         return text.strip() if re.match(rf"\s*{found}T\d\d:\d\d:\d\d", text) else f"{found}T{at}"
     if not re.fullmatch(r"00:00:00(Z|\+00:00)?", at):
@@ -79,19 +79,18 @@ def _clock(found: re.Match[str]) -> str:
     return moment + fraction + re.sub(r"(\d\d)(\d\d)", r"\1:\2", (found[6] or "").upper())
 
 
-def _date(text: str, orders: set[DateOrder]) -> date:
+def _date(text: str, orders: set[DateOrder], stated: DateOrder | None) -> date:
     if found := _YEAR_FIRST.fullmatch(text):
         year, month, day = found[1], int(found[3]), int(found[4])
     elif found := _YEAR_LAST.fullmatch(text):
         year, month, day = found[4], int(found[3]), int(found[1])
-        if _order(found, orders) is DateOrder.MONTH_FIRST:
+        if (stated or _order(found, orders)) is DateOrder.MONTH_FIRST:
             month, day = day, month
     elif found := _DAY_MONTH.fullmatch(text) or _MONTH_DAY.fullmatch(text):
         year, month, day = found["year"], _month(found["month"].casefold()), int(found["day"])
     else:
         raise ValueError("is not a date: write it like 2026-03-31")
-    # Two digits are read as Excel reads them.
-    century = 0 if len(year) == 4 else 2000 if int(year) < 30 else 1900
+    century = 0 if len(year) == 4 else 2000 if int(year) < 50 else 1900
     try:
         return date(century + int(year), month, day)
     except ValueError:
@@ -99,16 +98,18 @@ def _date(text: str, orders: set[DateOrder]) -> date:
 
 
 def _order(found: re.Match[str], orders: set[DateOrder]) -> DateOrder:
+    # Wherever dates are written with dots the day comes first, so 03.13.2026 is a slip and proves nothing.
+    if found[2] == ".":
+        return DateOrder.DAY_FIRST
     if len(orders) == 1:
         return next(iter(orders))
     if orders:
         raise ValueError("is in a column that mixes day-first and month-first dates: write them like 2026-03-31")
-    # Wherever dates are written with dots, the day comes first.
-    if found[2] == "." or int(found[1]) == int(found[3]) or min(int(found[1]), int(found[3])) > 12:
+    if int(found[1]) == int(found[3]) or min(int(found[1]), int(found[3])) > 12:
         return DateOrder.DAY_FIRST
     raise ValueError(
         "is ambiguous: nothing in the column tells the day from the month. Write it like 2026-03-31,"
-        " or give the date order (--date-order dmy or mdy)"
+        " or give the order: Dates on the screen, or --date-order"
     )
 
 

@@ -8,7 +8,7 @@ from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.source import Source
 from rubylab_tui.core.domain.values import ABSENT, Json, as_text, json_problem, parse_json
 from rubylab_tui.core.importing.cells import BOOLEANS, spelled
-from rubylab_tui.core.importing.choices import wordiest
+from rubylab_tui.core.importing.choices import likeliest_message
 from rubylab_tui.core.importing.columns import Role, lay_out
 from rubylab_tui.core.importing.dates import DateOrder, read_moment
 from rubylab_tui.core.importing.numbers import marks_shown, read_number
@@ -60,8 +60,8 @@ def schema_from_table(location: str) -> Json:
         values = (spelled(cell) or (cell,) for row in layout.body if _has_value(cell := row.cell(whole[0].index)))
         return _schema_of([value for (value,) in values if value is not ABSENT])
     if cells and not layout.having(Role.MESSAGE):
-        # With no column called message, the input is taken to be the one with the most different text.
-        del cells[wordiest(layout, layout.having(Role.FIELD)).path or ()]
+        # With no column called message, the input is taken to be the likeliest one.
+        del cells[likeliest_message(layout, layout.having(Role.FIELD)).path or ()]
     if not cells:
         raise RubyLabError("this table has no column of expected values", where=table.name)
     schema: Json = {"type": "object", "properties": {}, "required": []}

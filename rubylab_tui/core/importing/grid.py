@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
-from rubylab_tui.core.importing.table import Broken, Dated, Row, Valued, header_index, names, simplified
+from rubylab_tui.core.importing.table import Broken, Dated, Row, Valued, header_index, listed, names, simplified
 
 ERRORS = frozenset(("#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A", "#ERROR!"))
 KEPT_DIGITS = 15
@@ -50,34 +50,51 @@ def choose_sheet(wanted: str, sheets: Sequence[str], where: str) -> str:
     return alike[0]
 
 
-def assemble(rows: list[Row], merges: Sequence[Area], tables: Sequence[Area], message_column: str) -> list[Row]:
-    """The rows of the table, with each merged cell's value wherever it reaches."""
-    rows = _only_the_table([row for row in rows if not row.is_blank], tables, message_column)
+def assemble(
+    rows: list[Row], merges: Sequence[Area], tables: Sequence[Area], message_column: str
+) -> tuple[list[Row], list[str]]:
+    """The rows of the table, with each merged cell's value wherever it reaches, and notes on what was left out."""
+    everything = [row for row in rows if not row.is_blank]
+    rows, notes = _only_the_table(everything, tables, message_column)
     if not rows or not merges:
-        return rows
+        return rows, notes
     header = rows[header_index(rows, message_column)]
-    message = next((i for i, cell in enumerate(header.cells) if simplified(cell) == simplified(message_column)), -1)
-    numbers = [row.number or 0 for row in rows]
+    named = [index for index, cell in enumerate(header.cells) if cell.strip()]
+    message = next((index for index in named if simplified(header.cells[index]) == simplified(message_column)), -1)
+    numbers, headings = [row.number or 0 for row in rows], set()
     for area in merges:
         covered = rows[bisect_left(numbers, area.top) : bisect_right(numbers, area.bottom)]
         if not covered or covered[0].number != area.top or area.top <= (header.number or 0):
             continue
+        if named[1:] and area.left <= named[0] and named[-1] <= area.right:
+            headings.add(area.top)
+            continue
         value = covered[0].cell(area.left)
-        # A cell merged across the message is a heading or a long message, not every column's value.
+        # A long message merged across its neighbours is not their value too.
         right = area.left if area.left <= message <= area.right else min(area.right, len(header.cells) - 1)
         for row in covered:
             row.cells.extend([""] * (right + 1 - len(row.cells)))
             row.cells[area.left : right + 1] = [value] * (right + 1 - area.left)
-    return rows
+    if headings:
+        notes.append(f"Left out as headings merged across the table: {listed([f'row {n}' for n in sorted(headings)])}.")
+    return [row for row in rows if row.number not in headings], notes
 
 
-def _only_the_table(rows: list[Row], tables: Sequence[Area], message_column: str) -> list[Row]:
-    """Where a range is formatted as a table, the notes around it are not part of it."""
-    parts = [_crop(rows, area) for area in tables]
-    for part in parts:
-        if part and names(part[0], message_column):
-            return part
-    return rows if not parts or any(names(row, message_column) for row in rows) else parts[0]
+def _only_the_table(rows: list[Row], tables: Sequence[Area], message_column: str) -> tuple[list[Row], list[str]]:
+    """Where a range is formatted as a table, what is around it is not part of it."""
+    parts = [(area, part) for area in tables if (part := _crop(rows, area))]
+    chosen = [(area, part) for area, part in parts if names(part[0], message_column)]
+    if not chosen and (not parts or any(names(row, message_column) for row in rows)):
+        return rows, []
+    area, part = (chosen or parts)[0]
+    outside = [
+        row.place
+        for row in rows
+        if (row.number or 0) > area.bottom
+        or ((row.number or 0) >= area.top and any(map(str.strip, row.cells[: area.left] + row.cells[area.right + 1 :])))
+    ]
+    note = f"Only the range formatted as a table is read. Extend it to take in the cells left out in {listed(outside)}."
+    return part, [note] * bool(outside)
 
 
 def _crop(rows: list[Row], area: Area) -> list[Row]:

@@ -91,18 +91,29 @@ def merge(
                 case, stamp, mine, current, current if joining is Joining.REPLACE else old, winner
             )
             changes.append(Change(kind, merged, place, mine if kind in (Kind.CHANGED, Kind.CONFLICT) else None))
-        by_hand = name in ours and joining is not Joining.REPLACE and (old is None or old.origin is Origin.HAND)
+        by_hand = name in ours and joining is not Joining.REPLACE and _is_by_hand(ours[name][1], old)
         stamps[name] = stamp._replace(origin=Origin.HAND) if by_hand else stamp
+    # A table that gains a column of ids gives the same messages under new ones.
+    renamed = {stamp.input for name, stamp in stamps.items() if name not in ours}
     for name, (case, current) in ours.items():
         if name not in stamps:
-            kind = _fate(current, base.get(name), joining)
+            kind = _fate(
+                current,
+                base.get(name),
+                Joining.SYNC if joining is Joining.ADD and current.input in renamed else joining,
+            )
             changes.append(Change(kind, case))
             if name in base and kind is not Kind.REMOVED:
                 stamps[name] = base[name]
     cases = {change.case.id: change.case for change in changes if change.kind not in (Kind.REMOVED, Kind.SKIPPED)}
     if joining is Joining.ADD:
-        cases = {name: cases[name] for name in ours} | cases
+        cases = {name: cases[name] for name in ours if name in cases} | cases
     return Merge(changes, list(cases.values()), stamps)
+
+
+def _is_by_hand(current: Stamp, base: Stamp | None) -> bool:
+    """Another table that happens to agree with an edit, as an export does, does not make the edit its own."""
+    return base is None or base.origin is Origin.HAND or (base.origin is Origin.EARLIER and not base.same_as(current))
 
 
 def _identify(

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from rubylab_tui.core.domain import schema as schemas
+from rubylab_tui.core.domain.source import Source
 from rubylab_tui.core.domain.stamps import canonical
 from rubylab_tui.core.domain.suite import Grading
 from rubylab_tui.core.domain.values import Json, as_text, preview
@@ -11,13 +12,7 @@ from rubylab_tui.core.grading.match import has_checks
 from rubylab_tui.core.importing.columns import Layout, Role
 from rubylab_tui.core.importing.grid import ERRORS
 from rubylab_tui.core.importing.merge import Change, Kind
-from rubylab_tui.core.importing.table import Dated, Exact, Valued
-
-_LISTED = 5
-
-
-def _listed(places: Sequence[str]) -> str:
-    return ", ".join(places[:_LISTED]) + (f" and {len(places) - _LISTED:,} more" if places[_LISTED:] else "")
+from rubylab_tui.core.importing.table import Dated, Valued, listed
 
 
 def notes_on_cases(changes: Sequence[Change], grading: Grading) -> Iterator[str]:
@@ -31,7 +26,7 @@ def notes_on_cases(changes: Sequence[Change], grading: Grading) -> Iterator[str]
             places = [change.place or f"the suite's case '{change.case.id}'" for change in group]
             if len({canonical(change.case.expected_output) for change in group}) > 1:
                 at_odds.append(
-                    f"The same message has different expectations in {_listed(places)}: '{preview(message)[:60]}'"
+                    f"The same message has different expectations in {listed(places)}: '{preview(message)[:60]}'"
                 )
             else:
                 repeated += places[1:]
@@ -39,28 +34,32 @@ def notes_on_cases(changes: Sequence[Change], grading: Grading) -> Iterator[str]
     if at_odds[20:]:
         yield f"{len(at_odds) - 20:,} more messages have different expectations."
     if repeated:
-        yield f"Repeats an earlier row, and counts again: {_listed(repeated)}."
+        yield f"Repeats an earlier row, and counts again: {listed(repeated)}."
     if unchecked := [change.place for change in changes if change.place and not has_checks(change.case, grading)]:
-        yield f"Nothing to check, so ungraded: {_listed(unchecked)}."
+        yield f"Nothing to check, so ungraded: {listed(unchecked)}."
 
 
-def notes_on_cells(layout: Layout, schema: Json) -> Iterator[str]:
+def notes_on_cells(layout: Layout, source: Source, schema: Json) -> Iterator[str]:
     """A row that was passed over, and cells of text fields that may not say what their author meant."""
     if layout.totals:
         yield f"Left out as a row of totals: {layout.totals.place}. If it is a case, move it up."
-    for column in layout.having(Role.FIELD):
-        types, node = schemas.types(column.schema, schema), column.schema
+    for column in layout.having(Role.LEFT_OUT):
+        if column.path and schemas.properties(schema, schema) and column.header not in source.leave_out:
+            yield f"The column '{column.header}' is a field of the schema, and is left out."
+    for column in layout.having(Role.MESSAGE) + layout.having(Role.FIELD):
+        node = {"type": "string"} if column.role is Role.MESSAGE else column.schema
+        node = schemas.items(node, schema) or node
+        types = schemas.types(node, schema)
         if types - {"null"} != {"string"} or any(b.keys() & {"enum", "format"} for b in schemas.branches(node, schema)):
             continue
         found: defaultdict[str, list[str]] = defaultdict(list)
         for row in layout.body:
             cell = row.cell(column.index)
-            if isinstance(cell, Dated) or (isinstance(cell, Valued) and isinstance(cell.value, float)):
-                if not isinstance(cell, Exact):
-                    found["the spreadsheet holds a number or a date, so the text may not be as typed"].append(row.place)
+            if isinstance(cell, Dated) or (type(cell) is Valued and type(cell.value) in (int, float)):
+                found["a number or a date is read as text, and may have lost zeros or signs"].append(row.place)
             elif type(cell) is str and "null" in types and cell.strip().casefold() in ("null", "none"):
                 found["the word null is read as text; write <null> for null"].append(row.place)
             elif type(cell) is str and cell in ERRORS:
                 found["what looks like a formula's error is read as text"].append(row.place)
         for remark, places in found.items():
-            yield f"In the column '{column.header}', {remark}: {_listed(places)}."
+            yield f"In the column '{column.header}', {remark}: {listed(places)}."

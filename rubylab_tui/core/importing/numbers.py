@@ -27,6 +27,7 @@ class Mark(NamedTuple):
 
 def _bare(text: str) -> str:
     text = "".join(letter for letter in text if unicodedata.category(letter) != "Sc").strip()
+    text = text.removesuffix(".").removesuffix("руб").removesuffix("р").rstrip() if "р" in text else text
     if text.startswith("(") and text.endswith(")"):
         text = f"-{text[1:-1].strip()}"
     return _SPACES.sub("", text).replace("\u2212", "-").replace("\u2013", "-")
@@ -65,7 +66,8 @@ def read_number(text: str, *, marks: set[Mark], whole: bool, semicolons: bool) -
     number = next(iter(readings.values()))
     if len(set(readings.values())) > 1:
         mark = _decimal_mark("." if "." in text else ",", marks, whole, semicolons)
-        if mark is None:
+        # Nobody gives a whole number three decimals, so 25.000 is not quietly 25.
+        if mark is None or (whole and mark in text):
             first, second = sorted(readings.values())
             either = f"{first.normalize():f} or {second.normalize():f}"
             raise ValueError(f"could be {either}: drop the separator of thousands, or add a 0 to the decimals")

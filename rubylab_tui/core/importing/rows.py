@@ -72,7 +72,8 @@ class _RowReader:
         self._habits = {
             index: Habits(
                 marks=marks[index] or set().union(*marks.values()),
-                orders={DateOrder(source.date_order)} if source.date_order else orders[index],
+                orders=orders[index],
+                stated_order=DateOrder(source.date_order) if source.date_order else None,
                 semicolons=table.separator == ";",
             )
             for index in self._readers

@@ -46,6 +46,9 @@ def read_table(source: Source, advance: Advance = ignore_progress) -> Table:
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         problem = "this is an old .xls workbook, or one with a password"
         raise RubyLabError(problem, where=path.name, fix="Save it as .xlsx with no password, or as CSV.")
+    if path.suffix.lower() in (".ods", ".numbers", ".json"):
+        fix = "Write one record a line, as .jsonl." if path.suffix.lower() == ".json" else "Save it as .xlsx or CSV."
+        raise RubyLabError(f"{path.suffix} files cannot be imported", where=path.name, fix=fix)
     name = _XLSX if data.startswith(b"PK\x03\x04") else READERS.get(path.suffix.lower(), _CSV)
     if source.sheet and name != _XLSX:
         raise RubyLabError(f"this file has no sheets, so none is called '{source.sheet}'", where=path.name)

@@ -1,6 +1,6 @@
 """Rows of cells, as any source gives them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -103,3 +103,7 @@ def header_index(rows: list[Row], message_column: str) -> int:
 
 def too_many_cells(cells: int, columns: int) -> str:
     return f"it has {cells} cells for {columns} columns. Quote the cell that holds a separator"
+
+
+def listed(places: Sequence[str], most: int = 5) -> str:
+    return ", ".join(places[:most]) + (f" and {len(places) - most:,} more" if places[most:] else "")

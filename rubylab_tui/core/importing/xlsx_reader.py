@@ -74,17 +74,18 @@ class _Workbook:
             likely = [title for title in visible if len(visible) == 1 or self._has_header(sheets[title], source)]
             title = (likely or visible)[0]
             if likely[1:]:
-                notes.append(f"Only the sheet '{title}' is read. These look like cases too: {', '.join(likely[1:])}.")
+                notes.append(f"Also like cases, and not read: the sheet {', '.join(likely[1:])}.")
         sheet = sheets[title]
         parser, rows = self._parse(sheet, advance)
         body = list(rows)
         merges = [_area(merge.ref) for merge in parser.merged_cells.mergeCell] if parser.merged_cells else []
+        body, left_out = grid.assemble(body, merges, list(self._tables(sheet)), source.message_column)
         return Table(
             name=f"{self._name}, sheet '{title}'" if len(sheets) > 1 else self._name,
-            rows=grid.assemble(body, merges, list(self._tables(sheet)), source.message_column),
+            rows=body,
             sheet=title,
             sheets=tuple(sheets),
-            notes=tuple(notes),
+            notes=(*notes, *left_out),
         )
 
     def _has_header(self, sheet: Any, source: Source) -> bool:

@@ -96,6 +96,8 @@ def prepare(request: Import, table: Table | None = None, advance: Advance = igno
     try:
         check_layout(layout, request.source, schema, table.name)
     except RubyLabError as error:
+        if others := [sheet for sheet in table.sheets if sheet != table.sheet]:
+            error.fix += f" Or choose another sheet with --sheet: {', '.join(others)}."
         return replace(preview, refusal=error)
     read, label = files.workspace.read, files.workspace.label
     seen = {path: read(path) for path in (files.cases, files.stamps, files.settings)}
@@ -114,20 +116,27 @@ def prepare(request: Import, table: Table | None = None, advance: Advance = igno
             raise
         existing, base = (), {}
     source, before = _as_remembered(request.source, table), parse_source(settings, files.settings, "")
+    notes = list(table.notes)
     if before is None or not _is_same_table(located(before), source):
         base = {
-            name: stamp._replace(origin=Origin.EARLIER) if stamp.origin is Origin.SOURCE else stamp
+            name: stamp._replace(origin=Origin.EARLIER)
             for name, stamp in base.items()
+            if stamp.origin is not Origin.HAND
         }
+        if before and existing and request.joining is not Joining.REPLACE:
+            earlier = before.location if before.is_link else Path(before.location).name
+            notes.append(
+                f"Sync will now read this table instead of {earlier}. To drop that one's other cases, replace them all."
+            )
     mode = request.mode
-    others = any(case.id not in base or base[case.id].origin is not Origin.SOURCE for case in existing)
-    if mode and mode is not grading.mode and others and request.joining is not Joining.REPLACE:
+    has_others = any(case.id not in base or base[case.id].origin is not Origin.SOURCE for case in existing)
+    if mode and mode is not grading.mode and has_others and request.joining is not Joining.REPLACE:
         source, mode = replace(source, mode=mode), None
     cases = [replace(case, mode=case.mode or source.mode) for case in reading.cases] if source.mode else reading.cases
     advance("Comparing with the suite", 0.3)
     merged = merge(cases, reading.places, existing, base, request.joining, request.winner)
     advance("Comparing with the suite", 0.7)
-    notes = [*table.notes, *notes_on_cases(merged.changes, grading), *notes_on_cells(layout, schema)]
+    notes += [*notes_on_cases(merged.changes, grading), *notes_on_cells(layout, source, schema)]
     texts = {
         files.cases: format_cases(merged.cases),
         files.stamps: format_stamps(merged.stamps),

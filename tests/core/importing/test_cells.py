@@ -30,7 +30,11 @@ def column(bench, schema, cells, separator=",", **options):
         (TEXT, ["007", "12e400", "1,5", "nan", "NO", "null", " a ", "<json>b"], None),
         (TEXT, ["<empty>", '<json>"<null>"'], ["", "<null>"]),
         ({"type": ["string", "null"]}, ["<null>", "null"], [None, "null"]),
-        (NUMBER, ["1,5", "1 234,50", "1\u00a0234", "−2", "1,234", "12,00 ₽"], [1.5, 1234.5, 1234, -2, 1.234, 12]),
+        (
+            NUMBER,
+            ["1,5", "1 234,50", "1\u00a0234", "−2", "1,234", "12,00 ₽", "5 руб."],
+            [1.5, 1234.5, 1234, -2, 1.234, 12, 5],
+        ),
         (NUMBER, ["$1,234.50", "1,234", "(3)", "1e-3", ".5"], [1234.5, 1234, -3, 0.001, 0.5]),
         (NUMBER, ["1.234,5", "1.234"], [1234.5, 1234]),
         (NUMBER, ["1.234", "0.125"], [1.234, 0.125]),
@@ -40,6 +44,7 @@ def column(bench, schema, cells, separator=",", **options):
         (DATE, ["01/02/2026", "13/02/2026"], ["2026-02-01", "2026-02-13"]),
         (DATE, ["1/2/26", "2/13/26 0:00"], ["2026-01-02", "2026-02-13"]),
         (DATE, ["01.02.2026", "2026-2-1", "1 февраля 2026 г.", "Feb 1, 2026", "1-Feb-26"], ["2026-02-01"] * 5),
+        (DATE, ["31.12.35", "01.01.65"], ["2035-12-31", "1965-01-01"]),
         (MOMENT, ["01.02.2026 9:05", "2026-02-01T09:05:00Z"], ["2026-02-01T09:05:00", "2026-02-01T09:05:00Z"]),
         (
             {"type": "array", "items": TEXT},
@@ -74,7 +79,10 @@ def test_the_schema_types_each_cell(bench, schema, cells, values):
         (DATE, ["13/02/2026", "02/13/2026"], ",", "mixes day-first and month-first"),
         (DATE, ["31.02.2026"], ",", "is not a day of the calendar"),
         (DATE, ["01.02.2026 10:30"], ",", "has a time of day"),
-        ({"type": "array", "items": NUMBER}, ["1,5"], ",", "could be one number or two"),
+        ({"type": "array", "items": NUMBER}, ["1,5"], ",", "in a number or between two"),
+        ({"type": "array", "items": NUMBER}, ["1,5, 2,5"], ",", "in a number or between two"),
+        (INTEGER, ["25.000"], ";", "could be 25 or 25000"),
+        (DATE, ["03.13.2026", "01.02.2026"], ",", "is not a day of the calendar"),
         ({"type": "object"}, ["{'a': 1}"], ",", "is not valid JSON"),
     ],
 )

@@ -135,3 +135,17 @@ def test_a_last_row_of_totals_is_left_out_and_said_to_be(bench):
         ["Left out as a row of totals: row 4. If it is a case, move it up."],
     )
     assert len(preview_of(bench, "message,intent,sum\na,x,1\nTotal,ask_total,1\n").merge.cases) == 2
+
+
+@pytest.mark.parametrize("labels", [("да", "нет"), ("ИСТИНА", "ЛОЖЬ"), ("Где моя карта?", "delivery")])
+def test_one_russian_column_among_english_text_is_read_as_russian_and_shown(bench, labels):
+    rows = [
+        f"I have been waiting for card number {number} since last week;{labels[number % 2]}" for number in range(50)
+    ]
+    preview = preview_of(bench, "\r\n".join(["message;intent", *rows]).encode("cp1251"))
+    assert {case.expected_output["intent"] for case in preview.merge.cases} == set(labels)
+    assert f"row 2 says '{labels[0]}'" in preview.notes[0]
+
+
+def test_a_stray_quote_that_swallows_rows_is_pointed_out(bench):
+    assert "stray quote" in preview_of(bench, 'message,intent\n"one,a\ntwo,b\n5 inch",c\n').notes[0]

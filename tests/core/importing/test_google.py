@@ -82,7 +82,13 @@ def test_a_sign_in_page_is_not_a_table(bench, google, ending):
 def test_a_published_link_needs_no_sign_in(bench, google, robot):
     google.shared_by_link = True
     assert read(bench, "https://docs.google.com/spreadsheets/d/e/2PACX-a/pubhtml?gid=42") == SECOND
-    assert google.paths == ["/docs.google.com/spreadsheets/d/e/2PACX-a/pub?output=csv&gid=42"]
+    assert google.paths[0] == "/docs.google.com/spreadsheets/d/e/2PACX-a/pub?output=csv&gid=42"
+
+
+def test_a_link_from_the_address_bar_gives_values_and_not_their_rounded_text(bench, google, either_way):
+    google.tabs[1].rows = [["message", "sum"], ["a", Shown("1,23", 1.2345)]]
+    bench.agent(schema=fields(sum={"type": "number"}))
+    assert read(bench, f"{LINK}?gid=42#gid=42") == [("a", {"sum": 1.2345})]
 
 
 def test_the_api_gives_values_dates_merges_and_tables(bench, google, robot):

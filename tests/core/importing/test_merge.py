@@ -153,3 +153,17 @@ def test_a_suite_edited_after_the_preview_is_not_overwritten(bench):
     by_hand(bench, "a", tags=("mine",))
     with pytest.raises(RubyLabError, match="changed after"):
         commit(preview)
+
+
+def test_an_edit_by_hand_stays_one_after_its_export_is_imported(bench):
+    imported(bench, table("a,1"))
+    by_hand(bench, "a", expected_output={"intent": "mine"})
+    assert "instead of table.csv" in preview_of(bench, table("a,mine"), "export.csv").notes[0]
+    imported(bench, None, "export.csv")
+    assert kinds(preview_of(bench, table("a,1"))) == {"a": "conflict"}
+
+
+def test_trimming_a_message_keeps_its_id_and_a_new_column_of_ids_doubles_nothing(bench):
+    (before,) = imported(bench, table("a ,1"))
+    assert [(line["id"], line["input"]) for line in imported(bench, table("a,1"))] == [(before["id"], "a")]
+    assert [line["id"] for line in imported(bench, "id,message,intent\nfirst,a,1", id_column="id")] == ["first"]

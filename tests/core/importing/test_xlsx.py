@@ -41,6 +41,7 @@ def test_typed_cells_meet_the_schema(bench):
     )
     expected = {"code": "007", "sum": 0.3, "count": 3, "ok": True, "day": "2026-02-01", "at": "2026-02-01T12:00:00"}
     assert repr(pairs(imported(bench, workbook(fill), "t.xlsx"))) == repr([("42", expected)])
+    assert [note.split("'")[1] for note in preview_of(bench, None, "t.xlsx").notes] == ["message", "code"]
 
 
 @pytest.mark.parametrize(
@@ -112,6 +113,7 @@ def test_only_a_range_formatted_as_a_table_is_read(bench):
         sheet.write("C9", "a note below it")
 
     assert intents(bench, workbook(fill)) == [("a", "x"), ("b", "y")]
+    assert "left out in row 4, row 6, row 9" in preview_of(bench, None, "t.xlsx").notes[0]
     with pytest.raises(RubyLabError, match="row 5, column 'message': the message is empty"):
         imported(bench, sheet_of(*THREE, [None, "a note below it"]), "t.xlsx")
 
@@ -122,6 +124,7 @@ def test_a_cell_merged_down_has_its_value_in_every_row(bench):
         sheet.write_row("A2", HEADER)
         sheet.write_column("A3", ["a", "b", "c", "d"])
         sheet.merge_range("B3:B5", "x")
+        sheet.merge_range("A7:B7", "A heading")
 
     assert intents(bench, workbook(fill)) == [("a", "x"), ("b", "x"), ("c", "x"), ("d", None)]
 

@@ -65,8 +65,8 @@ def read_through_api(link: Link, source: Source, advance: Advance) -> Table:
         _area(each["range"], "footerColorStyle" in each.get("rowsProperties", {})) for each in tab.get("tables", ())
     ]
     merges = [_area(merge, False) for merge in tab.get("merges", ())]
-    rows = grid.assemble(rows, merges, tables, source.message_column)
-    return Table(name=f"{NAME} '{title}'", rows=rows, sheet=title, sheets=tuple(tabs))
+    rows, notes = grid.assemble(rows, merges, tables, source.message_column)
+    return Table(name=f"{NAME} '{title}'", rows=rows, sheet=title, sheets=tuple(tabs), notes=tuple(notes))
 
 
 def _choose(tabs: dict[str, Json], link: Link, source: Source) -> str:

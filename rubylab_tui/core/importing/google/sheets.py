@@ -15,7 +15,7 @@ from rubylab_tui.core.importing.table import Advance, Row, Table
 from rubylab_tui.core.importing.xlsx_reader import read_xlsx
 
 _TYPES = {"csv": "text/csv", "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"}
-_AS_SHOWN = "Read as the sheet shows it, so a merged cell counts only in its first row. Name the sheet to avoid that."
+_AS_SHOWN = "Numbers are rounded as the sheet shows them, and merged cells are not filled. Name the sheet, or sign in."
 
 
 def read_sheet(source: Source, advance: Advance) -> Table:
@@ -46,11 +46,30 @@ def _read_shared(link: Link, source: Source, advance: Advance) -> Table | None:
     if (data := _download(link, "csv", link.gid)) is None:
         return None
     table = read_csv(data, NAME, replace(source, encoding="utf-8"), advance, separator=",")
+    if (workbook := _download(link, "xlsx", None)) and (same := _same_sheet(workbook, table, source, advance)):
+        return same
     rows = [
         Row(row.number, [grid.error_cell(cell) if cell in grid.ERRORS else cell for cell in row.cells])
         for row in table.rows
     ]
     return Table(name=NAME, rows=rows, notes=(_AS_SHOWN,))
+
+
+def _same_sheet(workbook: bytes, shown: Table, source: Source, advance: Advance) -> Table | None:
+    """The one sheet of the workbook that has the rows and the text of the tab as it is shown."""
+    texts = {row.number: row for row in shown.rows}
+
+    def agrees(table: Table) -> bool:
+        return [row.number for row in table.rows] == list(texts) and all(
+            type(cell) is not str or texts[row.number].cell(index) in (cell, "")
+            for row in table.rows
+            for index, cell in enumerate(row.cells)
+        )
+
+    first = read_xlsx(workbook, NAME, source, advance)
+    others = (read_xlsx(workbook, NAME, replace(source, sheet=name), advance) for name in first.sheets)
+    alike = list(filter(agrees, others if first.sheets[1:] else [first]))
+    return alike[0] if len(alike) == 1 else None
 
 
 def _download(link: Link, kind: str, gid: int | None) -> bytes | None:
