@@ -3,20 +3,8 @@
 import enum
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
 
-from rubylab_tui.core.domain.result import Status
-
-
-class Scored(Protocol):
-    @property
-    def case_id(self) -> str: ...
-
-    @property
-    def status(self) -> Status: ...
-
-    @property
-    def score(self) -> float | None: ...
+from rubylab_tui.core.domain.result import Scored, Status
 
 
 class Standing(enum.Enum):

@@ -2,10 +2,11 @@
 
 import enum
 from dataclasses import dataclass
+from typing import Protocol
 
 from rubylab_tui.core.domain.attempt import Answer, Event, Reason
 from rubylab_tui.core.domain.suite import Case
-from rubylab_tui.core.domain.values import ABSENT, Json
+from rubylab_tui.core.domain.values import ABSENT, Json, dotted
 
 
 class Status(enum.StrEnum):
@@ -29,9 +30,26 @@ class Status(enum.StrEnum):
 UNFINISHED = (Status.QUEUED, Status.RUNNING, Status.CANCELLED)
 
 
+class Scored(Protocol):
+    """As much of a trial as statistics need."""
+
+    @property
+    def case_id(self) -> str: ...
+
+    @property
+    def status(self) -> Status: ...
+
+    @property
+    def score(self) -> float | None: ...
+
+    @property
+    def seconds(self) -> float | None: ...
+
+
 class Flag(enum.StrEnum):
     SCHEMA = "schema_violation"
     STUCK = "stuck"
+    FLAKY = "flaky"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,6 +66,12 @@ class Verdict:
     score: float | None = None
     differences: tuple[Difference, ...] = ()
     schema_problem: str | None = None
+
+    @property
+    def summary(self) -> str:
+        """The fields that differ, or else the reason."""
+        fields = ", ".join(dotted(difference.path) or "output" for difference in self.differences[:20])
+        return fields or (self.reason or "").replace("_", " ")
 
     @property
     def flags(self) -> tuple[Flag, ...]:
@@ -94,3 +118,7 @@ class Result:
     @property
     def score(self) -> float | None:
         return self.verdict.score
+
+    @property
+    def seconds(self) -> float | None:
+        return self.answer.seconds

@@ -1,7 +1,7 @@
 """One pass of one agent over a suite's cases."""
 
 import enum
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.provider import credits_of
@@ -23,6 +23,8 @@ class Snapshot:
 
     agent: Agent
     grading: Grading
+    code: dict[str, str] = field(default_factory=dict)
+    """The hash of each file that a python agent loaded."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,12 +39,15 @@ class RunOptions:
     budget: float | None = None
     """In credits."""
     retry_of: int | None = None
+    by_outcome: bool = False
+    """Its cases were picked from results, so it cannot be called better or worse than another run."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Plan:
     """A run that has not started."""
 
+    suite_agent: str
     suite: str
     snapshot: Snapshot
     cases: tuple[Case, ...]
@@ -69,6 +74,9 @@ class Spend:
     calls: int = 0
     unpriced_calls: int = 0
     abandoned_calls: int = 0
+
+    def __add__(self, other: "Spend") -> "Spend":
+        return Spend(**{name: value + getattr(other, name) for name, value in asdict(self).items()})
 
     @property
     def cost_usd(self) -> float | None:
@@ -114,6 +122,8 @@ class Totals:
 class Run:
     id: int
     agent: str
+    suite_agent: str
+    """Whose suite it is. In an experiment that may be another agent."""
     suite: str
     model: str | None
     status: RunStatus
@@ -127,6 +137,11 @@ class Run:
     """As of this reading, a trial that last showed life by this time is stuck."""
     totals: Totals
     spend: Spend
+    cost_per_trial: float | None
+    """What an answer cost, in USD. A regraded run is charged nothing, and has this from the run that paid."""
+    experiment: int | None = None
+    answers_of: int | None = None
+    """The run whose outputs this one grades again."""
 
     @property
     def cost_usd(self) -> float | None:
@@ -143,3 +158,13 @@ class Run:
     def is_stuck(self, trial: Result | ResultRow) -> bool:
         active_at = trial.active_at
         return self.status is RunStatus.RUNNING and active_at is not None and active_at <= self.quiet_since
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A run with everything in it, from the store or from a file. `name` is what to call it."""
+
+    name: str
+    run: Run
+    snapshot: Snapshot
+    results: list[Result]

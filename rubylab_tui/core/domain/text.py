@@ -20,3 +20,8 @@ def visible(text: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def clipped(text: str, length: int) -> str:
+    """With the cut marked."""
+    return text if len(text) <= length else f"{text[:length]} … [cut: {len(text) - length:,} more characters]"

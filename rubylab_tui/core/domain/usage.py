@@ -31,6 +31,8 @@ class Estimate:
     trials: int
     cost_usd: float
     past_trials: int
+    unknown_trials: int
+    """Those of `trials` that no earlier run says anything about, and that are not in the cost."""
 
     @property
     def is_large(self) -> bool:

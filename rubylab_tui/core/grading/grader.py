@@ -1,6 +1,9 @@
 """Turns an answer into a verdict."""
 
+from dataclasses import replace
+
 from rubylab_tui.core.domain.attempt import Answer, Fault, Reason
+from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Status, Verdict
 from rubylab_tui.core.domain.suite import Case, Grading
 from rubylab_tui.core.domain.values import Json
@@ -12,6 +15,15 @@ class Grader:
     def __init__(self, grading: Grading, schema: Json) -> None:
         self._grading = grading
         self._schema = None if schema is None else SchemaCheck(schema)
+
+    def grade_or_record(self, case: Case, answer: Answer) -> tuple[Answer, Verdict]:
+        """A grader's trouble is a record, not a low score. The output is kept for grading again."""
+        try:
+            return answer, self.grade(case, answer)
+        except Exception as error:  # noqa: BLE001
+            message = str(error) if isinstance(error, RubyLabError) else f"The grader failed: {error!r}"
+            answer = replace(answer, problem=Reason.GRADER_ERROR, message=message)
+            return answer, self.grade(case, answer)
 
     def grade(self, case: Case, answer: Answer) -> Verdict:
         problem = answer.problem

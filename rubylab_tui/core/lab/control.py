@@ -2,10 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.run import Plan, Run, RunOptions, RunStatus
+from rubylab_tui.core.domain.run import Plan, Run, RunOptions, RunStatus, Spend
 from rubylab_tui.core.domain.usage import Estimate
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.lab.history import History
@@ -13,6 +13,7 @@ from rubylab_tui.core.running.budget import Budget, BudgetError
 from rubylab_tui.core.running.code import changed_file
 from rubylab_tui.core.running.plan import make_plan
 from rubylab_tui.core.running.runner import Runner, Tried
+from rubylab_tui.core.running.variants import plan_variants
 from rubylab_tui.core.store import changes, run_queries, usage_queries
 from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.workspace.agents import load_agent
@@ -36,11 +37,17 @@ class Control:
     async def plan(self, agent: str, suite: str, options: RunOptions) -> Plan:
         return await asyncio.to_thread(make_plan, self._workspace, agent, suite, options)
 
-    async def estimate(self, plan: Plan) -> Estimate | None:
-        return await self._store.read(usage_queries.estimate, plan)
+    async def plan_experiment(
+        self, agents: Sequence[str], suite: str, varied: dict[str, list[Json]], options: RunOptions
+    ) -> list[Plan]:
+        return await asyncio.to_thread(plan_variants, self._workspace, agents, suite, varied, options)
 
-    async def start(self, plan: Plan) -> int:
-        return await self._runner.start(plan)
+    async def estimate(self, *plans: Plan) -> Estimate:
+        return await self._store.read(usage_queries.estimate, plans)
+
+    async def start(self, *plans: Plan) -> int:
+        """The number of the new run, or of the first of an experiment's."""
+        return (await self._runner.start(plans))[0]
 
     async def wait(self, run_id: int, seconds: float | None = None) -> bool:
         """Whether a run of this process has ended, after waiting at most that long for it."""
@@ -65,46 +72,56 @@ class Control:
         self._runner.cancel_all()
 
     async def cancel(self, run_id: int) -> None:
-        """Asks whichever process owns the run, and waits until it has stopped."""
-        run = await self._history.run(run_id)
-        if run.status is not RunStatus.RUNNING:
-            raise RubyLabError(f"run {run_id} is {run.status}, so there is nothing to cancel")
-        await self._runner.write(changes.update_run, run_id, cancel_requested=True)
-        await self._owner_has(run_id, lambda: self._has_stopped(run_id))
+        """Asks whichever process owns the run, and waits until it has stopped, with its experiment if it has one."""
+        group = await self._history.together_with(run_id)
+        if not (live := [run.id for run in group if run.status is RunStatus.RUNNING]):
+            status = next(run.status for run in group if run.id == run_id)
+            raise RubyLabError(f"run {run_id} is {status}, so there is nothing to cancel")
+        for each in live:
+            await self._runner.write(changes.update_run, each, cancel_requested=True)
+        for each in live:
+            await self._owner_has(each, self._has_stopped)
 
     async def retry_stuck(self, run_id: int, budget: float | None = None) -> int:
-        """Requeues the stuck trials of a live run, or resumes a stopped one here. Returns how many trials."""
-        run = await self._history.run(run_id)
-        if run.status is RunStatus.COMPLETED:
-            fix = "To try its failures again, retry the failed." if run.totals.failed or run.totals.errors else ""
+        """Requeues the stuck trials of a live run or experiment, or resumes a stopped one. Returns how many trials."""
+        group = await self._history.together_with(run_id)
+        if live := [run for run in group if run.status is RunStatus.RUNNING]:
+            if budget is not None:
+                raise RubyLabError(f"the budget of run {run_id} cannot change while it runs", fix="Cancel it first.")
+            return await self._requeue(run_id, live)
+        if not (stopped := [run for run in group if run.can_resume and (run.id == run_id or not run.hidden)]):
+            failed = any(run.totals.failed or run.totals.errors for run in group)
+            fix = "To try its failures again, retry the failed." if failed else ""
             raise RubyLabError(f"run {run_id} is completed: every trial has a result", fix=fix)
-        if run.status is not RunStatus.RUNNING:
-            await self._resume(run, budget)
-            return run.totals.total - run.totals.finished
-        if budget is not None:
-            raise RubyLabError(f"the budget of run {run_id} cannot change while it runs", fix="Cancel it first.")
-        if not run.totals.stuck:
-            waiting = f", and {run.totals.waiting:,} only wait for the provider" if run.totals.waiting else ""
+        limit = stopped[0].options.budget if budget is None else budget
+        await self._resume(stopped, Budget(limit, sum((run.spend for run in group), Spend())))
+        return sum(run.totals.total - run.totals.finished for run in stopped)
+
+    async def _requeue(self, run_id: int, live: list[Run]) -> int:
+        if not (stuck := [run for run in live if run.totals.stuck]):
+            waiting = sum(run.totals.waiting for run in live)
             raise RubyLabError(
-                f"run {run_id} is healthy: no trial has been silent for {self._history.stuck_after:g} s{waiting}",
+                f"run {run_id} is healthy: no trial has been silent for {self._history.stuck_after:g} s"
+                + (f", and {waiting:,} only wait for the provider" if waiting else ""),
                 fix="To start its running trials again all the same, cancel it and then resume it.",
             )
-        await self._runner.write(changes.update_run, run_id, requeue_before=time.time() - self._history.stuck_after)
-        await self._owner_has(run_id, lambda: self._has_requeued(run_id))
-        return run.totals.stuck
+        for run in stuck:
+            await self._runner.write(changes.update_run, run.id, requeue_before=run.quiet_since)
+            await self._owner_has(run.id, self._has_requeued)
+        return sum(run.totals.stuck for run in stuck)
 
-    async def _resume(self, run: Run, limit: float | None) -> None:
-        budget = Budget(run.options.budget if limit is None else limit, run.spend)
+    async def _resume(self, runs: list[Run], budget: Budget) -> None:
         if reason := budget.reason_to_stop:
             raise BudgetError(reason.problem, fix="Resume with a larger --budget, or with --budget inf for none.")
-        code = (await self._store.read(run_queries.run_row, run.id)).code
-        if file := changed_file(self._workspace.root, code):
-            raise RubyLabError(
-                f"this code changed after run {run.id} loaded it",
-                where=file,
-                fix="One run never mixes two agents: start a new run, or undo the change.",
-            )
-        await self._runner.resume(run.id, await self._history.snapshot(run.id), run.options, budget)
+        frozen = [(run, await self._history.snapshot(run.id)) for run in runs]
+        for run, snapshot in frozen:
+            if file := changed_file(self._workspace.root, snapshot.code):
+                raise RubyLabError(
+                    f"this code changed after run {run.id} loaded it",
+                    where=file,
+                    fix="One run never mixes two agents: start a new run, or undo the change.",
+                )
+        await self._runner.resume(frozen, budget)
 
     async def _has_stopped(self, run_id: int) -> bool:
         return (await self._history.run(run_id)).status is not RunStatus.RUNNING
@@ -112,9 +129,9 @@ class Control:
     async def _has_requeued(self, run_id: int) -> bool:
         return (await self._store.read(run_queries.requests, run_id))[1] is None or await self._has_stopped(run_id)
 
-    async def _owner_has(self, run_id: int, done: Callable[[], Awaitable[bool]]) -> None:
+    async def _owner_has(self, run_id: int, done: Callable[[int], Awaitable[bool]]) -> None:
         give_up = time.monotonic() + _OWNER_SECONDS
-        while not await done():
+        while not await done(run_id):
             if time.monotonic() > give_up:
                 raise RubyLabError(
                     f"the process that runs run {run_id} has not answered for {_OWNER_SECONDS:g} s",

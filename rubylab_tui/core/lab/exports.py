@@ -1,27 +1,53 @@
-"""Writes a suite's cases to a file."""
+"""Writes a suite's cases, a run or an experiment to a file."""
 
+import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
+from rubylab_tui.core.analysis.insights import suspect_labels
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.lab.imports import remembered_source
+from rubylab_tui.core.lab.lab import Lab
 from rubylab_tui.core.reports.case_tables import cases_as_file
+from rubylab_tui.core.reports.formats import FORMATS, Report
+from rubylab_tui.core.reports.outline import experiment_outline, run_outline
 from rubylab_tui.core.workspace.agents import agent_names, load_agent
 from rubylab_tui.core.workspace.root import Workspace, write_atomically
 from rubylab_tui.core.workspace.suite_editing import SuiteFiles
 from rubylab_tui.core.workspace.suites import load_grading, suite_names
 
 
-def export_cases(files: SuiteFiles, cases: Sequence[Case], path: Path, *, force: bool = False) -> None:
-    """Replaces a file, unless it is one that a suite lives in or comes from."""
-    workspace = files.workspace
+async def export_run(lab: Lab, run_id: int, path: Path, *, as_experiment: bool = False, force: bool = False) -> None:
+    if path.suffix.lower() not in FORMATS:
+        raise RubyLabError("a run cannot be written in this format", where=path.name, fix=f"Use {', '.join(FORMATS)}.")
+    _check_may_replace(lab.workspace, path, force)
+    if as_experiment:
+        ranking = await lab.findings.ranking(await lab.history.together_with(run_id))
+        if not ranking.variants:
+            raise RubyLabError("every run of this experiment is hidden")
+        records = {f"{each.letter}: {each.label}": await lab.history.record(each.run.id) for each in ranking.variants}
+        results = list(records.values())
+        outline = experiment_outline(ranking, results, suspect_labels([record.results for record in results]))
+    else:
+        records = {"": await lab.history.record(run_id)}
+        outline = run_outline(records[""])
+    write_atomically(path, await asyncio.to_thread(FORMATS[path.suffix.lower()], Report(outline, records)))
+
+
+def _check_may_replace(workspace: Workspace, path: Path, force: bool) -> None:
+    """An export replaces a file, unless it is one that a suite lives in or comes from."""
     if path.exists() and not force and (suite := _suite_needing(workspace, path)):
         raise RubyLabError(
             f"the suite {suite} lives in this file or comes from it",
             where=str(path),
             fix="Choose another name, or pass --force to overwrite it.",
         )
+
+
+def export_cases(files: SuiteFiles, cases: Sequence[Case], path: Path, *, force: bool = False) -> None:
+    workspace = files.workspace
+    _check_may_replace(workspace, path, force)
     schema, grading = load_agent(workspace, files.agent).schema, load_grading(workspace, files.agent, files.name)
     write_atomically(path, cases_as_file(cases, schema, grading, path))
 

@@ -1,5 +1,6 @@
 """What runs have produced."""
 
+import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from dataclasses import dataclass, replace
 from rubylab_tui.core.analysis.retries import Standing, latest_standings, standings
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Result, ResultRow
-from rubylab_tui.core.domain.run import Run, RunStatus, Snapshot, Spend
+from rubylab_tui.core.domain.run import Record, Run, RunStatus, Snapshot, Spend
 from rubylab_tui.core.domain.usage import UsageReport
 from rubylab_tui.core.domain.values import encodable
 from rubylab_tui.core.running.runner import Runner
@@ -55,6 +56,24 @@ class History:
         if not (name.isascii() and name.isdecimal() and len(name) < 16):
             raise RubyLabError(f"'{name}' is not a run", fix="Give a run's number, or `last`.")
         return int(name)
+
+    async def find_among_experiments(self, name: str) -> tuple[int, bool]:
+        """As `find`, where `e3` may name experiment 3: a run's number, and whether its experiment was meant."""
+        if not (found := re.fullmatch("[eE]([0-9]{1,15})", name)):
+            return await self.find(name), False
+        if run_ids := await self._store.read(run_queries.experiment_run_ids, int(found[1])):
+            return run_ids[0], True
+        raise RubyLabError(f"there is no experiment {found[1]}", fix="`rubylab runs` shows each run's experiment.")
+
+    async def together_with(self, run_id: int) -> list[Run]:
+        """The runs of its experiment, in order, or else the run alone."""
+        run = await self.run(run_id)
+        if run.experiment is None:
+            return [run]
+        return [await self.run(each) for each in await self._store.read(run_queries.experiment_run_ids, run.experiment)]
+
+    async def record(self, run_id: int) -> Record:
+        return Record(f"run {run_id}", await self.run(run_id), await self.snapshot(run_id), await self.results(run_id))
 
     async def run(self, run_id: int) -> Run:
         return await self._settled(await self._store.read(run_queries.get_run, run_id, self._quiet_since()))

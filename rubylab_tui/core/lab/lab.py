@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from rubylab_tui.core.lab.catalog import Catalog
 from rubylab_tui.core.lab.control import Control
+from rubylab_tui.core.lab.findings import Findings
 from rubylab_tui.core.lab.history import History
+from rubylab_tui.core.lab.regrading import Regrading
 from rubylab_tui.core.lab.retries import Retries
 from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store.database import Store
@@ -20,6 +22,8 @@ class Lab:
     history: History
     control: Control
     retries: Retries
+    findings: Findings
+    regrading: Regrading
 
 
 @asynccontextmanager
@@ -33,5 +37,11 @@ async def open_lab(workspace: Workspace) -> AsyncIterator[Lab]:
         closing.push_async_callback(runner.close)
         catalog, history = Catalog(workspace, store, runner), History(workspace, store, runner)
         yield Lab(
-            workspace, catalog, history, Control(workspace, store, runner, history), Retries(workspace, store, catalog)
+            workspace=workspace,
+            catalog=catalog,
+            history=history,
+            control=Control(workspace, store, runner, history),
+            retries=Retries(workspace, store, catalog),
+            findings=Findings(store, history),
+            regrading=Regrading(workspace, store, runner, catalog, history),
         )

@@ -38,7 +38,7 @@ class Retries:
         if not failed:
             so_far = " yet: it is still running" if parent.status is RunStatus.RUNNING else ""
             raise RubyLabError(f"run {parent.id} has no failed or errored case to retry{so_far}")
-        suite = await self._catalog.suite(parent.agent, parent.suite)
+        suite = await self._catalog.suite(parent.suite_agent, parent.suite)
         if not (remaining := [case.id for case in suite.cases if case.id in failed]):
             raise RubyLabError(f"the cases that failed in run {parent.id} are no longer here", where=suite.file)
         return await self._plan(parent, remaining, budget)
@@ -59,12 +59,12 @@ class Retries:
     async def _untried(self, run: Run) -> list[str]:
         """The suite's cases, as they are now, that the agent as it is now has not answered and is not answering."""
         now = _behaviour(await asyncio.to_thread(load_agent, self._workspace, run.agent, run.options.overrides))
-        cases = (await self._catalog.suite(run.agent, run.suite)).cases
+        cases = (await self._catalog.suite(run.suite_agent, run.suite)).cases
         left = await asyncio.to_thread(lambda: {digest(encode_case(case)): case.id for case in cases})
 
         def strike_off_tried(transaction: Transaction) -> None:
             same: dict[str, bool] = {}
-            for row in run_queries.run_rows(transaction, run.agent, run.suite, hidden=True):
+            for row in run_queries.run_rows(transaction, run.suite_agent, run.suite, hidden=True):
                 if not left:
                     return
                 if row.agent_hash not in same:
@@ -85,5 +85,7 @@ class Retries:
 
     async def _plan(self, parent: Run, ids: list[str], budget: float | None) -> Plan:
         options = parent.options if budget is None else replace(parent.options, budget=budget)
-        options = replace(options, only=frozenset(ids), note="", retry_of=parent.id)
-        return await asyncio.to_thread(make_plan, self._workspace, parent.agent, parent.suite, options)
+        options = replace(options, only=frozenset(ids), note="", retry_of=parent.id, by_outcome=True)
+        return await asyncio.to_thread(
+            make_plan, self._workspace, parent.agent, parent.suite, options, parent.suite_agent
+        )

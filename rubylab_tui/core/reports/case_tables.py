@@ -1,7 +1,5 @@
 """A suite's cases as a table that imports back to the same cases, with no cell that a spreadsheet would run."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,14 +12,13 @@ from rubylab_tui.core.domain.values import ABSENT, Json, as_text, to_json
 from rubylab_tui.core.importing.cells import JSON_MARK, SPELLINGS, FieldReader, Habits, spelled, split_list
 from rubylab_tui.core.importing.columns import WHOLE_COLUMN, Role, field_of
 from rubylab_tui.core.importing.table import simplified
+from rubylab_tui.core.reports.spreadsheets import FORMULA, XLSX_CELL_LENGTH, csv_bytes, xlsx_bytes, xlsx_length
 from rubylab_tui.core.workspace.case_lines import format_cases
 
 FieldPath = tuple[str, ...]
-_XLSX_CELL_LENGTH = 32_767
 _NO_HABITS = Habits(marks=set(), orders=set(), semicolons=False)
 # What a file of cells cannot carry as it is: control characters, lone surrogates, and XLSX's own escapes.
 _FRAGILE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_x[0-9A-Fa-f]{4}_|x005F_")
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|\t")
 
 
 def cases_as_file(cases: Sequence[Case], schema: Json, grading: Grading, path: Path) -> bytes:
@@ -34,10 +31,7 @@ def cases_as_file(cases: Sequence[Case], schema: Json, grading: Grading, path: P
     rows = _Sheet(cases, schema, grading, typed=suffix == ".xlsx").rows()
     if suffix == ".xlsx":
         return _as_xlsx(list(rows))
-    text = io.StringIO()
-    csv.writer(text, delimiter="," if suffix == ".csv" else "\t", quoting=csv.QUOTE_ALL).writerows(rows)
-    # Without the mark, Excel reads UTF-8 as the local code page. Quotes keep its other separator inside the cells.
-    return text.getvalue().encode("utf-8-sig")
+    return csv_bytes(rows, "," if suffix == ".csv" else "\t")
 
 
 class _Sheet:
@@ -67,7 +61,7 @@ class _Sheet:
             header = ".".join(here)
             if not inner and not any(field == header or field.startswith(f"{header}.") for field in ignored):
                 continue
-            unfit = _FORMULA.match(header) or header[:1] == "#" or simplified(header) == Role.MESSAGE
+            unfit = FORMULA.match(header) or header[:1] == "#" or simplified(header) == Role.MESSAGE
             if unfit or not header.isprintable() or field_of(" ".join(header.split()), self._schema)[0] != here:
                 return []
             columns += (header not in ignored and self._columns(inner, child, here, ignored)) or [here]
@@ -109,7 +103,7 @@ class _Sheet:
 
     def _is_safe(self, text: str) -> bool:
         plain = bool(text.strip()) and spelled(text) is None
-        return plain and not _FRAGILE.search(text) and (self._typed or not _FORMULA.match(text))
+        return plain and not _FRAGILE.search(text) and (self._typed or not FORMULA.match(text))
 
     def _text(self, value: Json) -> str:
         return value if isinstance(value, str) and self._is_safe(value) else _as_json(value)
@@ -141,30 +135,8 @@ def _as_json(value: Json) -> str:
 
 
 def _as_xlsx(rows: list[list[Json]]) -> bytes:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.utils import get_column_letter
-
     for number, row in enumerate(rows):
-        if any(isinstance(value, str) and len(value.encode("utf-16-le")) > 2 * _XLSX_CELL_LENGTH for value in row):
-            problem = f"case {number:,} has a value over the {_XLSX_CELL_LENGTH:,} characters that an XLSX cell holds"
+        if any(isinstance(value, str) and xlsx_length(value) > XLSX_CELL_LENGTH for value in row):
+            problem = f"case {number:,} has a value over the {XLSX_CELL_LENGTH:,} characters that an XLSX cell holds"
             raise RubyLabError(problem, fix="Write the cases as .csv or .jsonl.")
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet("Cases")
-    sheet.freeze_panes = "A2"
-    for index in range(len(rows[0])):
-        sheet.column_dimensions[get_column_letter(index + 1)].width = 20 if index else 70
-
-    def cell(value: Json) -> Json:
-        if not isinstance(value, str):
-            return value
-        text = WriteOnlyCell(sheet, value or None)
-        # openpyxl takes text that starts with = for a formula, and so would Excel once the cell is edited.
-        text.data_type, text.number_format = "s", "@"
-        return text if value else None
-
-    for row in rows:
-        sheet.append([cell(value) for value in row])
-    saved = io.BytesIO()
-    book.save(saved)
-    return saved.getvalue()
+    return xlsx_bytes({"Cases": rows})

@@ -1,25 +1,30 @@
 """Runs as the JSON that commands print. An unknown figure is null."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from rubylab_tui.core.analysis.repeats import flaky_cases
 from rubylab_tui.core.domain.attempt import Event
 from rubylab_tui.core.domain.result import Difference, Flag, Result
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.values import ABSENT, Json
 
 
-def run_json(run: Run, results: Iterable[Result] | None = None) -> dict[str, Json]:
+def run_json(run: Run, results: Sequence[Result] | None = None) -> dict[str, Json]:
     totals = run.totals
     summary = {
         "id": run.id,
         "agent": run.agent,
         "suite": run.suite,
+        "suite_agent": run.suite_agent,
         "model": run.model,
         "status": run.status,
         "stop_reason": run.stop_reason,
         "hidden": run.hidden,
         "retry_of": run.options.retry_of,
+        "regrade_of": run.answers_of,
+        "experiment": run.experiment,
+        "by_outcome": run.options.by_outcome,
         "partial": run.partial,
         "overrides": run.options.overrides,
         "repeat": run.options.repeat,
@@ -31,6 +36,7 @@ def run_json(run: Run, results: Iterable[Result] | None = None) -> dict[str, Jso
         "failed": totals.failed,
         "errors": totals.errors,
         "ungraded": totals.ungraded,
+        "unscored": totals.unscored,
         "schema_violations": totals.schema_violations,
         "stuck": totals.stuck,
         "pass_rate": totals.pass_rate,
@@ -40,13 +46,17 @@ def run_json(run: Run, results: Iterable[Result] | None = None) -> dict[str, Jso
         "wall_seconds": run.wall_seconds,
         "cost_usd": run.cost_usd,
         "credits": run.credits,
+        "cost_usd_per_trial": run.cost_per_trial,
         "unpriced_calls": run.spend.unpriced_calls,
         "abandoned_calls": run.spend.abandoned_calls,
     }
-    return summary if results is None else summary | {"results": [result_json(run, result) for result in results]}
+    if results is None:
+        return summary
+    flaky = set(flaky_cases(results))
+    return summary | {"results": [result_json(run, result, flaky=result.case.id in flaky) for result in results]}
 
 
-def result_json(run: Run, result: Result) -> dict[str, Json]:
+def result_json(run: Run, result: Result, *, flaky: bool = False) -> dict[str, Json]:
     verdict, answer = result.verdict, result.answer
     return {
         "case": result.case.id,
@@ -64,7 +74,7 @@ def result_json(run: Run, result: Result) -> dict[str, Json]:
         "seconds": answer.seconds,
         "cost_usd": result.cost_usd,
         "model": result.answered_by,
-        "flags": [*verdict.flags, *[Flag.STUCK] * run.is_stuck(result)],
+        "flags": [*verdict.flags, *[Flag.STUCK] * run.is_stuck(result), *[Flag.FLAKY] * flaky],
     } | ({"trace": [_event(event) for event in result.trace]} if result.trace else {})
 
 

@@ -1,9 +1,11 @@
 """Figures in words. An unknown one is said to be unknown, never shown as 0."""
 
 import math
+from collections.abc import Sequence
 
 from rubylab_tui.core.analysis.retries import RetryChanges
 from rubylab_tui.core.domain.provider import credits_of
+from rubylab_tui.core.domain.result import Scored, Status
 from rubylab_tui.core.domain.run import Run, Spend, Totals
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.usage import Estimate
@@ -21,11 +23,23 @@ def percent(rate: float | None) -> str:
     return f"{math.ceil(rate * 1000) / 10:g}%" if 0 < rate <= 0.005 else f"{rate * 100:.0f}%"
 
 
-def rate(totals: Totals) -> str:
-    if totals.interval is None:
+def with_interval(share: float | None, interval: Sequence[float] | None) -> str:
+    if interval is None:
         return NOTHING
-    low, high = totals.interval
-    return f"{percent(totals.pass_rate)} ({low * 100:.0f}-{high * 100:.0f})"
+    low, high = interval
+    return f"{percent(share)} ({low * 100:.0f}-{high * 100:.0f})"
+
+
+def rate(totals: Totals) -> str:
+    return with_interval(totals.pass_rate, totals.interval)
+
+
+def grid_cell(trials: Sequence[Scored]) -> str:
+    """One case under one variant: a glyph, or with repeats the passes out of those that have a score."""
+    scores = [trial.score for trial in trials if trial.score is not None]
+    if scores and trials[1:]:
+        return f"{sum(scores):g}/{len(scores)}"
+    return {Status.PASSED: "✓", Status.FAILED: "✗", Status.ERROR: "!", Status.UNGRADED: "○"}.get(trials[0].status, "·")
 
 
 def rate_with_count(totals: Totals) -> str:
@@ -92,6 +106,9 @@ def remarks(run: Run) -> list[str]:
     said = ["hidden"] if run.hidden else []
     said += [f"{run.totals.stuck} stuck"] if run.totals.stuck else []
     said += [f"{run.totals.waiting} waiting"] if run.totals.waiting else []
+    said += [f"e{run.experiment}"] if run.experiment else []
+    said += [f"regrade of {run.answers_of}"] if run.answers_of else []
+    said += [f"agent {run.agent}"] if run.agent != run.suite_agent else []
     said += [f"retry of {options.retry_of}"] if options.retry_of else ["partial"] if run.partial else []
     said += [options.note] if options.note else []
     said += [f"budget {options.budget:g}"] if options.budget else []
@@ -100,10 +117,13 @@ def remarks(run: Run) -> list[str]:
 
 
 def likely_cost(estimate: Estimate) -> str:
-    return (
-        f"{count(estimate.trials, 'trial')} will likely cost {credits(estimate.cost_usd)}"
-        f" ({dollars(estimate.cost_usd)}), judging by {count(estimate.past_trials, 'earlier trial')}."
-    )
+    trials, judged = count(estimate.trials, "trial"), f"judging by {count(estimate.past_trials, 'earlier trial')}"
+    cost = f"{credits(estimate.cost_usd)} ({dollars(estimate.cost_usd)})"
+    if estimate.unknown_trials == estimate.trials:
+        return f"{trials}, of unknown cost: no earlier run of these models has a price."
+    if estimate.unknown_trials:
+        return f"{trials}: {estimate.unknown_trials:,} of unknown cost, and the others likely {cost}, {judged}."
+    return f"{trials} will likely cost {cost}, {judged}."
 
 
 def retry_outcome(changes: RetryChanges) -> str:

@@ -67,7 +67,9 @@ class Attempt:
             if self._deadline.expired():
                 answer = Answer(problem=Reason.TIMEOUT, message=f"No answer within the timeout of {timeout:g} s.")
             else:
-                answer = self.internal_error(error)
+                self.trace(EventKind.TRACEBACK, "Traceback", "".join(traceback.format_exception(error)))
+                message = f"RubyLab failed on this trial: {type(error).__name__}: {error}"
+                answer = Answer(problem=Reason.INTERNAL_ERROR, message=message)
         seconds: float | None = time.monotonic() - self._began - self._waited
         if answer.problem and answer.problem.fault not in (None, Fault.AGENT):
             # How fast a provider fails says nothing about the agent.
@@ -79,8 +81,3 @@ class Attempt:
             message=hide(answer.message),
             seconds=seconds if answer.seconds is None else answer.seconds,
         )
-
-    def internal_error(self, error: Exception) -> Answer:
-        self.trace(EventKind.TRACEBACK, "Traceback", "".join(traceback.format_exception(error)))
-        message = f"RubyLab failed on this trial: {type(error).__name__}: {error}"
-        return Answer(problem=Reason.INTERNAL_ERROR, message=self._access.secrets.hide(message))

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from rubylab_tui.core.harnesses.base import Harness
 from rubylab_tui.core.running.budget import Budget
 from rubylab_tui.core.running.plan import Access
 from rubylab_tui.core.running.trial import TrialAttempt
+from rubylab_tui.core.running.turns import Turns
 from rubylab_tui.core.store import changes, run_queries
 from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.store.writer import Writer
@@ -34,10 +35,12 @@ class Means:
     budget: Budget
     timeout: float
     concurrency: int
+    lane: Hashable
+    """The runs of an experiment that have the same lane share one concurrency."""
 
 
 class Execution:
-    def __init__(self, store: Store, claim: changes.Claim, means: Means) -> None:
+    def __init__(self, store: Store, claim: changes.Claim, means: Means, turns: Turns) -> None:
         self.access = means.access
         self.budget = means.budget
         self.writer = Writer(store, claim.run_id)
@@ -58,6 +61,8 @@ class Execution:
         self._cancelled = False
         self._failure: BaseException | None = None
         self._over = asyncio.Event()
+        self._turns = turns
+        turns.join(self, means.lane, means.concurrency)
         self._began = time.monotonic() - claim.wall_seconds
 
     async def run(self) -> None:
@@ -70,6 +75,9 @@ class Execution:
         await _cancel([*helpers, *self._workers, *(self._superseded if self._cancelled else ())])
         if self._had_answers and len(self._suspects) == self._unfinished:
             self._clear_suspects()
+        if self._unfinished and not self._cancelled:
+            failure = RubyLabError(f"run {self._run_id} failed: {self._failure}") if self._failure else None
+            self.stop_starting(failure or self._stop or self._suspects[0][1])
         if self._failure and not isinstance(self._failure, RubyLabError):
             await self.writer.flush()
             raise self._failure
@@ -78,8 +86,7 @@ class Execution:
         elif self._cancelled:
             await self.writer.end_run(RunStatus.CANCELLED, None, wall_seconds)
         else:
-            reason = self._failure or self._stop or self._suspects[0][1]
-            await self.writer.end_run(RunStatus.INTERRUPTED, str(reason), wall_seconds)
+            await self.writer.end_run(RunStatus.INTERRUPTED, str(self._failure or self._stop), wall_seconds)
 
     @property
     def has_superseded(self) -> bool:
@@ -98,8 +105,16 @@ class Execution:
             await _cancel([left, *self._superseded])
 
     def cancel(self) -> None:
-        self._cancelled = True
-        self._over.set()
+        """An experiment is cancelled as one."""
+        if not self._cancelled:
+            self._cancelled = True
+            self._over.set()
+            for player in self._turns.players:
+                player.cancel()
+
+    @property
+    def backlog(self) -> int:
+        return len(self._queue) if self._queue and self._may_start() else 0
 
     def check_code(self, code: dict[str, str]) -> None:
         for file, digest in code.items():
@@ -112,7 +127,7 @@ class Execution:
 
     def check_may_wait(self, attempt: TrialAttempt) -> None:
         if reason := self.budget.reason_to_stop:
-            self._stop_starting(reason)
+            self.stop_starting(reason)
         if self._stop or attempt.superseded:
             raise StopRunError("no further call is wanted")
 
@@ -134,7 +149,7 @@ class Execution:
             self._over.set()
 
     def _hire(self) -> None:
-        if self._queue and self._may_start():
+        if self.backlog:
             for _ in range(min(self._means.concurrency - len(self._workers), len(self._queue))):
                 self._workers[self._spawn(self._work())] = None
 
@@ -158,6 +173,7 @@ class Execution:
                 attempt.superseded = True
                 del self._workers[worker]
                 self._superseded.add(worker)
+                self._turns.release(self, attempt)
                 self.writer.requeued(attempt.trial.position, attempt.number)
                 self._queue.appendleft(replace(attempt.trial, attempts=attempt.number))
         self._hire()
@@ -166,18 +182,22 @@ class Execution:
 
     def _may_start(self) -> bool:
         if reason := self.budget.reason_to_stop:
-            self._stop_starting(reason)
+            self.stop_starting(reason)
         return not (self._stop or self._failure or self._over.is_set() or len(self._suspects) >= _SUSPECTS_TO_STOP)
 
     async def _work(self) -> None:
         worker = asyncio.current_task()
         assert worker is not None
         previous = None
-        while self._queue and self._may_start():
+        while await self._turns.wait(self):
             # Neighbouring cases are alike, so a doubt about the agent is tested on one from the far end.
             trial = self._queue.pop() if len(self._suspects) % 2 else self._queue.popleft()
             self._workers[worker] = attempt = TrialAttempt(trial, self)
-            stored = await self._carry_out(attempt)
+            self._turns.hold(self, attempt)
+            try:
+                stored = await self._carry_out(attempt)
+            finally:
+                self._turns.release(self, attempt)
             if attempt.superseded:
                 return
             self._workers[worker] = None
@@ -196,7 +216,7 @@ class Execution:
                 return self._record(attempt, Answer(problem=Reason.PROVIDER_ERROR, message=error.problem))
             self.writer.requeued(attempt.trial.position, attempt.number)
             if error.certain:
-                self._stop_starting(error)
+                self.stop_starting(error)
             else:
                 self._suspects.append((attempt, error))
             return None
@@ -212,21 +232,21 @@ class Execution:
         self._suspects.clear()
         self._hire()
 
-    def _stop_starting(self, reason: RubyLabError) -> None:
+    def stop_starting(self, reason: RubyLabError) -> None:
         """Calls that are under way are paid for, so they finish. Attempts that are only waiting do not."""
-        self._stop = self._stop or reason
+        if self._stop:
+            return
+        self._stop = reason
+        self._turns.wake()
+        for player in self._turns.players:
+            player.stop_starting(reason)
         for worker, attempt in self._workers.items():
             if attempt and attempt.waiting and not worker.cancelling():
                 worker.cancel()
 
     def _record(self, attempt: TrialAttempt, answer: Answer) -> asyncio.Event | None:
-        trial, grade = attempt.trial, self._means.grader.grade
-        try:
-            verdict = grade(trial.case, answer)
-        except Exception as error:  # noqa: BLE001 - a grader's crash is a record, not a low score
-            message = str(error) if isinstance(error, RubyLabError) else attempt.internal_error(error).message
-            answer = replace(answer, problem=Reason.GRADER_ERROR, message=message)
-            verdict = grade(trial.case, answer)
+        trial = attempt.trial
+        answer, verdict = self._means.grader.grade_or_record(trial.case, answer)
         self.writer.attempt_ended(trial.position, attempt.number, answer, verdict, attempt.events)
         if attempt.superseded:
             return None

@@ -9,6 +9,7 @@ from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Provider
 from rubylab_tui.core.domain.run import Plan, RunOptions, Snapshot
 from rubylab_tui.core.domain.secrets import Secrets
+from rubylab_tui.core.domain.suite import Suite
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.grading.rules import check_rules
 from rubylab_tui.core.providers.apis import api_of
@@ -38,7 +39,15 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Json]:
     return overrides
 
 
-def make_plan(workspace: Workspace, agent_name: str, suite_name: str, options: RunOptions) -> Plan:
+def make_plan(
+    workspace: Workspace, agent_name: str, suite_name: str, options: RunOptions, suite_agent: str | None = None
+) -> Plan:
+    agent = load_agent(workspace, agent_name, options.overrides)
+    require_schema(agent)
+    return plan_on(agent, load_suite(workspace, suite_agent or agent_name, suite_name), options)
+
+
+def plan_on(agent: Agent, suite: Suite, options: RunOptions) -> Plan:
     for name, number in (
         ("repeat", options.repeat),
         ("limit", options.limit),
@@ -47,9 +56,7 @@ def make_plan(workspace: Workspace, agent_name: str, suite_name: str, options: R
         most = MAX_CONCURRENCY if name == "concurrency" else MAX_TRIALS
         if number is not None and not 1 <= number <= most:
             raise RubyLabError(f"{name} should be from 1 to {most:,}, not {number}")
-    agent = load_agent(workspace, agent_name, options.overrides)
     require_schema(agent)
-    suite = load_suite(workspace, agent_name, suite_name)
     check_rules(suite, agent.schema)
     cases = tuple(case for case in suite.cases if options.only is None or case.id in options.only)[: options.limit]
     if not suite.cases:
@@ -59,11 +66,12 @@ def make_plan(workspace: Workspace, agent_name: str, suite_name: str, options: R
     if len(cases) * options.repeat > MAX_TRIALS:
         raise RubyLabError(f"a run can have at most {MAX_TRIALS:,} trials", fix="Lower the repeats.")
     return Plan(
-        suite=suite_name,
+        suite_agent=suite.agent,
+        suite=suite.name,
         snapshot=Snapshot(agent=agent, grading=suite.grading),
         cases=cases,
         options=options,
-        partial=len(cases) < len(suite.cases) or options.retry_of is not None,
+        partial=len(cases) < len(suite.cases) or options.by_outcome,
     )
 
 

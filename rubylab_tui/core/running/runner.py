@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import threading
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -12,7 +12,7 @@ from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.attempt import Answer, Event, StopRunError
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Provider
-from rubylab_tui.core.domain.run import Plan, RunOptions, Snapshot
+from rubylab_tui.core.domain.run import Plan, Run, RunOptions, Snapshot
 from rubylab_tui.core.domain.suite import Case, Grading
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.grading.grader import Grader
@@ -23,6 +23,7 @@ from rubylab_tui.core.running.attempt import Attempt
 from rubylab_tui.core.running.budget import Budget
 from rubylab_tui.core.running.execution import Execution, Means
 from rubylab_tui.core.running.plan import load_access
+from rubylab_tui.core.running.turns import Turns
 from rubylab_tui.core.store import changes
 from rubylab_tui.core.store.database import Store, Transaction
 from rubylab_tui.core.store.writer import record_tried_calls
@@ -67,24 +68,23 @@ class Runner:
     def awaits_late_answers(self) -> bool:
         return bool(self._collecting)
 
-    async def start(self, plan: Plan) -> int:
-        """The new run's number. If this raises, no run was created and nothing was spent."""
+    async def start(self, plans: Sequence[Plan]) -> list[int]:
+        """The new runs' numbers; several are an experiment. If this raises, nothing was created or spent."""
+        budget = Budget(plans[0].options.budget)
 
-        budget = Budget(plan.options.budget)
+        async def create() -> list[changes.Claim]:
+            frozen = [await asyncio.to_thread(changes.freeze, plan, self._store.blobs) for plan in plans]
+            return await self._store.write(changes.create_runs, frozen, budget.limit)
 
-        async def create() -> changes.Claim:
-            frozen = await asyncio.to_thread(changes.freeze, plan, self._store.blobs)
-            return await self._store.write(changes.create_run, frozen, budget.limit)
+        return await self._on_own_loop(self._begin([(plan.snapshot, plan.options) for plan in plans], budget, create))
 
-        return await self._on_own_loop(self._begin(plan.snapshot, plan.options, budget, create))
+    async def resume(self, runs: Sequence[tuple[Run, Snapshot]], budget: Budget) -> None:
+        """If this raises, the runs are as they were."""
 
-    async def resume(self, run_id: int, snapshot: Snapshot, options: RunOptions, budget: Budget) -> int:
-        """If this raises, the run is as it was."""
+        async def reopen() -> list[changes.Claim]:
+            return await self._store.write(changes.reopen_runs, [run.id for run, _ in runs], budget.limit)
 
-        async def reopen() -> changes.Claim:
-            return await self._store.write(changes.reopen_run, run_id, budget.limit)
-
-        return await self._on_own_loop(self._begin(snapshot, options, budget, reopen))
+        await self._on_own_loop(self._begin([(snapshot, run.options) for run, snapshot in runs], budget, reopen))
 
     async def try_message(self, agent: Agent, message: Json) -> Tried:
         return await self._on_own_loop(self._try_message(agent, message))
@@ -172,25 +172,34 @@ class Runner:
             budget=budget,
             timeout=agent.timeout,
             concurrency=options.concurrency or access.default_concurrency,
+            # A concurrency that the user gave is for the whole experiment; a default one is for each server.
+            lane=None if options.concurrency else access.provider.address if access.provider else agent.function,
         )
 
     async def _begin(
-        self, snapshot: Snapshot, options: RunOptions, budget: Budget, take: Callable[[], Awaitable[changes.Claim]]
-    ) -> int:
-        async def take_and_execute() -> int:
-            try:
-                claim = await take()
-            except BaseException:
-                await means.harness.close()
-                raise
-            self.failures.pop(claim.run_id, None)
-            self._executions[claim.run_id] = execution = Execution(self._store, claim, means)
-            self._track(self._execute(execution, claim, means))
-            return claim.run_id
+        self,
+        runs: Sequence[tuple[Snapshot, RunOptions]],
+        budget: Budget,
+        take: Callable[[], Awaitable[list[changes.Claim]]],
+    ) -> list[int]:
+        async def take_and_execute(on_failure: contextlib.AsyncExitStack) -> list[int]:
+            async with on_failure:
+                claims = await take()
+                on_failure.pop_all()
+            turns = Turns()
+            for claim, means in zip(claims, opened, strict=True):
+                self.failures.pop(claim.run_id, None)
+                self._executions[claim.run_id] = execution = Execution(self._store, claim, means, turns)
+                self._track(self._execute(execution, claim, means))
+            return [claim.run_id for claim in claims]
 
-        means = await self._open(snapshot, options, budget)
-        # Once a run may be in the store, it has to be carried out whether or not the caller still waits.
-        return await asyncio.shield(self._track(take_and_execute()))
+        opened = []
+        async with contextlib.AsyncExitStack() as closing:
+            for snapshot, options in runs:
+                opened.append(await self._open(snapshot, options, budget))
+                closing.push_async_callback(opened[-1].harness.close)
+            # Once a run may be in the store, it has to be carried out whether or not the caller still waits.
+            return await asyncio.shield(self._track(take_and_execute(closing.pop_all())))
 
     async def _execute(self, execution: Execution, claim: changes.Claim, means: Means) -> None:
         try:

@@ -1,6 +1,7 @@
 """Changes to runs as a whole. Their results go through `writer`."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sqlalchemy import Update, func, insert, select, update
@@ -57,14 +58,20 @@ def freeze(plan: Plan, blobs: Blobs) -> FrozenPlan:
     return FrozenPlan(plan, rows, queue)
 
 
-def create_run(transaction: Transaction, frozen: FrozenPlan, budget: float | None) -> Claim:
+def create_runs(transaction: Transaction, plans: Sequence[FrozenPlan], budget: float | None) -> list[Claim]:
+    """Several are the variants of a new experiment, and share the budget."""
+    latest = transaction.sql.execute(select(func.max(runs.c.experiment))).scalar() if plans[1:] else None
+    return [_create_run(transaction, frozen, budget, (latest or 0) + 1 if plans[1:] else None) for frozen in plans]
+
+
+def _create_run(transaction: Transaction, frozen: FrozenPlan, budget: float | None, experiment: int | None) -> Claim:
     """The lock is taken before the run can be seen, so that nobody finds it ownerless."""
     sql, plan = transaction.sql, frozen.plan
     agent, options = plan.snapshot.agent, plan.options
     agent_document, grading_document, *case_documents = frozen.documents
     run = insert(runs).values(
         agent=agent.name,
-        suite_agent=agent.name,
+        suite_agent=plan.suite_agent,
         suite=plan.suite,
         model=agent.model,
         agent_hash=agent_document["hash"],
@@ -76,6 +83,8 @@ def create_run(transaction: Transaction, frozen: FrozenPlan, budget: float | Non
         partial=plan.partial,
         note=encodable(options.note),
         retry_of=options.retry_of,
+        by_outcome=options.by_outcome,
+        experiment=experiment,
         budget=budget,
         hidden=False,
         status=RunStatus.RUNNING,
@@ -102,7 +111,11 @@ def create_run(transaction: Transaction, frozen: FrozenPlan, budget: float | Non
     return Claim(run_id=run_id, lock=_own(transaction, run_id), trials=frozen.trials)
 
 
-def reopen_run(transaction: Transaction, run_id: int, budget: float | None) -> Claim:
+def reopen_runs(transaction: Transaction, run_ids: Sequence[int], budget: float | None) -> list[Claim]:
+    return [_reopen_run(transaction, run_id, budget) for run_id in run_ids]
+
+
+def _reopen_run(transaction: Transaction, run_id: int, budget: float | None) -> Claim:
     """Takes over a stopped run. Of two processes that try at once, the second is refused.
 
     The trials tried least come first, so that those which stopped the run cannot stop it again by themselves.

@@ -56,12 +56,13 @@ class TrialScore(NamedTuple):
     case_hash: str
     status: Status
     score: float | None
+    seconds: float | None
 
 
 def scores(transaction: Transaction, run_id: int) -> list[TrialScore]:
-    query = select(trials.c.case_id, trials.c.case_hash, trials.c.status, trials.c.score)
+    query = select(trials.c.case_id, trials.c.case_hash, trials.c.status, trials.c.score, trials.c.seconds)
     rows = transaction.sql.execute(query.where(trials.c.run_id == run_id))
-    return [TrialScore(case_id, case_hash, Status(status), score) for case_id, case_hash, status, score in rows]
+    return [TrialScore(case_id, case_hash, Status(status), *figures) for case_id, case_hash, status, *figures in rows]
 
 
 def positions_of(transaction: Transaction, run_id: int, case_id: str) -> list[int]:

@@ -60,10 +60,19 @@ def list_runs(
 
 
 def trend(transaction: Transaction, agent: str, suite: str, limit: int) -> list[Run]:
-    """The latest complete runs of the whole suite with no overrides, newest first."""
-    whole = (runs.c.status == RunStatus.COMPLETED, ~runs.c.partial, runs.c.overrides == {})
-    query = _newest_first(agent, suite, False).where(*whole).limit(limit)
-    return [_run(transaction, row, 0) for row in transaction.sql.execute(query).all()]
+    """The agent's latest complete runs of the whole suite with no overrides, newest first.
+
+    A regraded run takes the place of the one whose answers it has: it reads that moment again.
+    """
+    whole = (runs.c.status == RunStatus.COMPLETED, ~runs.c.partial, runs.c.overrides == {}, runs.c.agent == agent)
+    latest: dict[int, Row[Any]] = {}
+    for row in transaction.sql.execute(_newest_first(agent, suite, False).where(*whole)).all():
+        latest.setdefault(row.answers_of or row.id, row)
+    return [_run(transaction, latest[moment], 0) for moment in sorted(latest, reverse=True)[:limit]]
+
+
+def experiment_run_ids(transaction: Transaction, experiment: int) -> list[int]:
+    return sorted(transaction.sql.execute(select(runs.c.id).where(runs.c.experiment == experiment)).scalars())
 
 
 def last_run_id(transaction: Transaction) -> int | None:
@@ -86,7 +95,7 @@ def get_snapshot(transaction: Transaction, run_id: int) -> Snapshot:
 
     row = run_row(transaction, run_id)
     agent = codecs.decode_agent(row.agent, document(row.agent_hash))
-    return Snapshot(agent=agent, grading=codecs.decode_grading(document(row.grading_hash)))
+    return Snapshot(agent=agent, grading=codecs.decode_grading(document(row.grading_hash)), code=row.code)
 
 
 def requests(transaction: Transaction, run_id: int) -> tuple[bool, float | None]:
@@ -106,9 +115,13 @@ def _newest_first(agent: str | None, suite: str | None, hidden: bool) -> Select[
 
 def _run(transaction: Transaction, row: Row[Any], quiet_since: float) -> Run:
     status = status_of(transaction, row)
+    totals = _totals(transaction, row.id, row.repeat, quiet_since if status is RunStatus.RUNNING else 0)
+    spend = get_spend(transaction, calls.c.run_id == row.id)
+    cost_per_trial = spend.cost_usd / totals.finished if spend.cost_usd is not None and totals.finished else None
     return Run(
         id=row.id,
         agent=row.agent,
+        suite_agent=row.suite_agent,
         suite=row.suite,
         model=row.model,
         status=status,
@@ -122,12 +135,16 @@ def _run(transaction: Transaction, row: Row[Any], quiet_since: float) -> Run:
             note=row.note,
             budget=row.budget,
             retry_of=row.retry_of,
+            by_outcome=row.by_outcome,
         ),
         partial=row.partial,
         hidden=row.hidden,
         quiet_since=quiet_since,
-        totals=_totals(transaction, row.id, row.repeat, quiet_since if status is RunStatus.RUNNING else 0),
-        spend=get_spend(transaction, calls.c.run_id == row.id),
+        totals=totals,
+        spend=spend,
+        cost_per_trial=get_run(transaction, row.answers_of, 0).cost_per_trial if row.answers_of else cost_per_trial,
+        experiment=row.experiment,
+        answers_of=row.answers_of,
     )
 
 

@@ -1,5 +1,7 @@
 """Sums of the ledger."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import func, select
 
 from rubylab_tui.core.domain.result import Status
@@ -28,8 +30,18 @@ def usage_report(transaction: Transaction) -> UsageReport:
     return UsageReport(get_spend(transaction), groups)
 
 
-def estimate(transaction: Transaction, plan: Plan) -> Estimate | None:
-    """From the latest runs of this suite, or else of the agent's others. None where none has a known cost."""
+def estimate(transaction: Transaction, plans: Sequence[Plan]) -> Estimate:
+    past = [_past_cost(transaction, plan) for plan in plans]
+    return Estimate(
+        trials=sum(plan.trial_count for plan in plans),
+        cost_usd=sum(cost / count * plan.trial_count for plan, (cost, count) in zip(plans, past, strict=True) if count),
+        past_trials=sum(count for _, count in set(past)),
+        unknown_trials=sum(plan.trial_count for plan, (_, count) in zip(plans, past, strict=True) if not count),
+    )
+
+
+def _past_cost(transaction: Transaction, plan: Plan) -> tuple[float, int]:
+    """What some earlier trials cost, and how many they were: of this suite, or else of the agent's others."""
     agent, same_suite = plan.snapshot.agent, runs.c.suite == plan.suite
     query = select(runs.c.id, same_suite).where(runs.c.agent == agent.name, runs.c.model == agent.model, ~runs.c.hidden)
     answered = trials.c.status.in_([Status.PASSED, Status.FAILED, Status.UNGRADED])
@@ -42,8 +54,4 @@ def estimate(transaction: Transaction, plan: Plan) -> Estimate | None:
         count = transaction.sql.execute(select(func.count()).where(trials.c.run_id == run_id, answered)).scalar_one()
         if spend.calls and spend.cost_usd is not None and count:
             cost_usd, past_trials, from_this_suite = cost_usd + spend.cost_usd, past_trials + count, is_same_suite
-    if not past_trials:
-        return None
-    return Estimate(
-        trials=plan.trial_count, cost_usd=cost_usd / past_trials * plan.trial_count, past_trials=past_trials
-    )
+    return cost_usd, past_trials

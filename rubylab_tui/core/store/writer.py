@@ -11,7 +11,7 @@ from rubylab_tui.core.domain.attempt import Answer, Event
 from rubylab_tui.core.domain.provider import Call
 from rubylab_tui.core.domain.result import Status, Verdict
 from rubylab_tui.core.domain.run import RunStatus
-from rubylab_tui.core.domain.values import Json, dotted, encodable, preview
+from rubylab_tui.core.domain.values import Json, encodable, preview
 from rubylab_tui.core.store import codecs
 from rubylab_tui.core.store.database import Store, Transaction
 from rubylab_tui.core.store.tables import attempts, calls, runs, trials
@@ -66,17 +66,7 @@ class Writer:
 
     def result(self, position: int, attempt: int, answer: Answer, verdict: Verdict) -> asyncio.Event:
         """Makes an ended attempt the trial's result. The event is set once that is on disk."""
-        fields = ", ".join(dotted(difference.path) or "output" for difference in verdict.differences[:20])
-        self._set_trial(
-            position,
-            attempt,
-            verdict.status,
-            reason=verdict.reason,
-            summary=preview(fields or (verdict.reason or "").replace("_", " ")),
-            score=verdict.score,
-            seconds=answer.seconds,
-            breaks_schema=verdict.schema_problem is not None,
-        )
+        self._set_trial(position, attempt, verdict.status, **result_columns(answer, verdict))
         return self._batch.stored
 
     def set_run(self, **values: Json) -> None:
@@ -136,6 +126,16 @@ class Writer:
     async def end_run(self, status: RunStatus, stop_reason: str | None, wall_seconds: float) -> None:
         self.set_run(status=status, stop_reason=stop_reason and encodable(stop_reason), wall_seconds=wall_seconds)
         await self.flush()
+
+
+def result_columns(answer: Answer, verdict: Verdict) -> Row:
+    return {
+        "reason": verdict.reason,
+        "summary": preview(verdict.summary),
+        "score": verdict.score,
+        "seconds": answer.seconds,
+        "breaks_schema": verdict.schema_problem is not None,
+    }
 
 
 def call_row(call: Call, **owner: Json) -> Row:

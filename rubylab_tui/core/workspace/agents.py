@@ -150,6 +150,8 @@ def _override(content: dict[str, Any], overrides: Mapping[str, Json]) -> dict[st
             if not isinstance(table, dict):
                 raise RubyLabError(f"'{key}' cannot be overridden, because '{name}' is not a table")
         table[last] = value
+        if value is None:
+            del table[last]
     if overrides.get("harness") == HarnessKind.MODEL:
         content = {key: value for key, value in content.items() if key not in ("function", "python")}
     return content

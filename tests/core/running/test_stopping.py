@@ -254,12 +254,12 @@ async def test_the_likely_cost_comes_from_earlier_runs_of_the_same_model(bench, 
         return await lab.control.estimate(await lab.control.plan("bot", "smoke", RunOptions(**options)))
 
     bench.suite(cases(300))
-    assert await estimate() is None
+    assert (await estimate()).unknown_trials == 300
     await run(lab, limit=5)
     likely = await estimate()
     assert (likely.cost_usd, likely.past_trials, likely.is_large) == (pytest.approx(0.36), 5, True)
     assert not (await estimate(limit=10)).is_large
-    assert await estimate(overrides={"model": "local:large"}) is None
+    assert (await estimate(overrides={"model": "local:large"})).unknown_trials == 300
 
 
 async def test_tokens_that_bought_no_message_are_counted_and_spend_the_budget(bench, lab, server):

@@ -11,6 +11,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from rubylab_tui.core.domain.run import RunOptions
 from rubylab_tui.core.lab.lab import open_lab
 from rubylab_tui.core.reports.run_json import run_json
 from rubylab_tui.core.store import blobs
@@ -33,6 +34,10 @@ async def fill(bench):
         first, _ = await run(lab, note="A note", overrides={"effort": "low"})
         await finish(lab, await lab.control.start(await lab.retries.plan_failed(first, budget=100)))
         await lab.history.set_hidden(2, True)
+        await lab.regrading.regrade(1)
+        plans = await lab.control.plan_experiment(["bot"], "smoke", {"effort": ["low", None]}, RunOptions(limit=1))
+        await lab.control.start(*plans)
+        await lab.control.wait_for_all()
         bench.server.reply = lambda request: reply(request) if request.message == "yes pass" else fault(401)
         await run(lab, limit=2, repeat=2, concurrency=1)
         return [

@@ -1,0 +1,132 @@
+"""Ranks an experiment's variants, and names a winner only where the data can bear it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from statistics import fmean
+from string import ascii_uppercase
+
+from rubylab_tui.core.analysis.gates import why_unfit
+from rubylab_tui.core.analysis.intervals import wilson
+from rubylab_tui.core.analysis.paired import ALPHA, holm, more_cases, paired_p
+from rubylab_tui.core.analysis.repeats import Consistency, case_means, consistency, flaky_cases, scores_by_case
+from rubylab_tui.core.domain.result import Scored
+from rubylab_tui.core.domain.run import Run
+from rubylab_tui.core.domain.values import ABSENT, Json, as_text
+
+MAX_VARIANTS = len(ascii_uppercase)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Variant:
+    letter: str
+    varied: dict[str, Json]
+    """The keys in which the variants differ, with `agent` among them where that does."""
+    run: Run
+    means: dict[str, float]
+    p95_seconds: float | None
+    consistency: Consistency | None
+    flaky: list[str]
+
+    @property
+    def label(self) -> str:
+        return ", ".join(f"{key}={'(none)' if value is None else as_text(value)}" for key, value in self.varied.items())
+
+    @property
+    def score(self) -> float | None:
+        return fmean(self.means.values()) if self.means else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return wilson(sum(self.means.values()), len(self.means))
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """The outcome of the paired tests, in the indexes of the variants."""
+
+    leaders: list[int]
+    """The best, then those that it has not been shown to beat."""
+    p_values: dict[int, float]
+    """Each other variant against the best, Holm-corrected."""
+    more_cases: int | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ranking:
+    """`variants` come best first. `withheld` says why no test was made."""
+
+    id: int
+    variants: list[Variant]
+    leaders: list[Variant]
+    p_values: dict[str, float]
+    more_cases: int | None
+    withheld: str | None
+
+    @property
+    def winner(self) -> Variant | None:
+        return self.leaders[0] if len(self.leaders) == 1 else None
+
+    @property
+    def cheapest_leader(self) -> Variant | None:
+        if not self.leaders or any(variant.run.cost_per_trial is None for variant in self.leaders):
+            return None
+        return min(self.leaders, key=lambda variant: variant.run.cost_per_trial or 0)
+
+
+def call(means: Sequence[Mapping[str, float]]) -> Call:
+    """`means` has each variant's scores by case, best first.
+
+    Every pair is in the Holm family, not only the best against the rest: the best was picked after the fact.
+    """
+    pairs = list(combinations(range(len(means)), 2))
+    gaps = {(a, b): [score - means[b][name] for name, score in means[a].items() if name in means[b]] for a, b in pairs}
+    adjusted = dict(zip(pairs, holm([paired_p(gaps[pair]) for pair in pairs]), strict=True))
+    others = range(1, len(means))
+    close = [other for other in others if adjusted[0, other] >= ALPHA or sum(gaps[0, other]) <= 0]
+    needed = [more_cases(gaps[0, other], ALPHA / len(pairs)) for other in close]
+    most = max(filter(None, needed)) if needed and None not in needed else None
+    return Call([0, *close], {other: adjusted[0, other] for other in others}, most)
+
+
+def rank(experiment: int, runs: Sequence[tuple[Run, Sequence[Scored]]]) -> Ranking:
+    """`runs` are in the order that gives the letters. A hidden one keeps its letter and leaves the ranking."""
+    settings = [{"agent": run.agent} | run.options.overrides for run, _ in runs]
+    keys = dict.fromkeys(key for each in settings for key in each)
+    varied = [key for key in keys if len({repr(each.get(key, ABSENT)) for each in settings}) > 1]
+    variants = [
+        _variant(letter, {key: each.get(key) for key in varied}, run, trials)
+        for letter, each, (run, trials) in zip(ascii_uppercase, settings, runs, strict=False)
+        if not run.hidden
+    ]
+    variants.sort(
+        key=lambda variant: (variant.score is None, -round(variant.score or 0, 12), variant.run.cost_per_trial or 0)
+    )
+    withheld = next(filter(None, (why_unfit(variant.run, f"variant {variant.letter}") for variant in variants)), None)
+    if withheld or len(variants) < 2:
+        reason = withheld or "fewer than two variants are left unhidden"
+        return Ranking(id=experiment, variants=variants, leaders=[], p_values={}, more_cases=None, withheld=reason)
+    outcome = call([variant.means for variant in variants])
+    return Ranking(
+        id=experiment,
+        variants=variants,
+        leaders=[variants[index] for index in outcome.leaders],
+        p_values={variants[index].letter: p_value for index, p_value in outcome.p_values.items()},
+        more_cases=outcome.more_cases,
+        withheld=None,
+    )
+
+
+def _variant(letter: str, varied: dict[str, Json], run: Run, trials: Sequence[Scored]) -> Variant:
+    seconds = sorted(trial.seconds for trial in trials if trial.seconds is not None)
+    repeat = run.options.repeat
+    return Variant(
+        letter=letter,
+        varied=varied,
+        run=run,
+        means=case_means(trials),
+        p95_seconds=seconds[math.ceil(0.95 * len(seconds)) - 1] if seconds else None,
+        consistency=consistency(scores_by_case(trials).values(), repeat) if repeat > 1 else None,
+        flaky=flaky_cases(trials),
+    )

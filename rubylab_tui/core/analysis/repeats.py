@@ -1,0 +1,43 @@
+"""A run's scores by case, and what repeats show."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from math import comb
+from statistics import fmean
+
+from rubylab_tui.core.domain.result import Scored
+
+
+@dataclass(frozen=True, slots=True)
+class Consistency:
+    """Over `k` repeats: the chance that at least one passes, and that all do."""
+
+    k: int
+    pass_at_k: float
+    pass_all_k: float
+
+
+def scores_by_case(trials: Iterable[Scored]) -> dict[str, list[float]]:
+    """A trial with no score, such as one that a provider failed, is left out."""
+    scores: dict[str, list[float]] = {}
+    for trial in trials:
+        if trial.score is not None:
+            scores.setdefault(trial.case_id, []).append(trial.score)
+    return scores
+
+
+def case_means(trials: Iterable[Scored]) -> dict[str, float]:
+    return {case_id: fmean(scores) for case_id, scores in scores_by_case(trials).items()}
+
+
+def flaky_cases(trials: Iterable[Scored]) -> list[str]:
+    return [case_id for case_id, scores in scores_by_case(trials).items() if min(scores) < max(scores)]
+
+
+def consistency(scores: Iterable[Sequence[float]], k: int) -> Consistency | None:
+    """Unbiased, from the cases that have at least `k` scores. Never the overall rate raised to a power."""
+    counts = [(len(each), sum(score == 1 for score in each)) for each in scores if len(each) >= k]
+    if not counts:
+        return None
+    at_least_one = fmean(1 - comb(count - passes, k) / comb(count, k) for count, passes in counts)
+    return Consistency(k, at_least_one, fmean(comb(passes, k) / comb(count, k) for count, passes in counts))

@@ -1,0 +1,74 @@
+"""Comparisons, rankings and histories, from the store or from an exported run."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+from rubylab_tui.core.analysis.comparison import Comparison, compare_runs
+from rubylab_tui.core.analysis.insights import suspect_labels
+from rubylab_tui.core.analysis.ranking import Ranking, rank
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.result import Result
+from rubylab_tui.core.domain.run import Record, Run, RunStatus
+from rubylab_tui.core.lab.history import History
+from rubylab_tui.core.reports.run_file import read_run_file
+from rubylab_tui.core.store import result_queries, run_queries
+from rubylab_tui.core.store.database import Store
+
+_HISTORY_RUNS = 50
+
+
+class Findings:
+    def __init__(self, store: Store, history: History) -> None:
+        self._store = store
+        self._history = history
+
+    async def record(self, name: str) -> Record:
+        """Of a run's number, `last`, or a run exported as .jsonl."""
+        if name.lower().endswith(".jsonl"):
+            return await asyncio.to_thread(read_run_file, Path(name))
+        return await self._history.record(await self._history.find(name))
+
+    async def compare(self, before: Record, after: Record) -> Comparison:
+        return await asyncio.to_thread(compare_runs, before, after)
+
+    async def natural_baseline(self, run: Run) -> int:
+        """The run that this one came from, or else the nearest earlier one that it can be judged against."""
+        if parent := run.options.retry_of or run.answers_of:
+            return parent
+        others = [other for other in await self._history.runs(run.suite_agent, run.suite) if other.id != run.id]
+        if not others:
+            raise RubyLabError("this suite has no other run to compare with", fix="Change something, and press r.")
+
+        def unlikeliness(other: Run) -> tuple[bool, bool, bool, int]:
+            unfit = other.options.by_outcome or other.status is not RunStatus.COMPLETED
+            return unfit, other.id > run.id, other.partial and not run.partial, abs(other.id - run.id)
+
+        return min(others, key=unlikeliness).id
+
+    async def ranking(self, runs: Sequence[Run]) -> Ranking:
+        progress = [await self._history.progress(run.id, None) for run in runs]
+        return await asyncio.to_thread(rank, runs[0].experiment or 0, [(each.run, each.rows) for each in progress])
+
+    async def suspect_labels(self, ranking: Ranking) -> list[Result]:
+        """Each is a result of the best variant."""
+        results = [await self._history.results(variant.run.id) for variant in ranking.variants]
+        return await asyncio.to_thread(suspect_labels, results)
+
+    async def trend(self, agent: str, suite: str) -> list[Run]:
+        """Oldest first."""
+        return (await self._store.read(run_queries.trend, agent, suite, _HISTORY_RUNS))[::-1]
+
+    async def results_across(self, runs: Sequence[Run], case_id: str) -> list[tuple[Run, Result]]:
+        return [
+            (run, await self._history.result(run.id, position))
+            for run in runs
+            for position in await self._store.read(result_queries.positions_of, run.id, case_id)
+        ]
+
+    async def case_history(self, agent: str, suite: str, case_id: str) -> list[tuple[Run, Result]]:
+        """Newest first, in the latest runs that are not hidden."""
+        found = await self.results_across((await self._history.runs(agent, suite))[:_HISTORY_RUNS], case_id)
+        if not found:
+            raise RubyLabError(f"no run of {agent}/{suite} has the case '{case_id}'")
+        return found

@@ -1,0 +1,100 @@
+"""Changes what is expected, and grades stored outputs again. Nothing here calls an agent."""
+
+import asyncio
+from dataclasses import replace
+
+from rubylab_tui.core.domain.attempt import Reason
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.result import Result, Status
+from rubylab_tui.core.domain.run import Plan, Record, Run, RunStatus
+from rubylab_tui.core.domain.suite import Case, Suite
+from rubylab_tui.core.domain.values import ABSENT
+from rubylab_tui.core.grading.accepting import accepted
+from rubylab_tui.core.grading.grader import Grader
+from rubylab_tui.core.grading.rules import check_rules
+from rubylab_tui.core.lab.catalog import Catalog
+from rubylab_tui.core.lab.history import History
+from rubylab_tui.core.running.runner import Runner
+from rubylab_tui.core.store import changes, regrades
+from rubylab_tui.core.store.database import Store
+from rubylab_tui.core.workspace.root import Workspace
+from rubylab_tui.core.workspace.suite_editing import SuiteFiles
+from rubylab_tui.core.workspace.trash import Undo, keep_copy
+
+
+class Regrading:
+    def __init__(self, workspace: Workspace, store: Store, runner: Runner, catalog: Catalog, history: History) -> None:
+        self._workspace = workspace
+        self._store = store
+        self._runner = runner
+        self._catalog = catalog
+        self._history = history
+
+    async def regrade(self, run_id: int, *, as_experiment: bool = False) -> int:
+        """The number of the new run, or of the first of a new experiment's."""
+        together = await self._history.together_with(run_id)
+        runs = [run for run in together if ((not run.hidden) if as_experiment else run.id == run_id)]
+        if as_experiment and len(runs) < 2:
+            raise RubyLabError("fewer than two runs of this experiment are left unhidden")
+        for run in runs:
+            if run.status is not RunStatus.COMPLETED:
+                raise RubyLabError(f"run {run.id} is {run.status}", fix="Only a completed run can be regraded.")
+        suite = await self._catalog.suite(runs[0].suite_agent, runs[0].suite)
+        records = [await self._history.record(run.id) for run in runs]
+        graded = [await asyncio.to_thread(self._grade, record, suite) for record in records]
+        return (await self._runner.write(regrades.create_regrades, graded))[0]
+
+    def _grade(self, record: Record, suite: Suite) -> regrades.Regrade:
+        run, agent = record.run, record.snapshot.agent
+        check_rules(suite, agent.schema)
+        stored: dict[str, list[Result]] = {}
+        for result in record.results:
+            stored.setdefault(result.case.id, []).append(result)
+        # An output answers the message that was asked, so a case whose message changed has none.
+        cases = tuple(case for case in suite.cases if case.id in stored and stored[case.id][0].case.input == case.input)
+        if not cases:
+            raise RubyLabError(f"none of the messages of run {run.id} is still in this suite", where=suite.file)
+        grader, results = Grader(suite.grading, agent.schema), []
+        for case in cases:
+            for old in stored[case.id]:
+                answer = old.answer
+                if answer.problem is Reason.GRADER_ERROR:
+                    answer = replace(answer, problem=None, message="")
+                answer, verdict = grader.grade_or_record(case, answer)
+                results.append(replace(old, case=case, answer=answer, verdict=verdict))
+        plan = Plan(
+            suite_agent=suite.agent,
+            suite=suite.name,
+            snapshot=replace(record.snapshot, grading=suite.grading),
+            cases=cases,
+            options=replace(run.options, note="", budget=None, retry_of=None),
+            partial=run.options.by_outcome or len(cases) < len(suite.cases),
+        )
+        return regrades.Regrade(run.id, changes.freeze(plan, self._store.blobs), results)
+
+    async def accept(self, run: Run, result: Result) -> tuple[Case, Undo]:
+        """Makes a result's output the expected one in the suite's file. The run itself does not change."""
+        answer, files = result.answer, SuiteFiles(self._workspace, run.suite_agent, run.suite)
+        if answer.output is ABSENT:
+            raise RubyLabError(f"this trial is {result.status} and has no output to accept")
+        if result.verdict.schema_problem:
+            raise RubyLabError(f"this output breaks the schema: {result.verdict.schema_problem}")
+        suite = await self._catalog.suite(run.suite_agent, run.suite)
+        case = next((case for case in suite.cases if case.id == result.case.id), None)
+        if case is None or case.input != result.case.input:
+            raise RubyLabError(f"the case '{result.case.id}' was removed or has another message now", where=suite.file)
+        grader = Grader(suite.grading, None)
+        if grader.grade(case, answer).status is Status.PASSED:
+            raise RubyLabError("the suite already expects this output", fix="Regrade the run to count it.")
+        mended = accepted(case, answer, suite.grading)
+        if grader.grade(mended, answer).status is not Status.PASSED:
+            raise RubyLabError(
+                "under the suite's [match] rules this output would not match itself", fix="Edit the case."
+            )
+        keep_copy(self._workspace, files.cases.name, self._workspace.read(files.cases) or "")
+        await asyncio.to_thread(files.save_case, mended, replacing=case)
+
+        def undo() -> None:
+            files.save_case(case, replacing=mended)
+
+        return mended, Undo(f"the expected output of {case.id}", undo)

@@ -1,0 +1,34 @@
+"""A report as one HTML page that loads nothing and runs nothing."""
+
+from pathlib import Path
+
+from rubylab_tui.core.domain.provider import credits_of
+from rubylab_tui.core.domain.text import clipped, visible
+from rubylab_tui.core.reports import words
+from rubylab_tui.core.reports.outline import Outline
+
+_TEXT_LENGTH = 20_000
+
+
+def _lines_against(text: str, expected: str) -> list[tuple[str, bool]]:
+    """Each line, and whether the expected output lacks it."""
+    known = {line.strip(" ,") for line in expected.split("\n")}
+    return [(line, line.strip(" ,") not in known) for line in clipped(text, _TEXT_LENGTH).split("\n")]
+
+
+def as_html(outline: Outline) -> str:
+    from jinja2 import Environment
+
+    environment = Environment(
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: visible(clipped(value, _TEXT_LENGTH)) if type(value) is str else value,
+    )
+    template = environment.from_string((Path(__file__).parent / "report.html.jinja").read_text(encoding="utf-8"))
+    places: dict[tuple[float, float], list[str]] = {}
+    dearest = max((cost for _, cost, _ in outline.points), default=0) or 0.001
+    for letter, cost, score in outline.points:
+        places.setdefault((round(cost / dearest, 2), round(score, 2)), []).append(letter)
+    ticks = [(share, words.amount((credits_of(dearest) or 0) * share)) for share in (0, 0.5, 1)]
+    return template.render(report=outline, places=places, ticks=ticks, against=_lines_against)

@@ -1,0 +1,45 @@
+"""A report as Markdown. Users' text is only ever inside code, where nothing is a link, a mention or a tag."""
+
+import re
+from collections.abc import Iterable
+
+from rubylab_tui.core.domain.text import clipped, visible
+from rubylab_tui.core.reports.outline import Outline
+
+_HARMLESS = re.compile(r"(?:[^\W_]|[ ,%()/;✓✗○·^-]|[.:](?![^\W\d]|/))*")
+_BLOCK_LENGTH = 20_000
+
+
+def _ticks(text: str, fewest: int) -> str:
+    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _inline(text: str) -> str:
+    text = visible(" ".join(text.split()))
+    if _HARMLESS.fullmatch(text) and not re.match(r"\d+[.)] |- |--", text):
+        return text
+    padding = " " * ("`" in text)
+    return f"{_ticks(text, 1)}{padding}{text}{padding}{_ticks(text, 1)}"
+
+
+def _block(text: str) -> str:
+    text = visible(clipped(text, _BLOCK_LENGTH))
+    return f"{_ticks(text, 3)}text\n{text}\n{_ticks(text, 3)}"
+
+
+def _row(cells: Iterable[str]) -> str:
+    # Inside a table, a bar ends a cell even within code, and a backslash before it would undo its escape.
+    return "| " + " | ".join(_inline(cell.replace("\\|", "\\ |")).replace("|", "\\|") for cell in cells) + " |"
+
+
+def as_markdown(outline: Outline) -> str:
+    parts = [f"# {_inline(outline.title)}", *map(_inline, outline.lines)]
+    for listing in outline.listings:
+        table = [_row(listing.headers), "|---" * len(listing.headers) + "|", *map(_row, listing.rows)]
+        parts += [f"## {listing.title}", "\n".join(table)]
+    parts += ["## Failures"] * bool(outline.failures)
+    for failure in outline.failures:
+        parts.append(f"### {_inline(failure.title)}")
+        for name, text in {"Input": failure.input, "Expected": failure.expected, **failure.outputs}.items():
+            parts += [name, _block(text)]
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,164 @@
+"""What a report says, before it is Markdown, HTML or terminal text. Every string in it is plain text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from rubylab_tui.core.analysis.insights import Accuracy, Insights, insights_of
+from rubylab_tui.core.analysis.ranking import Ranking
+from rubylab_tui.core.domain.result import Result
+from rubylab_tui.core.domain.run import Record
+from rubylab_tui.core.domain.text import count
+from rubylab_tui.core.domain.values import ABSENT, Json, as_text, dotted, preview, to_json
+from rubylab_tui.core.reports import verdicts, words
+
+_CONFUSIONS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    title: str
+    headers: Sequence[str]
+    rows: list[list[str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """`outputs` has what each run or variant answered, by its name."""
+
+    title: str
+    input: str
+    expected: str
+    outputs: dict[str, str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Outline:
+    title: str
+    lines: list[str]
+    listings: list[Listing]
+    failures: list[Failure]
+    points: list[tuple[str, float, float]] = field(default_factory=list)
+    """A letter, a cost in USD a case and a score, for the plot."""
+
+
+def shown(value: Json) -> str:
+    return "" if value is ABSENT else value if isinstance(value, str) else to_json(value, indent=2)
+
+
+def answer_text(result: Result) -> str:
+    answer = result.answer
+    return "\n".join(filter(None, (answer.message, shown(answer.output) or answer.raw)))
+
+
+def insight_listings(insights: Insights) -> list[Listing]:
+    def accuracies(each: list[Accuracy]) -> list[list[str]]:
+        return [
+            [one.name, words.with_interval(one.rate, one.interval), f"{round(one.right, 1):g} of {one.cases:,}"]
+            for one in each
+        ]
+
+    confusions = [[one.field, one.expected, one.actual, f"{one.trials:,}"] for one in insights.confusions[:_CONFUSIONS]]
+    repeats = [
+        [str(one.k), words.percent(one.pass_at_k), words.percent(one.pass_all_k)] for one in insights.consistency
+    ]
+    listings = [
+        Listing("Accuracy by field", ("Field", "Right", "Cases"), accuracies(insights.fields)),
+        Listing("Accuracy by tag", ("Tag", "Passed", "Cases"), accuracies(insights.tags)),
+        Listing("Commonest confusions", ("Field", "Expected", "Actual", "Trials"), confusions),
+        Listing("Repeats", ("k", "pass@k: any of k passes", "pass^k: all k pass"), repeats),
+        Listing("Flaky cases", ("Case",), [[name] for name in insights.flaky]),
+    ]
+    return [listing for listing in listings if listing.rows]
+
+
+def ranking_listings(ranking: Ranking, suspects: Sequence[Result]) -> list[Listing]:
+    rows = [[each.letter, each.label, str(each.run.id), *verdicts.ranking_cells(each)] for each in ranking.variants]
+    repeats = [
+        [each.letter, said, ", ".join(each.flaky)] for each in ranking.variants if (said := verdicts.on_repeats(each))
+    ]
+    labels = [
+        [result.case.id, preview(result.case.input), _sides(result, "expected"), _sides(result, "actual")]
+        for result in suspects
+    ]
+    listings = [
+        Listing("Ranking", ("", "Variant", "Run", *verdicts.RANKING_HEADERS), rows),
+        Listing("Repeats", ("", "Consistency", "Flaky"), repeats),
+        Listing(
+            "Suspect labels: all gave the same other answer",
+            ("Case", "Input", "Expected", "All gave"),
+            labels,
+        ),
+    ]
+    return [listing for listing in listings if listing.rows]
+
+
+def _sides(result: Result, side: str) -> str:
+    values = ((dotted(each.path), getattr(each, side)) for each in result.verdict.differences)
+    return preview(
+        ", ".join(f"{name} {'(none)' if value is ABSENT else to_json(value)}".strip() for name, value in values)
+    )
+
+
+def plot_points(ranking: Ranking) -> list[tuple[str, float, float]]:
+    """Only variants whose cost is known."""
+    known = ((each.letter, each.run.cost_per_trial, each.score) for each in ranking.variants)
+    return [(letter, cost, score) for letter, cost, score in known if cost is not None and score is not None]
+
+
+def run_outline(record: Record) -> Outline:
+    run, totals = record.run, record.run.totals
+    counts = f"{totals.passed:,} passed, {totals.failed:,} failed, {count(totals.errors, 'error')}"
+    counts += f", {totals.ungraded:,} ungraded" if totals.ungraded else ""
+    state = f"{run.status.title()}: {totals.finished:,} of {count(totals.total, 'trial')}"
+    lines = [
+        ", ".join(filter(None, (state, run.model, *words.remarks(run)))) + ".",
+        f"Pass rate {words.rate(totals)}: {counts}.",
+        words.measures(run).replace("   ", ", ") + ".",
+    ]
+    repeated = run.options.repeat > 1
+    failures = [
+        Failure(
+            f"{result.case.id}{f' #{result.repeat}' * repeated}: {result.status}, {result.verdict.summary}",
+            as_text(result.case.input),
+            shown(result.case.expected_output),
+            {"Actual": answer_text(result)},
+        )
+        for result in record.results
+        if result.status.is_failure
+    ]
+    title = f"Run {run.id}: {run.agent} on {run.suite}"
+    return Outline(title=title, lines=lines, listings=insight_listings(insights_of(record)), failures=failures)
+
+
+def experiment_outline(ranking: Ranking, records: Sequence[Record], suspects: Sequence[Result]) -> Outline:
+    """`records` are in the ranking's order."""
+    letters = [variant.letter for variant in ranking.variants]
+    by_case: dict[str, list[list[Result]]] = {}
+    for index, record in enumerate(records):
+        for result in record.results:
+            by_case.setdefault(result.case.id, [[] for _ in records])[index].append(result)
+    grid, failures = [], []
+    for name, trials in by_case.items():
+        if any(result.status.is_failure for each in trials for result in each):
+            case = trials[0][0].case
+            grid.append([name, preview(case.input)[:80], *(words.grid_cell(each) for each in trials)])
+            telling = (next((result for result in each if result.status.is_failure), each[0]) for each in trials)
+            outputs = {
+                f"{letter}: {result.status}": answer_text(result)
+                for letter, result in zip(letters, telling, strict=True)
+            }
+            failures.append(Failure(name, as_text(case.input), shown(case.expected_output), outputs))
+    listings = ranking_listings(ranking, suspects)
+    listings += [Listing("Cases that some variant missed", ("Case", "Input", *letters), grid)] if grid else []
+    run = records[0].run
+    size = f"{count(len(records), 'variant')} on {count(len(by_case), 'case')}"
+    return Outline(
+        title=f"Experiment {ranking.id}: {run.suite_agent} on {run.suite}",
+        lines=[
+            verdicts.on_ranking(ranking),
+            f"{size}{f', {run.options.repeat} repeats each' * (run.options.repeat > 1)}.",
+        ],
+        listings=listings,
+        failures=failures,
+        points=plot_points(ranking),
+    )

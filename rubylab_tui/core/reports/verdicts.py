@@ -1,0 +1,139 @@
+"""Comparisons and rankings in plain words."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+from difflib import unified_diff
+
+from rubylab_tui.core.analysis.comparison import Comparison, Judgement
+from rubylab_tui.core.analysis.ranking import Ranking, Variant
+from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.run import Snapshot
+from rubylab_tui.core.domain.suite import Grading
+from rubylab_tui.core.domain.text import count
+from rubylab_tui.core.domain.values import Json, to_json
+from rubylab_tui.core.reports import words
+
+RANKING_HEADERS = ("Score", "s/test", "p95", "Credits a case", "Errors")
+
+
+def p_value(value: float) -> str:
+    """Never rounded across the level that it is judged by."""
+    if value < 0.001:
+        return "p < 0.001"
+    return f"p = {value:.4f}" if 0.0495 <= value < 0.0505 else f"p = {value:.3f}" if value < 0.1 else f"p = {value:.2f}"
+
+
+def _about(number: int) -> str:
+    return f"about {int(float(f'{number:.2g}')):,} more {'case' if number == 1 else 'cases'}"
+
+
+def on_comparison(comparison: Comparison) -> str:
+    moved = f"{len(comparison.fixed):,} fixed and {len(comparison.regressed):,} regressed"
+    moved += f" of {count(comparison.paired, 'paired case')}"
+    if comparison.p_value is None:
+        return f"No verdict, because {comparison.withheld}. {moved}."
+    moved += f" ({p_value(comparison.p_value)})"
+    if comparison.verdict is not Judgement.UNDECIDED:
+        return f"{comparison.verdict.title()}: {moved}, which is more than chance explains."
+    more = f"; {_about(comparison.more_cases)} might settle it" if comparison.more_cases else ""
+    return f"Undecided: {moved}. That is not enough evidence{more}."
+
+
+def measures_moved(comparison: Comparison) -> str:
+    before, after = comparison.before.run, comparison.after.run
+    return (
+        f"Score {words.percent(comparison.before_score)} → {words.percent(comparison.after_score)}"
+        f"   s/test {words.seconds(before.totals.seconds_per_test)} → {words.seconds(after.totals.seconds_per_test)}"
+        f"   credits a case {words.credit_amount(before.cost_per_trial)} → {words.credit_amount(after.cost_per_trial)}"
+    )
+
+
+def counted_apart(comparison: Comparison) -> list[str]:
+    """A partial run's other cases were not removed from the suite, so they are named by the run that has them."""
+    before, after = comparison.before, comparison.after
+    kinds = {
+        f"only in {after.name}" if before.run.partial else "added": comparison.added,
+        f"only in {before.name}" if after.run.partial else "removed": comparison.removed,
+        "edited": comparison.edited,
+        "with no score in one run or both": comparison.unscored,
+    }
+    apart = ", ".join(f"{len(names):,} {kind}" for kind, names in kinds.items() if names)
+    notes = [f"Counted apart: {apart}."] if apart else []
+    return (
+        notes + ["The runs were graded differently, which can move a score by itself."] * comparison.graded_differently
+    )
+
+
+def text_diff(before: str, after: str) -> str:
+    return (
+        "\n".join(list(unified_diff(before.splitlines(), after.splitlines(), lineterm="", n=1))[2:])
+        or "Only line ends."
+    )
+
+
+def snapshot_changes(before: Snapshot, after: Snapshot) -> Iterator[tuple[str, str]]:
+    """The name and the diff of each thing that differs between two runs' frozen agents and gradings."""
+    for field in fields(Agent):
+        old, new = getattr(before.agent, field.name), getattr(after.agent, field.name)
+        if to_json(old) != to_json(new):
+            yield field.name, text_diff(_shown(old), _shown(new))
+    if changed := sorted(file for file, digest in after.code.items() if before.code.get(file, digest) != digest):
+        yield "code", "\n".join(f"{file} changed" for file in changed)
+    if before.grading != after.grading:
+        yield "grading", text_diff(_grading(before.grading), _grading(after.grading))
+
+
+def _shown(value: Json) -> str:
+    if isinstance(value, tuple):
+        return "\n\n".join(value)
+    return str(value) if isinstance(value, str) else to_json(value, indent=2)
+
+
+def _grading(grading: Grading) -> str:
+    rules = (
+        f"{name}: {field.name} = {to_json(value)}"
+        for name, rule in grading.match.items()
+        for field in fields(rule)
+        if (value := getattr(rule, field.name)) is not None and value is not False
+    )
+    return "\n".join([f"mode = {grading.mode}", *rules])
+
+
+def on_ranking(ranking: Ranking) -> str:
+    if ranking.withheld:
+        return f"No winner, because {ranking.withheld}."
+    if winner := ranking.winner:
+        closest = p_value(max(ranking.p_values.values()))
+        return f"{winner.letter} wins: {winner.label} beats every other variant ({closest}, Holm-corrected)."
+    *first, last = [variant.letter for variant in ranking.leaders]
+    cheapest = ranking.cheapest_leader
+    if cheapest is None:
+        cost = "Which is cheapest is unknown."
+    elif len({words.credit_amount(variant.run.cost_per_trial) for variant in ranking.leaders}) == 1:
+        cost = "They cost the same."
+    else:
+        cost = f"The cheapest of them is {cheapest.letter}, {cheapest.label}."
+    settle = "The best two score the same, so no number of cases can be named."
+    if ranking.more_cases:
+        settle = f"If the gap is real, {_about(ranking.more_cases)} would settle it."
+    return f"Too close to call between {', '.join(first)} and {last}. {cost} {settle}"
+
+
+def ranking_cells(variant: Variant) -> list[str]:
+    """Under `RANKING_HEADERS`."""
+    run = variant.run
+    return [
+        words.with_interval(variant.score, variant.interval),
+        words.seconds(run.totals.seconds_per_test),
+        words.seconds(variant.p95_seconds),
+        words.credit_amount(run.cost_per_trial),
+        f"{run.totals.errors:,}",
+    ]
+
+
+def on_repeats(variant: Variant) -> str | None:
+    repeats = variant.consistency
+    if repeats is None:
+        return None
+    rates = f"pass@{repeats.k} {words.percent(repeats.pass_at_k)}, pass^{repeats.k} {words.percent(repeats.pass_all_k)}"
+    return f"{rates}, {count(len(variant.flaky), 'flaky case')}"
