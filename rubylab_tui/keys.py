@@ -19,6 +19,9 @@ class Scope(enum.StrEnum):
     SUITE = "A suite"
     RUNS = "A suite or a run"
     RUN = "A run"
+    COMPARE = "Comparing two runs"
+    EXPERIMENT = "An experiment"
+    CASE = "One case across runs"
     USAGE = "Usage"
     PAGER = "Long text"
     PROMPT = "A run's prompt"
@@ -54,9 +57,11 @@ class Key:
         return ",".join(names)
 
 
-_UNDO = Key("u", "undo", "Undo the last deletion, import or restore")
+_UNDO = Key("u", "undo", "Undo the last deletion, import, restore or accept")
 _SYNC = Key("I", "sync", "Sync: read the suite's source again, and see what changed", "Sync")
 _EXPORT = Key("w", "write", "Write the cases as CSV, XLSX or JSON Lines")
+_ACCEPT = Key("A", "accept", "Accept this output as the expected one")
+_REGRADE = Key("ctrl+r", "regrade", "Regrade the stored outputs under today's suite")
 _TRY = Key("t", "try_message", "Try one message", "Try")
 
 KEYS: dict[Scope, tuple[Key, ...]] = {
@@ -79,7 +84,7 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
     Scope.LISTS: (
         Key("enter", "open", "Open"),
         Key("/", "search", "Search", "Search"),
-        Key("space", "mark", "Mark or unmark a case or a result"),
+        Key("space", "mark", "Mark or unmark a case, a result or a run"),
         Key("s", "sort", "Change the order"),
         Key("y", "copy", "Copy to the clipboard"),
         Key("w", "write", "Write to a file"),
@@ -119,7 +124,7 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
         _SYNC,
         Key("D", "delete", "Delete the marked cases, or this one", "Delete"),
         _TRY,
-        Key("w", "write", "Write the cases as CSV, XLSX or JSON Lines, or the run as JSON"),
+        Key("w", "write", "Write the cases as XLSX, CSV or JSON Lines, or export the run"),
         Key("c", "clone", "Clone the case"),
         Key("H", "show_hidden", "Show hidden runs, or leave them out again"),
         _UNDO,
@@ -129,8 +134,14 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
         Key("R", "retry_failed", "Retry the failed and errored cases as a new run", "Retry failed"),
         Key("S", "retry_stuck", "Retry stuck trials, or resume a stopped run", "Requeue"),
         Key("x", "cancel", "Cancel the run, keeping its results", "Cancel"),
+        Key("E", "experiment", "Open the experiment that the run is part of", "Experiment"),
+        Key("d", "compare", "Compare with the run before, or two marked runs", "Compare"),
+        Key("b", "bench", "Start an experiment: rank models, prompts or agents", "Bench"),
+        Key("W", "insights", "Show where it goes wrong, and the suite's trend"),
+        Key("L", "history", "Show the case's results in every run"),
+        _REGRADE,
         Key("C", "run_rest", "Check the rest: the cases not tried on today's agent"),
-        Key("h", "hide", "Hide or unhide the run", "Hide"),
+        Key("h", "hide", "Hide or unhide the run"),
         Key("m", "note", "Write a note on the run"),
         Key("p", "prompt", "Show the run's prompt, to compare or restore it"),
         Key("o", "run_with_options", "Run with repeats, a limit, a budget or overrides"),
@@ -142,8 +153,33 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
         Key("e", "edit", "Edit the agent's prompt", "Edit prompt"),
         Key("r", "run", "Run the marked or filtered cases, or else the suite"),
         Key("T", "open", "Show the exact request and the raw reply", "Trace"),
+        _ACCEPT,
+        Key("w", "write", "Export the run: HTML, Markdown, XLSX, CSV, JSON Lines or JUnit"),
         Key("v", "switch_view", "Show the diff in one column or two"),
         Key("z", "zoom", "Zoom the diff"),
+        _UNDO,
+    ),
+    Scope.COMPARE: (
+        Key("p", "changes", "Show how the prompt and the settings changed", "What changed"),
+        Key("b", "choose_baseline", "Compare with another run", "Other run"),
+        Key("enter L", "open", "Show the case's results in every run", "History"),
+        Key("A", "accept", "Accept the later run's output as the expected one", "Accept"),
+        _UNDO,
+    ),
+    Scope.EXPERIMENT: (
+        Key("f", "next_view", "Show differing or flaky cases, suspect labels, or the plot", "Next view"),
+        Key("enter", "open", "Open the variant's run, or the case's diffs", "Open"),
+        Key("x", "cancel", "Cancel the experiment, keeping its results", "Cancel"),
+        Key("S", "retry_stuck", "Retry stuck trials, or resume the experiment", "Requeue"),
+        Key("d", "compare", "Compare the variant with the best", "Compare"),
+        Key("A", "accept", "Accept what every variant gave for a suspect label", "Accept"),
+        Key("w", "write", "Export: HTML, Markdown, XLSX, CSV, JSON Lines or JUnit", "Export"),
+        _REGRADE,
+        _UNDO,
+    ),
+    Scope.CASE: (
+        Key("enter T", "open", "Show the exact request and the raw reply", "Trace"),
+        Key("A", "accept", "Accept this output as the expected one", "Accept"),
         _UNDO,
     ),
     Scope.USAGE: (

@@ -40,6 +40,12 @@ BudgetOption = Annotated[
 GateOption = Annotated[
     float | None, typer.Option(metavar="RATE", callback=_fraction, help="Exit 0 at this pass rate, from 0 to 1.")
 ]
+BaselineOption = Annotated[
+    str | None, typer.Option(metavar="RUN", help="Exit 0 unless really worse than this run or exported .jsonl.")
+]
+RunOrExperimentArgument = Annotated[
+    str, typer.Argument(metavar="RUN", help="A run's number, `last`, or e3 for experiment 3.")
+]
 AgentArgument = Annotated[str, typer.Argument(metavar="AGENT", help="A name from agents/.")]
 SuiteArgument = Annotated[str, typer.Argument(metavar="SUITE", help="A name from suites/AGENT/.")]
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's number, or `last`.")]

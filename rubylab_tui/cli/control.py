@@ -5,16 +5,20 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rubylab_tui.cli.common import (
+    BaselineOption,
     BudgetOption,
     GateOption,
     JsonOption,
     RunArgument,
+    RunOrExperimentArgument,
     WorkspaceOption,
     print_json,
     say,
     with_lab,
     workspace_of,
 )
+from rubylab_tui.cli.findings_report import print_experiment
+from rubylab_tui.cli.gating import Gate
 from rubylab_tui.cli.watching import carry_through, start
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.text import count
@@ -29,12 +33,13 @@ commands = typer.Typer()
 @commands.command()
 def retry(
     context: typer.Context,
-    run: RunArgument,
+    run: RunOrExperimentArgument,
     failed: Annotated[bool, typer.Option("--failed", help="A new run of the failed and errored cases.")] = False,
     stuck: Annotated[bool, typer.Option("--stuck", help="Requeue stuck trials, or resume a stopped run.")] = False,
     rest: Annotated[bool, typer.Option("--rest", help="A new run of the cases not tried on today's agent.")] = False,
     budget: BudgetOption = None,
     min_pass_rate: GateOption = None,
+    baseline: BaselineOption = None,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:
@@ -42,35 +47,39 @@ def retry(
     if failed + stuck + rest != 1:
         raise RubyLabError("say what to retry", fix="Give one of --failed, --stuck and --rest.")
 
-    async def begin(lab: "Lab") -> int:
-        parent = await lab.history.run(await lab.history.find(run))
+    async def begin(lab: "Lab", run_id: int) -> int:
         if stuck:
-            say(f"Requeued {count(await lab.control.retry_stuck(parent.id, budget), 'trial')} of run {parent.id}.")
-            return parent.id
-        return await start(lab, await (lab.retries.plan_failed if failed else lab.retries.plan_rest)(parent, budget))
+            say(f"Requeued {count(await lab.control.retry_stuck(run_id, budget), 'trial')}.")
+            return run_id
+        plan = lab.retries.plan_failed if failed else lab.retries.plan_rest
+        return await start(lab, await plan(await lab.history.run(run_id), budget))
 
-    raise typer.Exit(
-        with_lab(
-            workspace_of(context, workspace),
-            lambda lab: carry_through(lab, begin(lab), json=json, min_pass_rate=min_pass_rate),
-        )
-    )
+    async def work(lab: "Lab") -> int:
+        run_id, whole = await lab.history.find_among_experiments(run)
+        if whole and not stuck:
+            raise RubyLabError("an experiment can only be resumed, with --stuck", fix="Name one of its runs instead.")
+        gate = await Gate.of(lab, min_pass_rate, baseline)
+        return await carry_through(lab, begin(lab, run_id), gate, json=json, as_experiment=whole)
+
+    raise typer.Exit(with_lab(workspace_of(context, workspace), work))
 
 
 @commands.command()
 def cancel(
-    context: typer.Context, run: RunArgument, workspace: WorkspaceOption = None, json: JsonOption = False
+    context: typer.Context, run: RunOrExperimentArgument, workspace: WorkspaceOption = None, json: JsonOption = False
 ) -> None:
-    """Stop a run, whichever process runs it, and keep its finished results."""
+    """Stop a run or an experiment, whichever process runs it, and keep the finished results."""
 
     async def work(lab: "Lab") -> None:
-        run_id = await lab.history.find(run)
+        run_id, whole = await lab.history.find_among_experiments(run)
         await lab.control.cancel(run_id)
-        stopped = await lab.history.run(run_id)
-        resume = f" To resume it: rubylab retry {run_id} --stuck" if stopped.can_resume else ""
-        say(f"Run {run_id} is {stopped.status}, with {count(stopped.totals.finished, 'result')}.{resume}")
-        if json:
-            print_json(run_json(stopped))
+        for stopped in await lab.history.together_with(run_id):
+            resume = f" To resume it: rubylab retry {run if whole else stopped.id} --stuck" * stopped.can_resume
+            say(f"Run {stopped.id} is {stopped.status}, with {count(stopped.totals.finished, 'result')}.{resume}")
+        if json and whole:
+            await print_experiment(lab, run_id, json=True)
+        elif json:
+            print_json(run_json(await lab.history.run(run_id)))
 
     with_lab(workspace_of(context, workspace), work)
 

@@ -7,6 +7,7 @@ import typer
 from rubylab_tui.cli.common import (
     JsonOption,
     RunArgument,
+    RunOrExperimentArgument,
     WorkspaceOption,
     console,
     print_json,
@@ -14,6 +15,7 @@ from rubylab_tui.cli.common import (
     with_lab,
     workspace_of,
 )
+from rubylab_tui.cli.findings_report import print_experiment
 from rubylab_tui.cli.listing import print_table
 from rubylab_tui.cli.run_report import print_run
 from rubylab_tui.core.reports import words
@@ -49,7 +51,7 @@ def runs(
         )
     else:
         rows = [
-            [*run_cells(run), one_line(f"{run.agent}/{run.suite}"), one_line(", ".join(words.remarks(run)))]
+            [*run_cells(run), one_line(f"{run.suite_agent}/{run.suite}"), one_line(", ".join(words.remarks(run)))]
             for run in found
         ]
         print_table([*RUN_HEADERS, "Suite", "Note"], rows, shrinking={"Note"})
@@ -58,17 +60,20 @@ def runs(
 @commands.command()
 def show(
     context: typer.Context,
-    run: RunArgument,
+    run: RunOrExperimentArgument,
     everything: Annotated[bool, typer.Option("--all", help="Show the results that passed too.")] = False,
     case: Annotated[str | None, typer.Option(metavar="ID", help="One case, with its request and reply.")] = None,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Show one run, with its failures as diffs."""
+    """Show one run with its failures as diffs, or an experiment's ranking."""
 
     async def work(lab: "Lab") -> None:
-        found = await lab.history.run(await lab.history.find(run))
-        await print_run(lab, found, json=json, everything=everything, case=case)
+        run_id, whole = await lab.history.find_among_experiments(run)
+        if whole:
+            await print_experiment(lab, run_id, json=json)
+        else:
+            await print_run(lab, await lab.history.run(run_id), json=json, everything=everything, case=case)
 
     with_lab(workspace_of(context, workspace), work)
 

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from rubylab_tui.cli.common import console, print_json, say
+from rubylab_tui.core.analysis.repeats import flaky_cases
 from rubylab_tui.core.analysis.retries import RetryChanges, retry_changes
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.suite import Grading
 from rubylab_tui.core.domain.text import count
-from rubylab_tui.core.domain.values import as_text
+from rubylab_tui.core.domain.values import Json, as_text
 from rubylab_tui.core.reports import words
 from rubylab_tui.core.reports.run_json import run_json
 from rubylab_tui.display import diff_layout, figures
@@ -31,6 +32,7 @@ async def print_run(
     everything: bool = False,
     most: int | None = None,
     case: str | None = None,
+    extra: dict[str, Json] | None = None,
 ) -> None:
     """`everything` adds the diffs of what passed; `most` caps the diffs; `case` keeps one case, with its trace."""
     results = await (lab.history.results(run.id) if case is None else lab.history.results_of(run.id, case))
@@ -39,9 +41,11 @@ async def print_run(
         changes = retry_changes(await lab.history.standings_before(run), results)
     if json:
         retried = {"fixed": changes.fixed, "broken": changes.broken, "untried": untried} if changes else {}
-        print_json(run_json(run, results) | retried)
+        print_json(run_json(run, results) | retried | (extra or {}))
     else:
         await _print_text(lab, run, results if everything or case else _failures(results), most, changes)
+        if flaky := flaky_cases(results):
+            console().print(safe(f"Flaky: {', '.join(flaky)}", WARN, limit=1000), soft_wrap=True)
     if untried:
         say(
             f"{count(len(untried), 'case')} of the suite not tried on this version of the agent, and a fix can break"

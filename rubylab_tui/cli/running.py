@@ -1,5 +1,6 @@
 """Commands that run cases."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +9,7 @@ import typer
 
 from rubylab_tui.cli.common import (
     AgentArgument,
+    BaselineOption,
     BudgetOption,
     GateOption,
     JsonOption,
@@ -15,10 +17,11 @@ from rubylab_tui.cli.common import (
     with_lab,
     workspace_of,
 )
+from rubylab_tui.cli.gating import Gate
 from rubylab_tui.cli.importing import carry_out
 from rubylab_tui.cli.watching import carry_through, start
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.run import RunOptions
+from rubylab_tui.core.domain.run import Plan, RunOptions
 from rubylab_tui.core.domain.source import Source, is_link
 from rubylab_tui.core.importing.merge import Joining
 from rubylab_tui.core.importing.sources import READERS
@@ -30,46 +33,107 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
+_SuiteOrFile = Annotated[str, typer.Argument(metavar="SUITE", help="A suite's name, or a file to import first.")]
+_Concurrency = Annotated[int | None, typer.Option(metavar="N", help="Trials at once.")]
+_Repeat = Annotated[int, typer.Option(metavar="N", help="Trials for each case.")]
+_Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key. Repeats.")]
+_Limit = Annotated[int | None, typer.Option(metavar="N", help="Only the first N cases.")]
+_Only = Annotated[list[str] | None, typer.Option("--case", metavar="ID", help="Only this case. Repeats.")]
+_Note = Annotated[str, typer.Option(metavar="TEXT", help="A note to keep with the run.")]
+
+
 @commands.command()
 def run(
     context: typer.Context,
     agent: AgentArgument,
-    suite: Annotated[str, typer.Argument(metavar="SUITE", help="A suite's name, or a file to import first.")],
-    concurrency: Annotated[int | None, typer.Option(metavar="N", help="Trials at once.")] = None,
-    repeat: Annotated[int, typer.Option(metavar="N", help="Trials for each case.")] = 1,
-    overrides: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the agent. Repeats."),
-    ] = None,
-    limit: Annotated[int | None, typer.Option(metavar="N", help="Only the first N cases.")] = None,
-    only: Annotated[list[str] | None, typer.Option("--case", metavar="ID", help="Only this case. Repeats.")] = None,
+    suite: _SuiteOrFile,
+    concurrency: _Concurrency = None,
+    repeat: _Repeat = 1,
+    overrides: _Set = None,
+    limit: _Limit = None,
+    only: _Only = None,
     min_pass_rate: GateOption = None,
+    baseline: BaselineOption = None,
     budget: BudgetOption = None,
-    note: Annotated[str, typer.Option(metavar="TEXT", help="A note to keep with the run.")] = "",
+    note: _Note = "",
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:
     """Run an agent over a suite, then print the failures as diffs."""
+
+    async def plan(lab: "Lab", name: str, options: RunOptions) -> list[Plan]:
+        return [await lab.control.plan(agent, name, options)]
+
+    options = _options(only, limit, repeat, concurrency, overrides, note, budget)
+    _run(workspace_of(context, workspace), agent, suite, options, plan, (min_pass_rate, baseline), json=json)
+
+
+@commands.command()
+def bench(
+    context: typer.Context,
+    agent: AgentArgument,
+    suite: _SuiteOrFile,
+    vary: Annotated[list[str] | None, typer.Option(metavar="KEY=A,B", help="A key and its values. Repeats.")] = None,
+    agents: Annotated[str, typer.Option(metavar="A,B", help="Other agents to run on the same suite.")] = "",
+    concurrency: _Concurrency = None,
+    repeat: _Repeat = 1,
+    overrides: _Set = None,
+    limit: _Limit = None,
+    only: _Only = None,
+    min_pass_rate: GateOption = None,
+    baseline: BaselineOption = None,
+    budget: BudgetOption = None,
+    note: _Note = "",
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Run every combination of the varied keys and agents on the same cases, and rank them."""
+    from rubylab_tui.core.running.variants import parse_varied
+
+    names, varied = [agent, *filter(None, map(str.strip, agents.split(",")))], parse_varied(vary or ())
+
+    async def plan(lab: "Lab", name: str, options: RunOptions) -> list[Plan]:
+        return await lab.control.plan_experiment(names, name, varied, options)
+
+    options = _options(only, limit, repeat, concurrency, overrides, note, budget)
+    _run(workspace_of(context, workspace), agent, suite, options, plan, (min_pass_rate, baseline), json=json)
+
+
+def _options(
+    only: list[str] | None,
+    limit: int | None,
+    repeat: int,
+    concurrency: int | None,
+    overrides: list[str] | None,
+    note: str,
+    budget: float | None,
+) -> RunOptions:
     from rubylab_tui.core.running.plan import parse_overrides
 
-    options = RunOptions(
-        only=frozenset(only) if only else None,
-        limit=limit,
-        repeat=repeat,
-        concurrency=concurrency,
-        overrides=parse_overrides(overrides or ()),
-        note=note,
-        budget=budget,
+    chosen, parsed = frozenset(only) if only else None, parse_overrides(overrides or ())
+    return RunOptions(
+        only=chosen, limit=limit, repeat=repeat, concurrency=concurrency, overrides=parsed, note=note, budget=budget
     )
-    found = workspace_of(context, workspace)
-    name, in_the_file = _suite_and_cases(found, agent, suite)
-    options = replace(options, only=options.only or in_the_file)
+
+
+def _run(
+    workspace: Workspace,
+    agent: str,
+    suite: str,
+    options: RunOptions,
+    plan: "Callable[[Lab, str, RunOptions], Awaitable[list[Plan]]]",
+    gated_by: tuple[float | None, str | None],
+    *,
+    json: bool,
+) -> None:
+    name, in_the_file = _suite_and_cases(workspace, agent, suite)
 
     async def work(lab: "Lab") -> int:
-        plan = await lab.control.plan(agent, name, options)
-        return await carry_through(lab, start(lab, plan), json=json, min_pass_rate=min_pass_rate)
+        gate = await Gate.of(lab, *gated_by)
+        plans = await plan(lab, name, replace(options, only=options.only or in_the_file))
+        return await carry_through(lab, start(lab, *plans), gate, json=json, as_experiment=len(plans) > 1)
 
-    raise typer.Exit(with_lab(found, work))
+    raise typer.Exit(with_lab(workspace, work))
 
 
 def _suite_and_cases(workspace: Workspace, agent: str, suite: str) -> tuple[str, frozenset[str] | None]:

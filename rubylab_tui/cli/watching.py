@@ -1,19 +1,21 @@
-"""Follows a run from a command to its end, and turns the outcome into an exit status."""
+"""Follows a run or an experiment from a command to its end, and reports it."""
 
 import asyncio
 import signal
-from collections.abc import Awaitable
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
-from rubylab_tui.cli.common import FAILED, STOPPED, console, say
+from rubylab_tui.cli.common import STOPPED, console, say
+from rubylab_tui.cli.findings_report import print_experiment
+from rubylab_tui.cli.gating import Gate
 from rubylab_tui.cli.run_report import print_run
 from rubylab_tui.cli.terminal import outlive_the_terminal
-from rubylab_tui.core.analysis.gates import missed_gate
-from rubylab_tui.core.domain.run import Plan, Run, RunStatus
+from rubylab_tui.core.domain.run import Plan, Run, Totals
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.reports import words
+from rubylab_tui.core.reports.findings_json import comparison_json
 from rubylab_tui.display import figures
 
 if TYPE_CHECKING:
@@ -21,17 +23,20 @@ if TYPE_CHECKING:
 
 _SHOWN_FAILURES = 20
 _LATE_SECONDS = 10
+_COUNTS = ("total", "passed", "failed", "errors", "ungraded", "stuck", "waiting")
 
 
-async def start(lab: "Lab", plan: Plan) -> int:
-    estimate = await lab.control.estimate(plan)
-    if estimate and estimate.is_large:
-        say(words.likely_cost(estimate))
-    return await lab.control.start(plan)
+async def start(lab: "Lab", *plans: Plan) -> int:
+    estimate = await lab.control.estimate(*plans)
+    if estimate.is_large or plans[1:]:
+        say(f"{len(plans)} variants, " * bool(plans[1:]) + words.likely_cost(estimate))
+    return await lab.control.start(*plans)
 
 
-async def carry_through(lab: "Lab", starting: Awaitable[int], *, json: bool, min_pass_rate: float | None = None) -> int:
-    """`starting` gives the number of a run. One that another process owns is only printed."""
+async def carry_through(
+    lab: "Lab", starting: Awaitable[int], gate: Gate, *, json: bool, as_experiment: bool = False
+) -> int:
+    """`starting` gives the number of a run. One that this process is not carrying out is only reported."""
     outlive_the_terminal()
     loop, started, hung_up = asyncio.get_running_loop(), asyncio.ensure_future(starting), asyncio.Event()
 
@@ -47,53 +52,50 @@ async def carry_through(lab: "Lab", starting: Awaitable[int], *, json: bool, min
     except asyncio.CancelledError:
         say("Cancelled while starting.")
         return STOPPED
-    if run_id in lab.control.live:
+    if lab.control.live:
         await _follow(lab, run_id, hung_up)
     if lab.control.awaits_late_answers:
         say(f"Waiting up to {_LATE_SECONDS} s for the superseded attempts, to count what they cost.")
         await lab.control.wait_for_late_answers(_LATE_SECONDS)
-    run = await lab.history.run(run_id)
-    await print_run(lab, run, json=json, most=_SHOWN_FAILURES)
-    return _exit_status(run, json, min_pass_rate)
-
-
-def _exit_status(run: Run, json: bool, min_pass_rate: float | None) -> int:
-    if run.status is RunStatus.RUNNING:
-        return 0
-    if run.can_resume:
-        reason = f" {run.stop_reason}" if json and run.stop_reason else ""
-        budget = " --budget CREDITS" if run.options.budget and "budget" in (run.stop_reason or "") else ""
-        say(f"Run {run.id} is {run.status}.{reason} To resume it: rubylab retry {run.id} --stuck{budget}")
-        return STOPPED
-    if min_pass_rate is None:
-        return FAILED if run.totals.failed or run.totals.errors else 0
-    if missed := missed_gate(run, min_pass_rate):
-        say(f"The gate was missed: {missed}.")
-    return FAILED if missed else 0
+    runs = await lab.history.together_with(run_id) if as_experiment else [await lab.history.run(run_id)]
+    comparisons = await gate.comparisons(lab, runs)
+    against = [comparison_json(each) for each in comparisons]
+    if as_experiment:
+        await print_experiment(lab, run_id, json=json, extra={"baselines": against} if against else None)
+    else:
+        await print_run(
+            lab, runs[0], json=json, most=_SHOWN_FAILURES, extra={"baseline": against[0]} if against else None
+        )
+    return gate.exit_status(runs, comparisons, f"e{runs[0].experiment}" if as_experiment else str(run_id))
 
 
 async def _follow(lab: "Lab", run_id: int, hung_up: asyncio.Event) -> None:
-    errors = console(stderr=True)
-    run = await lab.history.run(run_id)
-    say(f"Run {run_id} of {run.agent}/{run.suite} has {count(run.totals.total, 'trial')} in all.")
+    errors, ended = console(stderr=True), asyncio.ensure_future(lab.control.wait_for_all())
+    runs = await lab.history.together_with(run_id)
+    name = f"Experiment e{runs[0].experiment}" if runs[1:] else f"Run {run_id}"
+    trials = count(sum(run.totals.total for run in runs), "trial")
+    say(f"{name} of {runs[0].suite_agent}/{runs[0].suite} has {trials} in all.")
+
+    async def still_watching(seconds: float) -> bool:
+        await asyncio.wait([ended], timeout=seconds)
+        return not (ended.done() or hung_up.is_set())
+
     if errors.is_terminal:
         from rich.live import Live
 
         with Live(console=errors, transient=True, auto_refresh=False) as live:
-            while not hung_up.is_set() and not await lab.control.wait(run_id, 0.1):
-                live.update(_progress(await lab.history.run(run_id)), refresh=True)
+            while await still_watching(0.1):
+                live.update(_progress(await lab.history.together_with(run_id)), refresh=True)
     else:
-        while not await lab.control.wait(run_id, 15) and not hung_up.is_set():
-            say(_progress(await lab.history.run(run_id)).plain)
-    await lab.control.wait(run_id)
+        while await still_watching(15):
+            say(_progress(await lab.history.together_with(run_id)).plain)
+    await ended
 
 
-def _progress(run: Run) -> Text:
-    totals = run.totals
-    line = Text("  ").join(
-        [figures.progress(totals, 16), figures.counts(totals), Text(words.duration(run.wall_seconds))]
-    )
+def _progress(runs: Sequence[Run]) -> Text:
+    sums: dict[str, Any] = {name: sum(getattr(run.totals, name) for run in runs) for name in _COUNTS}
+    totals = Totals(**sums)
+    wall = words.duration(max(run.wall_seconds for run in runs))
+    line = Text("  ").join([figures.progress(totals, 16), figures.counts(totals), Text(wall)])
     line += f"  {totals.waiting} waiting" if totals.waiting else ""
-    return line + (
-        f"\n{totals.stuck} stuck. From another shell: rubylab retry {run.id} --stuck" if totals.stuck else ""
-    )
+    return line + f"\n{totals.stuck} stuck. From another shell: rubylab retry {runs[0].id} --stuck" * bool(totals.stuck)

@@ -1,6 +1,6 @@
 """Fits a diff to a width, side by side or in one column."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from rich.console import Console
@@ -9,6 +9,7 @@ from rich.text import Text
 from rubylab_tui.core.grading.match import Outcome
 from rubylab_tui.display.diff import Pair
 from rubylab_tui.display.palette import BAD, FAINT, GOOD
+from rubylab_tui.display.text import one_line
 
 _CONSOLE = Console()
 DIVIDER = "│"
@@ -25,6 +26,22 @@ def side_by_side(pairs: Iterable[Pair], width: int) -> Iterator[Text]:
         right = _fit(pair.right, _sign(pair, "+"), pair.note, width - half - len(DIVIDER))
         for one, other in zip_longest(left, right, fillvalue=Text()):
             yield Text.assemble(one, " " * (half - one.cell_len), (DIVIDER, FAINT), other)
+
+
+def three_columns(
+    titles: Sequence[str], expected: list[Pair], before: list[Pair], after: list[Pair], width: int
+) -> Iterator[Text]:
+    """The left side of the first diff, and the right sides of the other two."""
+    room = (width - 2 * len(DIVIDER)) // 3
+
+    def joined(parts: Iterable[Text]) -> Text:
+        return Text.assemble((DIVIDER, FAINT)).join(Text.assemble(part, " " * (room - part.cell_len)) for part in parts)
+
+    yield joined(_fit(one_line(title[: room - 4], "bold"), Text(" "), "", room)[0] for title in titles)
+    for left, *rights in zip_longest(expected, before, after):
+        columns = [_fit(left.left, _sign(left, "-"), "", room) if left else []]
+        columns += [_fit(pair.right, _sign(pair, "+"), pair.note, room) if pair else [] for pair in rights]
+        yield from map(joined, zip_longest(*columns, fillvalue=Text()))
 
 
 def one_column(pairs: Iterable[Pair], width: int) -> Iterator[Text]:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
@@ -21,6 +21,7 @@ from rubylab_tui.screens.shell import Shell, job, shell_of
 from rubylab_tui.widgets.bars import KeyBar, TopBar
 
 T = TypeVar("T")
+_OTHER_ENDINGS = {".xlsx": " Or end it in .csv or .jsonl.", ".html": " Or end it in .md, .xlsx, .csv, .jsonl or .xml."}
 
 
 class LabScreen(Screen[T]):
@@ -124,10 +125,10 @@ class LabScreen(Screen[T]):
         self.app.copy_to_clipboard(encodable(self.copied()[0]))
         self.shell.tell("Sent to the clipboard. If your terminal ignores that, w writes a file.")
 
-    def written(self) -> tuple[str, Callable[[Path], None]]:
+    def written(self) -> tuple[str, Callable[[Path], Awaitable[None]]]:
         """A name for the file that `w` writes, and the way to write it."""
         text, name = self.copied()
-        return name, lambda path: write_atomically(path, encodable(text).encode() + b"\n")
+        return name, lambda path: asyncio.to_thread(write_atomically, path, encodable(text).encode() + b"\n")
 
     @job
     async def action_write(self) -> None:
@@ -139,9 +140,9 @@ class LabScreen(Screen[T]):
                 raise RubyLabError("this already exists", where=typed or ".", fix="Choose another name.")
             return path
 
-        about = "A path from the workspace's folder." + " End it in .xlsx, .csv or .jsonl." * name.endswith(".xlsx")
+        about = "A path from the workspace's folder." + _OTHER_ENDINGS.get(Path(name).suffix, "")
         if typed := await self.app.push_screen_wait(Ask("Write to a file", name, about=about, accept=free_path)):
-            await asyncio.to_thread(write, free_path(typed))
+            await write(free_path(typed))
             self.shell.tell(f"Wrote {typed}.")
 
     @job

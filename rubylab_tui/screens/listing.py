@@ -65,7 +65,7 @@ class ListScreen(LabScreen[None]):
         if self.rows.markable:
             self.rows.toggle_mark()
         else:
-            self.shell.tell("Only cases and results can be marked.")
+            self.shell.tell("Nothing here can be marked.")
 
     def action_sort(self) -> None:
         self.rows.next_order()

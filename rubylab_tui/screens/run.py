@@ -4,26 +4,28 @@ from collections.abc import Callable
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.widgets import Static
 
+from rubylab_tui.core.analysis.repeats import flaky_cases
 from rubylab_tui.core.analysis.retries import RetryChanges, Standing, retry_changes
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Result, ResultRow, Status
 from rubylab_tui.core.domain.run import Run, RunStatus, Snapshot
-from rubylab_tui.core.domain.values import as_text, to_json
+from rubylab_tui.core.domain.values import to_json
 from rubylab_tui.core.lab.history import Progress
 from rubylab_tui.core.reports import words
 from rubylab_tui.core.reports.run_json import result_json
 from rubylab_tui.display import figures
 from rubylab_tui.display.diff import diff_of
 from rubylab_tui.display.palette import BAD, FAINT, GOOD, WARN
-from rubylab_tui.display.text import one_line, safe
+from rubylab_tui.display.text import one_line
 from rubylab_tui.display.trace import result_sections
 from rubylab_tui.keys import Scope, bindings
+from rubylab_tui.screens.case_results import accept, open_case_history
+from rubylab_tui.screens.finding_actions import FindingActions
 from rubylab_tui.screens.pager import PagerScreen
-from rubylab_tui.screens.run_actions import RunActions
 from rubylab_tui.screens.shell import job
 from rubylab_tui.widgets.diff_view import DiffView
+from rubylab_tui.widgets.input_line import InputLine
 from rubylab_tui.widgets.row_list import Column, RowList
 from rubylab_tui.widgets.run_summary import RunSummary
 
@@ -37,10 +39,10 @@ _FILTERS: dict[str, Callable[[ResultRow], bool]] = {
     "ungraded": lambda row: row.status is Status.UNGRADED,
     "unfinished": lambda row: not row.status.finished,
 }
-_INPUT_LENGTH = 600
 
 
-class RunScreen(RunActions):
+class RunScreen(FindingActions):
+    CHOOSES_FROM_RESULTS = True
     SCOPES = (Scope.RUN, Scope.RUNS, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
     POLL_SECONDS = 0.1
@@ -60,10 +62,11 @@ class RunScreen(RunActions):
         self._filter = _ALL
         self._stood_before: dict[str, Standing] = {}
         self._changes = RetryChanges([], [])
+        self._flaky: set[str] = set()
         self._fixed: set[str] = set()
         self._untried: int | None = None
         self._summary = RunSummary()
-        self._input = Static(id="input")
+        self._input = InputLine()
         self._diff = DiffView()
         self._results: RowList[ResultRow] = RowList(
             title="Results",
@@ -88,7 +91,9 @@ class RunScreen(RunActions):
     def _cells(self, row: ResultRow) -> list[Text]:
         repeat = f"#{row.repeat} " if self._run.options.repeat > 1 else ""
         summary = one_line(row.summary) or Text("off schema" if row.breaks_schema else "", WARN)
-        if row.case_id in self._fixed:
+        if row.case_id in self._flaky:
+            summary = Text.assemble(("flaky ", WARN), summary)
+        elif row.case_id in self._fixed:
             summary = Text("fixed", GOOD)
         elif self._stood_before.get(row.case_id) is Standing.PASSED and row.score == 0:
             summary = Text.assemble(("broke ", BAD), summary)
@@ -113,6 +118,8 @@ class RunScreen(RunActions):
             self._all = sorted(rows, key=lambda row: row.position)
         for row in rows:
             self._all[row.position] = row
+        if rows and run.options.repeat > 1:
+            self._flaky = set(flaky_cases(self._all))
         if rows or (before and before.run.totals.stuck != run.totals.stuck):
             self._show_rows()
         if run.options.retry_of:
@@ -149,7 +156,7 @@ class RunScreen(RunActions):
             same_trial = row is not None and self._drawn is not None and row.position == self._drawn.position
             self._drawn = row
             self.result = await self.lab.history.result(self.run_id, row.position) if row else None
-            self._input.update(_input_text(self.result) if self.result else Text(), layout=self.has_class("zoomed"))
+            self._input.show(self.result.case if self.result else None)
             pairs = diff_of(self.result, self._snapshot.grading) if self.result else []
             self._diff.show_diff(pairs, keep_place=same_trial)
             self._diff.border_subtitle = _result_note(self.result) if self.result else None
@@ -159,8 +166,11 @@ class RunScreen(RunActions):
             return None
         return frozenset(row.case_id for row in self._results.marked or self._results.shown)
 
+    def run_screen(self, run_id: int) -> "RunScreen":
+        return RunScreen(self.agent, self.suite, run_id)
+
     def show_run(self, run_id: int) -> None:
-        self.app.switch_screen(RunScreen(self.agent, self.suite, run_id))
+        self.app.switch_screen(self.run_screen(run_id))
 
     @property
     def _result(self) -> Result:
@@ -208,14 +218,15 @@ class RunScreen(RunActions):
 
     @job
     async def action_edit(self) -> None:
-        await self.edit_prompt()
+        await self.edit_prompt(self._run.agent)
 
+    @job
+    async def action_accept(self) -> None:
+        await accept(self, self._run, self._result)
 
-def _input_text(result: Result) -> Text:
-    text = as_text(result.case.input)
-    return Text.assemble(
-        ("Input  ", FAINT), safe(" ".join(text[:_INPUT_LENGTH].split()) + "…" * (len(text) > _INPUT_LENGTH))
-    )
+    @job
+    async def action_history(self) -> None:
+        await open_case_history(self, self._run, self._result.case.id)
 
 
 def _result_note(result: Result) -> Text:

@@ -1,22 +1,24 @@
 """The actions that the suite and run screens share."""
 
 from collections.abc import Sequence
+from typing import Any
+
+from textual.screen import Screen
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import Plan, Run, RunOptions, RunStatus
-from rubylab_tui.core.domain.text import count
-from rubylab_tui.core.reports import words
-from rubylab_tui.core.running.budget import BudgetError
 from rubylab_tui.core.workspace.agent_editing import AgentDraft
 from rubylab_tui.screens.dialogs import Ask
 from rubylab_tui.screens.listing import ListScreen
 from rubylab_tui.screens.prompt_form import PromptForm
 from rubylab_tui.screens.run_prompt import RunPromptScreen
 from rubylab_tui.screens.shell import job
-from rubylab_tui.screens.starting import RunForm, ask_budget, start_plan
+from rubylab_tui.screens.starting import RunForm, retry_stuck, start_plans
 
 
 class RunActions(ListScreen):
+    CHOOSES_FROM_RESULTS = False
+
     def __init__(self, agent: str, suite: str, crumbs: Sequence[str] = ()) -> None:
         super().__init__((agent, suite, *crumbs))
         self.agent = agent
@@ -28,6 +30,9 @@ class RunActions(ListScreen):
 
     def chosen_cases(self) -> frozenset[str] | None:
         """The ids of the marked or filtered cases; None for the whole suite."""
+        raise NotImplementedError
+
+    def run_screen(self, run_id: int) -> Screen[Any]:
         raise NotImplementedError
 
     def show_run(self, run_id: int) -> None:
@@ -42,24 +47,26 @@ class RunActions(ListScreen):
     def offers(self, action: str) -> bool:
         run = self.current_run
         if run is None:
-            return action not in ("cancel", "retry_failed", "retry_stuck", "hide")
+            return action not in ("cancel", "retry_failed", "retry_stuck", "hide", "compare", "experiment")
         running = run.status is RunStatus.RUNNING
         return {
             "cancel": running,
             "retry_failed": not running and run.totals.failed + run.totals.errors > 0,
             "hide": not running,
+            "compare": not running,
+            "experiment": run.experiment is not None,
             "retry_stuck": run.can_resume or run.totals.stuck > 0,
         }.get(action, True)
 
     async def _start(self, plan: Plan | None) -> None:
-        if plan and (run_id := await start_plan(self, plan)):
+        if plan and (run_id := await start_plans(self, plan)):
             self.show_run(run_id)
 
     def _options(self) -> RunOptions:
         only = self.chosen_cases()
         if only is not None and not only:
             raise RubyLabError("no case is shown, so there is nothing to run", fix="Clear the search or the filter.")
-        return RunOptions(only=only)
+        return RunOptions(only=only, by_outcome=self.CHOOSES_FROM_RESULTS and only is not None)
 
     @job
     async def action_run(self) -> None:
@@ -67,7 +74,9 @@ class RunActions(ListScreen):
 
     @job
     async def action_run_with_options(self) -> None:
-        await self._start(await self.app.push_screen_wait(RunForm(self.agent, self.suite, self._options())))
+        await self._start(
+            await self.app.push_screen_wait(RunForm(self.agent, self.suite, self._options(), "run with options"))
+        )
 
     @job
     async def action_retry_failed(self) -> None:
@@ -79,16 +88,7 @@ class RunActions(ListScreen):
 
     @job
     async def action_retry_stuck(self) -> None:
-        run = self._run
-        try:
-            requeued = await self.lab.control.retry_stuck(run.id)
-        except BudgetError as error:
-            about = f"Run {run.id} has spent {words.spend(run.spend)}, and {error.problem}. Give a larger total."
-            if (budget := await ask_budget(self, about, run.spend)) is None:
-                return
-            requeued = await self.lab.control.retry_stuck(run.id, budget)
-        self.shell.tell(f"Requeued {count(requeued, 'trial')}.")
-        self.poll_now()
+        await retry_stuck(self, self._run.id)
 
     @job
     async def action_hide(self) -> None:
@@ -118,7 +118,7 @@ class RunActions(ListScreen):
         today = AgentDraft.open(self.lab.workspace, run.agent).fields.prompt
         self.app.push_screen(RunPromptScreen((self.agent, self.suite, f"run {run.id}", "prompt"), frozen, today))
 
-    async def edit_prompt(self) -> None:
-        if await self.app.push_screen_wait(PromptForm(AgentDraft.open(self.lab.workspace, self.agent))):
+    async def edit_prompt(self, agent: str) -> None:
+        if await self.app.push_screen_wait(PromptForm(AgentDraft.open(self.lab.workspace, agent))):
             retry = ", or R to retry the failures" if self.offers("retry_failed") else ""
             self.shell.tell(f"Saved the prompt. Press r to run it{retry}.")

@@ -1,9 +1,9 @@
 """The prompt that a run used, how it differs from today's, and a way to have it back."""
 
 from collections.abc import Sequence
-from difflib import unified_diff
 
 from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.reports.verdicts import text_diff
 from rubylab_tui.core.workspace.agent_editing import restore_prompt
 from rubylab_tui.keys import Scope, bindings
 from rubylab_tui.screens.pager import PagerScreen
@@ -20,8 +20,7 @@ class RunPromptScreen(PagerScreen):
         self._differs = today != frozen.prompt
         sections = [("The run's prompt" + ("" if self._differs else ", which is still the agent's"), frozen.prompt)]
         if self._differs:
-            changes = list(unified_diff(frozen.prompt.splitlines(), today.splitlines(), lineterm="", n=1))[2:]
-            sections.insert(0, ("Changed since this run (- then, + now)", "\n".join(changes) or "Only line ends."))
+            sections.insert(0, ("Changed since this run (- then, + now)", text_diff(frozen.prompt, today)))
         super().__init__(crumbs, sections)
 
     def offers(self, action: str) -> bool:

@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from textual.app import ComposeResult
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import Plan, RunOptions, RunStatus, Spend
+from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.reports import words
-from rubylab_tui.core.running.budget import Budget
+from rubylab_tui.core.running.budget import Budget, BudgetError
 from rubylab_tui.core.running.plan import parse_overrides
 from rubylab_tui.keys import Scope
 from rubylab_tui.screens.base import LabScreen
@@ -17,6 +18,7 @@ from rubylab_tui.screens.dialogs import Ask, Choose
 from rubylab_tui.screens.form import FormScreen
 from rubylab_tui.widgets.fields import FieldRow, LineField, TextField
 
+T = TypeVar("T")
 _RUN, _WITH_BUDGET = "Run", "Run with a budget"
 
 
@@ -36,40 +38,56 @@ async def ask_budget(screen: LabScreen[Any], about: str, spent: Spend | None = N
     return _credits(typed or "")
 
 
-async def start_plan(screen: LabScreen[Any], plan: Plan) -> int | None:
-    """The new run's number, or None if the user thought better of it."""
-    runs = await screen.lab.history.runs(plan.snapshot.agent.name, plan.suite)
+async def start_plans(screen: LabScreen[Any], *plans: Plan) -> int | None:
+    """The number of the new run or of an experiment's first, or None if the user thought better of it."""
+    lab, ask, first = screen.lab, screen.app.push_screen_wait, plans[0]
     # A key that repeats must not pay for the same run twice.
-    if live := [run.id for run in runs if run.status is RunStatus.RUNNING]:
+    if live := [
+        run.id for run in await lab.history.runs(first.suite_agent, first.suite) if run.status is RunStatus.RUNNING
+    ]:
         question = Choose("Start another run?", f"Run {live[0]} of this suite is still going.", ["Cancel", _RUN])
-        if await screen.app.push_screen_wait(question) != _RUN:
+        if await ask(question) != _RUN:
             return None
-    estimate = await screen.lab.control.estimate(plan)
-    if estimate and estimate.is_large and plan.options.budget is None:
-        likely = words.likely_cost(estimate)
-        choice = await screen.app.push_screen_wait(Choose("A large run", likely, ["Cancel", _RUN, _WITH_BUDGET]))
+    estimate = await lab.control.estimate(*plans)
+    if plans[1:] or (estimate.is_large and first.options.budget is None):
+        likely, title = (
+            words.likely_cost(estimate),
+            f"An experiment of {len(plans)} variants" if plans[1:] else "A large run",
+        )
+        choice = await ask(Choose(title, likely, ["Cancel", _RUN, _WITH_BUDGET]))
         if choice == _WITH_BUDGET and (budget := await ask_budget(screen, likely)):
-            plan = replace(plan, options=replace(plan.options, budget=budget))
+            plans = tuple(replace(plan, options=replace(plan.options, budget=budget)) for plan in plans)
         elif choice != _RUN:
             return None
     screen.shell.tell("Starting…")
     try:
-        return await screen.lab.control.start(plan)
+        return await lab.control.start(*plans)
     finally:
         screen.app.clear_notifications()
 
 
-class RunForm(FormScreen[Plan]):
-    SCOPES = (Scope.RUN_FORM, Scope.FORMS)
-    ABOUT = (
-        "A run with overrides, or of only some cases, stays out of the suite's trend. Once a budget is spent no"
-        " trial starts, and the calls that are under way finish."
-    )
+async def retry_stuck(screen: LabScreen[Any], run_id: int) -> None:
+    try:
+        requeued = await screen.lab.control.retry_stuck(run_id)
+    except BudgetError as error:
+        spent = sum((run.spend for run in await screen.lab.history.together_with(run_id)), Spend())
+        about = f"It has spent {words.spend(spent)}, and {error.problem}. Give a larger total."
+        if (budget := await ask_budget(screen, about, spent)) is None:
+            return
+        requeued = await screen.lab.control.retry_stuck(run_id, budget)
+    screen.shell.tell(f"Requeued {count(requeued, 'trial')}.")
+    screen.poll_now()
 
-    def __init__(self, agent: str, suite: str, options: RunOptions) -> None:
-        super().__init__((agent, suite, "run with options"))
-        self._agent = agent
-        self._suite = suite
+
+class OptionsForm(FormScreen[T]):
+    """The options that a run and an experiment share."""
+
+    SCOPES = (Scope.RUN_FORM, Scope.FORMS)
+
+    def __init__(self, agent: str, suite: str, options: RunOptions, title: str) -> None:
+        super().__init__((agent, suite, title))
+        self.agent = agent
+        self.suite = suite
         self._options = options
 
     def compose_fields(self) -> ComposeResult:
@@ -77,8 +95,6 @@ class RunForm(FormScreen[Plan]):
         concurrency, budget = LineField(id="concurrency", hint="the agent's"), LineField(id="budget", hint="in credits")
         yield FieldRow({"Concurrency": concurrency, "Budget": budget})
         yield FieldRow({"Note": LineField(id="note", hint="optional")})
-        hint = "One KEY=VALUE a line, such as params.temperature=0."
-        yield TextField("", title="Overrides", id="overrides", hint=hint)
 
     @property
     def edited(self) -> bool:
@@ -89,14 +105,28 @@ class RunForm(FormScreen[Plan]):
             raise RubyLabError(f"{name} should be a whole number, not '{self.line(name)}'")
         return int(self.line(name)) if self.line(name) else None
 
-    async def save(self) -> Plan:
-        options = replace(
+    def options(self) -> RunOptions:
+        return replace(
             self._options,
             repeat=1 if (repeat := self._number("repeat")) is None else repeat,
             limit=self._number("limit"),
             concurrency=self._number("concurrency"),
             budget=_credits(self.line("budget")),
             note=self.line("note"),
-            overrides=parse_overrides(filter(str.strip, self.text("overrides").content.split("\n"))),
         )
-        return await self.lab.control.plan(self._agent, self._suite, options)
+
+
+class RunForm(OptionsForm[Plan]):
+    ABOUT = (
+        "A run with overrides, or of only some cases, stays out of the suite's trend. Once a budget is spent no"
+        " trial starts, and the calls that are under way finish."
+    )
+
+    def compose_fields(self) -> ComposeResult:
+        yield from super().compose_fields()
+        hint = "One KEY=VALUE a line, such as params.temperature=0."
+        yield TextField("", title="Overrides", id="overrides", hint=hint)
+
+    async def save(self) -> Plan:
+        overrides = parse_overrides(filter(str.strip, self.text("overrides").content.split("\n")))
+        return await self.lab.control.plan(self.agent, self.suite, replace(self.options(), overrides=overrides))

@@ -1,6 +1,7 @@
 """One suite: its runs above, its cases below."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,9 +22,10 @@ from rubylab_tui.display.palette import BAD, FAINT
 from rubylab_tui.display.text import one_line, safe
 from rubylab_tui.keys import Scope, bindings
 from rubylab_tui.screens.case_form import CaseForm
+from rubylab_tui.screens.case_results import open_case_history
+from rubylab_tui.screens.finding_actions import FindingActions
 from rubylab_tui.screens.importing import import_into, sync_suite
 from rubylab_tui.screens.run import RunScreen
-from rubylab_tui.screens.run_actions import RunActions
 from rubylab_tui.screens.shell import job
 from rubylab_tui.screens.try_message import TryScreen
 from rubylab_tui.widgets.row_list import Column, RowList
@@ -40,7 +42,7 @@ def _case_words(case: Case) -> str:
     return " ".join([case.id, as_text(case.input), expected, *(f"#{tag}" for tag in case.tags)])
 
 
-class SuiteScreen(RunActions):
+class SuiteScreen(FindingActions):
     SCOPES = (Scope.SUITE, Scope.RUNS, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
     POLL_SECONDS = 0.5
@@ -117,14 +119,20 @@ class SuiteScreen(RunActions):
             return None
         return frozenset(case.id for case in self._cases.marked or self._cases.shown)
 
+    def marked_runs(self) -> list[int]:
+        return [run.id for run in self._runs.marked]
+
+    def run_screen(self, run_id: int) -> RunScreen:
+        return RunScreen(self.agent, self.suite, run_id)
+
     def show_run(self, run_id: int) -> None:
         self.set_focus(self._runs)
-        self.app.push_screen(RunScreen(self.agent, self.suite, run_id))
+        self.app.push_screen(self.run_screen(run_id))
 
     def offers(self, action: str) -> bool:
         if action in ("add", "import", "sync", "delete", "try_message"):
             return self._on_cases
-        about_a_run = action in ("cancel", "retry_failed", "retry_stuck", "hide")
+        about_a_run = action in ("cancel", "retry_failed", "retry_stuck", "hide", "compare", "experiment", "bench")
         return super().offers(action) and not (self._on_cases and about_a_run)
 
     def on_row_list_moved(self) -> None:
@@ -140,11 +148,11 @@ class SuiteScreen(RunActions):
             return format_cases(self._cases.marked or [self._case]).rstrip("\n"), "cases.jsonl"
         return to_json(run_json(self._run), indent=2), f"run-{self._run.id}.json"
 
-    def written(self) -> tuple[str, Callable[[Path], None]]:
+    def written(self) -> tuple[str, Callable[[Path], Awaitable[None]]]:
         if not self._on_cases:
             return super().written()
         cases = self._cases.marked or self._cases.shown
-        return f"{self.suite}-cases.xlsx", lambda path: export_cases(self._files, cases, path)
+        return f"{self.suite}-cases.xlsx", lambda path: asyncio.to_thread(export_cases, self._files, cases, path)
 
     async def _edit_case(self, case: Case, *, new: bool) -> None:
         schema = load_agent(self.lab.workspace, self.agent).schema
@@ -162,7 +170,7 @@ class SuiteScreen(RunActions):
 
     @job
     async def action_edit(self) -> None:
-        await (self._edit_case(self._case, new=False) if self._on_cases else self.edit_prompt())
+        await (self._edit_case(self._case, new=False) if self._on_cases else self.edit_prompt(self.agent))
 
     @job
     async def action_add(self) -> None:
@@ -183,6 +191,10 @@ class SuiteScreen(RunActions):
             self.app.switch_screen(SuiteScreen(self.agent, name))
             return
         await self.reload()
+
+    @job
+    async def action_history(self) -> None:
+        await open_case_history(self, self._run, self._case.id)
 
     @job
     async def action_sync(self) -> None:

@@ -1,6 +1,7 @@
 """An agent's suites."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from rich.text import Text
@@ -13,7 +14,7 @@ from rubylab_tui.core.lab.catalog import SuiteEntry
 from rubylab_tui.core.lab.exports import export_cases
 from rubylab_tui.core.reports import words
 from rubylab_tui.core.workspace.suite_editing import SuiteFiles
-from rubylab_tui.core.workspace.suites import cases_text, load_suite
+from rubylab_tui.core.workspace.suites import cases_text
 from rubylab_tui.display import figures
 from rubylab_tui.display.palette import BAD, BUSY, FAINT
 from rubylab_tui.display.text import one_line, safe
@@ -23,7 +24,7 @@ from rubylab_tui.screens.importing import import_into, sync_suite
 from rubylab_tui.screens.listing import ListScreen
 from rubylab_tui.screens.run import RunScreen
 from rubylab_tui.screens.shell import job
-from rubylab_tui.screens.starting import start_plan
+from rubylab_tui.screens.starting import start_plans
 from rubylab_tui.screens.suite import SuiteScreen
 from rubylab_tui.screens.suite_form import SuiteForm
 from rubylab_tui.screens.try_message import TryScreen
@@ -103,11 +104,15 @@ class SuitesScreen(ListScreen):
     def copied(self) -> tuple[str, str]:
         return cases_text(self.lab.workspace, self._agent, self._files.name).rstrip("\n"), self._files.cases.name
 
-    def written(self) -> tuple[str, Callable[[Path], None]]:
+    def written(self) -> tuple[str, Callable[[Path], Awaitable[None]]]:
         files = self._files
-        return f"{files.name}-cases.xlsx", lambda path: export_cases(
-            files, load_suite(files.workspace, files.agent, files.name).cases, path
-        )
+
+        async def write(path: Path) -> None:
+            await asyncio.to_thread(
+                export_cases, files, (await self.lab.catalog.suite(files.agent, files.name)).cases, path
+            )
+
+        return f"{files.name}-cases.xlsx", write
 
     async def _show(self, name: str | None, *, enter: bool = False) -> None:
         await self.reload()
@@ -123,7 +128,7 @@ class SuitesScreen(ListScreen):
     @job
     async def action_run(self) -> None:
         name = self._files.name
-        if run_id := await start_plan(self, await self.lab.control.plan(self._agent, name, RunOptions())):
+        if run_id := await start_plans(self, await self.lab.control.plan(self._agent, name, RunOptions())):
             self.app.push_screen(SuiteScreen(self._agent, name))
             self.app.push_screen(RunScreen(self._agent, name, run_id))
 

@@ -28,6 +28,7 @@ class RunTable(RowList[Run]):
                 "s/test": lambda run: (run.totals.seconds_per_test is None, run.totals.seconds_per_test),
                 "credits": lambda run: (run.cost_usd is None, run.cost_usd),
             },
+            markable=True,
             id="runs",
         )
 

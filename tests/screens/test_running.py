@@ -111,16 +111,18 @@ async def test_a_megabyte_is_clipped_and_paged(bench, lab, server):
         await user.press("T", then="part 1 of")
 
 
-async def test_a_result_is_written_to_a_new_file_only(bench, lab):
+async def test_a_run_is_exported_to_a_new_file_only(bench, lab):
     bench.suite(cases(1))
+    bench.write("out.jsonl", "mine")
     await run(lab)
     async with using(lab) as user:
         await user.open_suite()
         await user.press("enter", then="Input  yes c0")
-        await user.press("w", then="Write to a file")
-        await user.press(*"rubylab.toml", "enter", then="already exists")
-        await user.press("x", "enter", then="Wrote")
-    assert json.loads(bench.read("rubylab.tomlx"))["case"] == "c0"
+        await user.press("w", then="run-1.html")
+        await user.press(*"out.jsonl", "enter", then="already exists")
+        await user.press("home", "x", "enter", then="Wrote")
+    assert bench.read("out.jsonl") == "mine"
+    assert json.loads(bench.read("xout.jsonl").splitlines()[0])["case"] == "c0"
 
 
 async def test_quitting_with_a_live_run_asks_first(bench, lab, server):

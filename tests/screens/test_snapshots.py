@@ -161,6 +161,46 @@ def test_import(snap_compare, demo):
     assert matches(snap_compare, demo, [("i", "march.csv"), ("enter", "1 problem")])
 
 
+@pytest.fixture
+def experiment(demo):
+    """Three variants of the demo's classifier, with a price for each."""
+    examples = (demo.root / "agents/offline.md").read_text()
+    (demo.root / "agents/more.md").write_text(examples + "account: reset password link\nrefund: too small, send back\n")
+    (demo.root / "agents/english.md").write_text("".join(filter(str.isascii, examples.splitlines(keepends=True))))
+
+    async def run_it():
+        async with open_lab(demo) as lab:
+            varied = {"prompt_file": ["offline.md", "english.md", "more.md"]}
+            await lab.control.start(
+                *await lab.control.plan_experiment(["offline"], "support", varied, RunOptions(concurrency=1))
+            )
+            await lab.control.wait_for_all()
+            await finish(
+                lab, await lab.control.start(await lab.control.plan("offline", "support", RunOptions(concurrency=1)))
+            )
+
+    asyncio.run(run_it())
+    change_store(demo, CONSTANT_TIMES + "UPDATE calls SET cost_usd = 0.0001 * (1 + run_id * run_id % 7)")
+    return demo
+
+
+EXPERIMENT = [*SUITE, ("down", ""), ("E", "Too close to call")]
+FINDINGS = {
+    "ranking": EXPERIMENT,
+    "suspect_labels": [*EXPERIMENT, ("f", "variants differ"), ("f", "─ Suspect labels")],
+    "plot": [*EXPERIMENT, ("f", ""), ("f", ""), ("f", "credits a case")],
+    "case_across_variants": [*EXPERIMENT, ("f", "variants differ"), ("enter", "─ Expected")],
+    "compare": [*SUITE, ("down", ""), ("down", ""), ("d", "Before: run 2")],
+    "insights": [*SUITE, ("W", "Accuracy by field")],
+    "experiment_form": [*SUITE, ("b", "Every combination")],
+}
+
+
+@pytest.mark.parametrize("name", FINDINGS)
+def test_findings(snap_compare, experiment, name):
+    assert matches(snap_compare, experiment, FINDINGS[name])
+
+
 def test_broken_and_schemaless_agents(snap_compare, demo):
     (demo.root / "agents/notes.toml").write_text('model = "ollama:llama3"\n')
     (demo.root / "agents/offline.toml").write_text('harness = "python"\nfuncton = "offline.py:answer"\n')

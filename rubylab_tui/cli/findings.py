@@ -1,0 +1,169 @@
+"""Commands that compare, explain, regrade and export stored runs."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rubylab_tui.cli.common import (
+    AgentArgument,
+    BaselineOption,
+    GateOption,
+    JsonOption,
+    RunArgument,
+    RunOrExperimentArgument,
+    SuiteArgument,
+    WorkspaceOption,
+    console,
+    print_json,
+    say,
+    with_lab,
+    workspace_of,
+)
+from rubylab_tui.cli.findings_report import print_comparison
+from rubylab_tui.cli.gating import Gate
+from rubylab_tui.cli.listing import print_lines, print_listings, print_table
+from rubylab_tui.cli.watching import carry_through
+from rubylab_tui.core.analysis.insights import insights_of
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.reports.findings_json import comparison_json, insights_json
+from rubylab_tui.core.reports.outline import insight_listings
+from rubylab_tui.core.reports.run_json import result_json, run_json
+from rubylab_tui.display import charts
+from rubylab_tui.display.cases import expectation
+from rubylab_tui.display.findings import RESULT_HEADERS, result_cells
+
+if TYPE_CHECKING:
+    from rubylab_tui.core.lab.lab import Lab
+
+commands = typer.Typer()
+_SHOWN_CASES = 20
+_RecordArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's number, `last`, or an exported .jsonl.")]
+
+
+@commands.command()
+def compare(
+    context: typer.Context,
+    before: _RecordArgument,
+    after: _RecordArgument,
+    everything: Annotated[bool, typer.Option("--all", help=f"Show more than {_SHOWN_CASES} cases.")] = False,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """What regressed and what was fixed from the first run to the second, and whether the change is real."""
+
+    async def work(lab: "Lab") -> None:
+        comparison = await lab.findings.compare(await lab.findings.record(before), await lab.findings.record(after))
+        if json:
+            print_json(comparison_json(comparison))
+        else:
+            print_comparison(comparison, None if everything else _SHOWN_CASES)
+
+    with_lab(workspace_of(context, workspace), work)
+
+
+@commands.command()
+def insights(
+    context: typer.Context, run: _RecordArgument, workspace: WorkspaceOption = None, json: JsonOption = False
+) -> None:
+    """Where a run goes wrong: accuracy by field and tag, confusions, and flaky cases."""
+    found = insights_of(with_lab(workspace_of(context, workspace), lambda lab: lab.findings.record(run)))
+    if json:
+        print_json(insights_json(found))
+    elif listings := insight_listings(found):
+        print_listings(listings)
+    else:
+        say("This run has no scored result.")
+
+
+@commands.command()
+def history(
+    context: typer.Context,
+    agent: AgentArgument,
+    suite: SuiteArgument,
+    case: Annotated[str | None, typer.Argument(metavar="[CASE]", help="A case's id.")] = None,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """A suite's trend as a chart, or one case across its runs."""
+
+    async def work(lab: "Lab") -> None:
+        if case is not None:
+            found = await lab.findings.case_history(agent, suite, case)
+            if json:
+                print_json([{"run": run.id} | result_json(run, result) for run, result in found])
+            else:
+                print_table(RESULT_HEADERS, [result_cells(*each) for each in found], shrinking={"Output"})
+        elif json:
+            print_json([run_json(run) for run in await lab.findings.trend(agent, suite)])
+        else:
+            print_lines(charts.trend(await lab.findings.trend(agent, suite), min(80, console().width), 14))
+
+    with_lab(workspace_of(context, workspace), work)
+
+
+@commands.command()
+def accept(
+    context: typer.Context,
+    run: RunArgument,
+    case: Annotated[str, typer.Argument(metavar="CASE", help="A case's id.")],
+    repeat: Annotated[int, typer.Option(metavar="N", help="Which of its trials.")] = 1,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Make what a run answered to a case the expected output."""
+
+    async def work(lab: "Lab") -> None:
+        found = await lab.history.run(await lab.history.find(run))
+        results = await lab.history.results_of(found.id, case)
+        if not 1 <= repeat <= len(results):
+            raise RubyLabError(f"--repeat should be from 1 to {len(results)}")
+        mended, _ = await lab.regrading.accept(found, results[repeat - 1])
+        say(f"{case} now expects {expectation(mended).plain}. The suite as it was is in .rubylab/trash.")
+        if json:
+            print_json(mended.as_json())
+
+    with_lab(workspace_of(context, workspace), work)
+
+
+@commands.command()
+def regrade(
+    context: typer.Context,
+    run: RunOrExperimentArgument,
+    min_pass_rate: GateOption = None,
+    baseline: BaselineOption = None,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Grade stored outputs under today's suite, as a new run. Calls no agent and costs nothing."""
+
+    async def work(lab: "Lab") -> int:
+        run_id, whole = await lab.history.find_among_experiments(run)
+        gate = await Gate.of(lab, min_pass_rate, baseline)
+        return await carry_through(
+            lab, lab.regrading.regrade(run_id, as_experiment=whole), gate, json=json, as_experiment=whole
+        )
+
+    raise typer.Exit(with_lab(workspace_of(context, workspace), work))
+
+
+@commands.command()
+def export(
+    context: typer.Context,
+    run: RunOrExperimentArgument,
+    output: Annotated[Path, typer.Option(metavar="FILE", help=".csv, .xlsx, .jsonl, .xml (JUnit), .md or .html.")],
+    force: Annotated[bool, typer.Option("--force", help="Overwrite even a file that a suite comes from.")] = False,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Write a run or an experiment to a file, in the format of its extension."""
+    from rubylab_tui.core.lab.exports import export_run
+
+    async def work(lab: "Lab") -> None:
+        run_id, whole = await lab.history.find_among_experiments(run)
+        await export_run(lab, run_id, output, as_experiment=whole, force=force)
+
+    with_lab(workspace_of(context, workspace), work)
+    say(f"Wrote {output}.")
+    if json:
+        print_json({"output": str(output.resolve())})
