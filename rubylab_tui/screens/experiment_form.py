@@ -4,7 +4,7 @@ from textual.app import ComposeResult
 
 from rubylab_tui.core.domain.run import Plan
 from rubylab_tui.core.running.variants import parse_varied
-from rubylab_tui.screens.starting import OptionsForm
+from rubylab_tui.screens.starting import OptionsForm, confirmed
 from rubylab_tui.widgets.fields import FieldRow, LineField, TextField
 
 _HINT = """\
@@ -18,7 +18,7 @@ One key a line, with its values. Every combination is a variant:
 A single value is the same for all. Files are in the agents folder."""
 
 
-class ExperimentForm(OptionsForm[list[Plan]]):
+class ExperimentForm(OptionsForm[tuple[Plan, ...]]):
     AUTO_FOCUS = "#vary"
     ABOUT = (
         "Each variant is an ordinary run on the same frozen cases. They take turns, so that a slow hour hits all alike."
@@ -30,7 +30,8 @@ class ExperimentForm(OptionsForm[list[Plan]]):
         yield FieldRow({"Also agents": LineField(id="agents", hint="optional: other agents, with commas between")})
         yield TextField("", title="Vary", id="vary", hint=_HINT)
 
-    async def save(self) -> list[Plan]:
+    async def save(self) -> tuple[Plan, ...] | None:
         agents = [self.agent, *filter(None, map(str.strip, self.line("agents").split(",")))]
         varied = parse_varied(filter(str.strip, self.text("vary").content.split("\n")))
-        return await self.lab.control.plan_experiment(agents, self.suite, varied, self.options())
+        plans = await self.lab.control.plan_experiment(agents, self.suite, varied, self.options())
+        return await confirmed(self, *plans)

@@ -11,7 +11,7 @@ from rubylab_tui.screens.experiment_form import ExperimentForm
 from rubylab_tui.screens.insights import InsightsScreen
 from rubylab_tui.screens.run_actions import RunActions
 from rubylab_tui.screens.shell import job
-from rubylab_tui.screens.starting import start_plans
+from rubylab_tui.screens.starting import start_confirmed
 
 
 class FindingActions(RunActions):
@@ -36,8 +36,8 @@ class FindingActions(RunActions):
         plans = await self.app.push_screen_wait(
             ExperimentForm(self.agent, self.suite, self._options(), "new experiment")
         )
-        if plans and (run_id := await start_plans(self, *plans)):
-            self.shell.last_opened_run = run_id
+        if plans:
+            self.shell.last_opened_run = run_id = await start_confirmed(self, plans)
             self.app.push_screen(ExperimentScreen(await self.lab.history.run(run_id), self.run_screen))
 
     @job

@@ -40,7 +40,8 @@ class FormScreen(LabScreen[T | None]):
     def compose_fields(self) -> ComposeResult:
         raise NotImplementedError
 
-    async def save(self) -> T:
+    async def save(self) -> T | None:
+        """None keeps the form open."""
         raise NotImplementedError
 
     async def edit_file(self) -> None:
@@ -86,7 +87,8 @@ class FormScreen(LabScreen[T | None]):
         except RubyLabError as error:
             self.show_problem(str(error))
         else:
-            self.dismiss(saved)
+            if saved is not None:
+                self.dismiss(saved)
 
     @job
     async def action_back(self) -> None:

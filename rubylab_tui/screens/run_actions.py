@@ -13,7 +13,7 @@ from rubylab_tui.screens.listing import ListScreen
 from rubylab_tui.screens.prompt_form import PromptForm
 from rubylab_tui.screens.run_prompt import RunPromptScreen
 from rubylab_tui.screens.shell import job
-from rubylab_tui.screens.starting import RunForm, retry_stuck, start_plans
+from rubylab_tui.screens.starting import RunForm, retry_stuck, start_plan
 
 
 class RunActions(ListScreen):
@@ -59,7 +59,7 @@ class RunActions(ListScreen):
         }.get(action, True)
 
     async def _start(self, plan: Plan | None) -> None:
-        if plan and (run_id := await start_plans(self, plan)):
+        if plan and (run_id := await start_plan(self, plan)):
             self.show_run(run_id)
 
     def _options(self) -> RunOptions:

@@ -38,8 +38,8 @@ async def ask_budget(screen: LabScreen[Any], about: str, spent: Spend | None = N
     return _credits(typed or "")
 
 
-async def start_plans(screen: LabScreen[Any], *plans: Plan) -> int | None:
-    """The number of the new run or of an experiment's first, or None if the user thought better of it."""
+async def confirmed(screen: LabScreen[Any], *plans: Plan) -> tuple[Plan, ...] | None:
+    """The plans, perhaps with a budget, or None if the user thought better of it."""
     lab, ask, first = screen.lab, screen.app.push_screen_wait, plans[0]
     # A key that repeats must not pay for the same run twice.
     if live := [
@@ -59,11 +59,21 @@ async def start_plans(screen: LabScreen[Any], *plans: Plan) -> int | None:
             plans = tuple(replace(plan, options=replace(plan.options, budget=budget)) for plan in plans)
         elif choice != _RUN:
             return None
+    return plans
+
+
+async def start_confirmed(screen: LabScreen[Any], plans: tuple[Plan, ...]) -> int:
+    """The number of the new run, or of an experiment's first."""
     screen.shell.tell("Starting…")
     try:
-        return await lab.control.start(*plans)
+        return await screen.lab.control.start(*plans)
     finally:
         screen.app.clear_notifications()
+
+
+async def start_plan(screen: LabScreen[Any], plan: Plan) -> int | None:
+    plans = await confirmed(screen, plan)
+    return await start_confirmed(screen, plans) if plans else None
 
 
 async def retry_stuck(screen: LabScreen[Any], run_id: int) -> None:

@@ -24,7 +24,7 @@ from rubylab_tui.screens.importing import import_into, sync_suite
 from rubylab_tui.screens.listing import ListScreen
 from rubylab_tui.screens.run import RunScreen
 from rubylab_tui.screens.shell import job
-from rubylab_tui.screens.starting import start_plans
+from rubylab_tui.screens.starting import start_plan
 from rubylab_tui.screens.suite import SuiteScreen
 from rubylab_tui.screens.suite_form import SuiteForm
 from rubylab_tui.screens.try_message import TryScreen
@@ -128,7 +128,7 @@ class SuitesScreen(ListScreen):
     @job
     async def action_run(self) -> None:
         name = self._files.name
-        if run_id := await start_plans(self, await self.lab.control.plan(self._agent, name, RunOptions())):
+        if run_id := await start_plan(self, await self.lab.control.plan(self._agent, name, RunOptions())):
             self.app.push_screen(SuiteScreen(self._agent, name))
             self.app.push_screen(RunScreen(self._agent, name, run_id))
 

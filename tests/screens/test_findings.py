@@ -51,6 +51,7 @@ async def test_an_experiment_from_the_form_to_a_suspect_label(bench, lab, server
     async with using(lab) as user:
         await user.open_suite()
         await user.press("b", *"prompt_file=bot.md,other.md", "ctrl+s", then=("2 variants", "16 trials"))
+        await user.press("enter", "ctrl+s", then="16 trials")  # declining keeps what was typed
         assert server.requests == []
         await user.press("right", "enter", then=("A wins: prompt_file=bot.md", "Suspect labels: 1"))
         await user.press("d", then="Better: 7 fixed")

@@ -1,4 +1,4 @@
-"""A report as Markdown. Users' text is only ever inside code, where nothing is a link, a mention or a tag."""
+"""A report as Markdown. Users' text that could be markup goes inside code, where nothing is a link, a mention or a tag."""
 
 import re
 from collections.abc import Iterable
@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from rubylab_tui.core.domain.text import clipped, visible
 from rubylab_tui.core.reports.outline import Outline
 
-_HARMLESS = re.compile(r"(?:[^\W_]|[ ,%()/;✓✗○·^-]|[.:](?![^\W\d]|/))*")
+_HARMLESS = re.compile(r"""(?:[^\W_]|[ ,%()/;✓✗○·^?!'"=-]|[.:](?![^\W\d]|/)|<(?=\d)|(?<=[^\W_])_(?=[^\W_]))*""")
+_LINE_LENGTH = 200
 _BLOCK_LENGTH = 20_000
 
 
@@ -27,6 +28,12 @@ def _block(text: str) -> str:
     return f"{_ticks(text, 3)}text\n{text}\n{_ticks(text, 3)}"
 
 
+def _labelled(name: str, text: str) -> str:
+    if text and text == " ".join(text.split()) and len(text) <= _LINE_LENGTH:
+        return f"- {name}: {_inline(text)}"
+    return f"\n{name}:\n\n{_block(text)}\n"
+
+
 def _row(cells: Iterable[str]) -> str:
     # Inside a table, a bar ends a cell even within code, and a backslash before it would undo its escape.
     return "| " + " | ".join(_inline(cell.replace("\\|", "\\ |")).replace("|", "\\|") for cell in cells) + " |"
@@ -39,7 +46,6 @@ def as_markdown(outline: Outline) -> str:
         parts += [f"## {listing.title}", "\n".join(table)]
     parts += ["## Failures"] * bool(outline.failures)
     for failure in outline.failures:
-        parts.append(f"### {_inline(failure.title)}")
-        for name, text in {"Input": failure.input, "Expected": failure.expected, **failure.outputs}.items():
-            parts += [name, _block(text)]
+        texts = {"Input": failure.input, "Expected": failure.expected, **failure.outputs}
+        parts += [f"### {_inline(failure.title)}", "\n".join(_labelled(*each) for each in texts.items()).strip()]
     return "\n\n".join(parts) + "\n"

@@ -12,6 +12,7 @@ from rubylab_tui.core.domain.values import ABSENT, Json, as_text, dotted, previe
 from rubylab_tui.core.reports import verdicts, words
 
 _CONFUSIONS = 10
+_ONE_LINE = 72
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +43,10 @@ class Outline:
 
 
 def shown(value: Json) -> str:
-    return "" if value is ABSENT else value if isinstance(value, str) else to_json(value, indent=2)
+    if value is ABSENT:
+        return ""
+    text = as_text(value)
+    return text if isinstance(value, str) or len(text) <= _ONE_LINE else to_json(value, indent=2)
 
 
 def answer_text(result: Result) -> str:
@@ -144,7 +148,7 @@ def experiment_outline(ranking: Ranking, records: Sequence[Record], suspects: Se
             grid.append([name, preview(case.input)[:80], *(words.grid_cell(each) for each in trials)])
             telling = (next((result for result in each if result.status.is_failure), each[0]) for each in trials)
             outputs = {
-                f"{letter}: {result.status}": answer_text(result)
+                f"{letter} ({result.status})": answer_text(result)
                 for letter, result in zip(letters, telling, strict=True)
             }
             failures.append(Failure(name, as_text(case.input), shown(case.expected_output), outputs))
