@@ -1,5 +1,7 @@
 """A report as one HTML page that loads nothing and runs nothing."""
 
+import re
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from rubylab_tui.core.domain.provider import credits_of
@@ -8,12 +10,17 @@ from rubylab_tui.core.reports import words
 from rubylab_tui.core.reports.outline import Outline
 
 _TEXT_LENGTH = 20_000
+_MARKED_PIECES = 2000
 
 
-def _lines_against(text: str, expected: str) -> list[tuple[str, bool]]:
-    """Each line, and whether the expected output lacks it."""
-    known = {line.strip(" ,") for line in expected.split("\n")}
-    return [(line, line.strip(" ,") not in known) for line in clipped(text, _TEXT_LENGTH).split("\n")]
+def _marked(text: str, expected: str) -> list[tuple[str, bool]]:
+    """The text in stretches, each with whether it differs from the expected output. Long texts are not marked."""
+    text = clipped(text, _TEXT_LENGTH)
+    wanted, pieces = (re.findall(r"[^\\W_]+|[\\W_]", each) for each in (expected[:_TEXT_LENGTH], text))
+    if max(len(wanted), len(pieces)) > _MARKED_PIECES:
+        return [(text, False)]
+    stretches = SequenceMatcher(None, wanted, pieces).get_opcodes()
+    return [("".join(pieces[start:end]), kind != "equal") for kind, _, _, start, end in stretches if start < end]
 
 
 def as_html(outline: Outline) -> str:
@@ -31,4 +38,4 @@ def as_html(outline: Outline) -> str:
     for letter, cost, score in outline.points:
         places.setdefault((round(cost / dearest, 2), round(score, 2)), []).append(letter)
     ticks = [(share, words.amount((credits_of(dearest) or 0) * share)) for share in (0, 0.5, 1)]
-    return template.render(report=outline, places=places, ticks=ticks, against=_lines_against)
+    return template.render(report=outline, places=places, ticks=ticks, marked=_marked)

@@ -1,4 +1,4 @@
-"""A report as Markdown. Users' text that could be markup goes inside code, where nothing is a link, a mention or a tag."""
+"""A report as Markdown. Text that could be markup goes inside code, where nothing is a link, a mention or a tag."""
 
 import re
 from collections.abc import Iterable

@@ -145,7 +145,7 @@ def experiment_outline(ranking: Ranking, records: Sequence[Record], suspects: Se
     for name, trials in by_case.items():
         if any(result.status.is_failure for each in trials for result in each):
             case = trials[0][0].case
-            grid.append([name, preview(case.input)[:80], *(words.grid_cell(each) for each in trials)])
+            grid.append([name, preview(case.input), *(words.grid_cell(each) for each in trials)])
             telling = (next((result for result in each if result.status.is_failure), each[0]) for each in trials)
             outputs = {
                 f"{letter} ({result.status})": answer_text(result)
