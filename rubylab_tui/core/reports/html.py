@@ -16,7 +16,7 @@ _MARKED_PIECES = 2000
 def _marked(text: str, expected: str) -> list[tuple[str, bool]]:
     """The text in stretches, each with whether it differs from the expected output. Long texts are not marked."""
     text = clipped(text, _TEXT_LENGTH)
-    wanted, pieces = (re.findall(r"[^\\W_]+|[\\W_]", each) for each in (expected[:_TEXT_LENGTH], text))
+    wanted, pieces = (re.findall(r"[^\W_]+|[\W_]", each) for each in (expected[:_TEXT_LENGTH], text))
     if max(len(wanted), len(pieces)) > _MARKED_PIECES:
         return [(text, False)]
     stretches = SequenceMatcher(None, wanted, pieces).get_opcodes()

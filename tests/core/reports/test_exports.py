@@ -10,6 +10,8 @@ from markdown_it import MarkdownIt
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import RunOptions
 from rubylab_tui.core.lab.exports import export_run
+from rubylab_tui.core.reports.html import as_html
+from rubylab_tui.core.reports.outline import Failure, Outline
 from rubylab_tui.core.reports.run_file import read_run_file
 from tests.support.bench import case, cases, finished, run, start
 from tests.support.server import completion, fault
@@ -144,3 +146,10 @@ def test_no_gate_passes_with_nothing_graded_nothing_in_common_or_an_unfinished_r
         bench.suite(lines)
         done = bench.command("run", "bot", "smoke", *gate)
         assert (done.returncode, "The gate was missed" in done.stderr) == (1, True)
+
+
+def test_a_page_marks_only_the_words_that_differ():
+    failure = Failure("one", "hello", '{"a": "x", "b": "y"}', {"Actual": '{"a": "x", "b": "x"}'})
+    page = as_html(Outline(title="Run", lines=["Done."], listings=[], failures=[failure]))
+    assert page.count("<mark>") == 1
+    assert "b&#34;: &#34;<mark>x</mark>" in page
