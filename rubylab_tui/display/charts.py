@@ -36,7 +36,7 @@ def score_against_cost(ranking: Ranking, width: int, height: int) -> list[Text]:
     """Each variant is its letter. Those that would hide each other are named below."""
     points = [(letter, credits_of(cost) or 0, 100 * score) for letter, cost, score in plot_points(ranking)]
     if not points:
-        return [Text("No plot: no variant has both a score and a known cost. Prices go in rubylab.toml.", FAINT)]
+        return [Text("No variant has both a score and a known cost. Prices go in rubylab.toml.", FAINT)]
     unknown = [variant.letter for variant in ranking.variants if variant.letter not in [point[0] for point in points]]
     plot = _canvas([score for _, _, score in points], width, height - 1)
     dearest = max(cost for _, cost, _ in points) or 1
