@@ -1,5 +1,6 @@
 """Commands that compare, explain, regrade and export stored runs."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,12 +27,15 @@ from rubylab_tui.cli.listing import print_lines, print_listings, print_table
 from rubylab_tui.cli.watching import carry_through
 from rubylab_tui.core.analysis.insights import insights_of
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.reports import words
 from rubylab_tui.core.reports.findings_json import comparison_json, insights_json
 from rubylab_tui.core.reports.outline import insight_listings
 from rubylab_tui.core.reports.run_json import result_json, run_json
 from rubylab_tui.display import charts
 from rubylab_tui.display.cases import expectation
 from rubylab_tui.display.findings import RESULT_HEADERS, result_cells
+from rubylab_tui.display.runs import RUN_HEADERS, run_cells
+from rubylab_tui.display.text import one_line
 
 if TYPE_CHECKING:
     from rubylab_tui.core.lab.lab import Lab
@@ -97,7 +101,11 @@ def history(
         elif json:
             print_json([run_json(run) for run in await lab.findings.trend(agent, suite)])
         else:
-            print_lines(charts.trend(await lab.findings.trend(agent, suite), min(80, console().width), 14))
+            runs = await lab.findings.trend(agent, suite)
+            if runs:
+                rows = [[*run_cells(run), one_line(", ".join(words.remarks(run)))] for run in runs]
+                print_table([*RUN_HEADERS, "Note"], rows, shrinking={"Note"})
+            print_lines(charts.trend(runs, min(80, console().width), 14))
 
     with_lab(workspace_of(context, workspace), work)
 
@@ -139,7 +147,9 @@ def regrade(
 
     async def work(lab: "Lab") -> int:
         run_id, whole = await lab.history.find_among_experiments(run)
-        gate = await Gate.of(lab, min_pass_rate, baseline)
+        gate = replace(await Gate.of(lab, min_pass_rate, baseline), left_out=await lab.regrading.left_out(run_id))
+        if gate.left_out:
+            say(words.left_out(gate.left_out))
         return await carry_through(
             lab, lab.regrading.regrade(run_id, as_experiment=whole), gate, json=json, as_experiment=whole
         )
@@ -152,7 +162,7 @@ def export(
     context: typer.Context,
     run: RunOrExperimentArgument,
     output: Annotated[Path, typer.Option(metavar="FILE", help=".csv, .xlsx, .jsonl, .xml (JUnit), .md or .html.")],
-    force: Annotated[bool, typer.Option("--force", help="Overwrite even a file that a suite comes from.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite even a file of an agent or a suite.")] = False,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:

@@ -1,18 +1,20 @@
 """What a command that runs cases exits with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from rubylab_tui.cli.common import FAILED, STOPPED, say
 from rubylab_tui.core.analysis.comparison import Comparison, Judgement
-from rubylab_tui.core.analysis.gates import missed_gate, why_unfit
+from rubylab_tui.core.analysis.gates import MAX_UNSCORED_SHARE, missed_gate, why_unfit
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import Record, Run, RunStatus
 from rubylab_tui.core.reports import verdicts
 
 if TYPE_CHECKING:
     from rubylab_tui.core.lab.lab import Lab
+
+_FEWEST_TO_FAIL = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +23,8 @@ class Gate:
 
     min_pass_rate: float | None = None
     baseline: Record | None = None
+    left_out: int = field(default=0, compare=False)
+    """The cases that a regrade has no output for."""
 
     @classmethod
     async def of(cls, lab: "Lab", min_pass_rate: float | None, baseline: str | None) -> "Gate":
@@ -55,14 +59,28 @@ class Gate:
         if self == Gate():
             return FAILED if any(run.totals.failed or run.totals.errors for run in runs) else 0
         reasons = [missed_gate(run, self.min_pass_rate or 0) for run in runs]
+        cases = runs[0].totals.total // runs[0].options.repeat + self.left_out
+        if self.left_out > MAX_UNSCORED_SHARE * cases:
+            reasons.append(f"{self.left_out:,} of {cases:,} cases have no stored output to grade")
         for each in comparisons:
             say(f"{each.after.name.title()} against {each.before.name}. {verdicts.on_comparison(each)}")
             for note in verdicts.counted_apart(each):
                 say(note)
-            reasons.append(
-                each.withheld or (f"{each.after.name} is worse than the baseline" * (each.verdict is Judgement.WORSE))
-            )
+            if 0 < each.paired < _FEWEST_TO_FAIL:
+                say(f"No regression can be shown on under {_FEWEST_TO_FAIL} paired cases. Give a --min-pass-rate too.")
+            reasons.append(_missed_baseline(each))
         return _missed(list(dict.fromkeys(filter(None, reasons))))
+
+
+def _missed_baseline(comparison: Comparison) -> str | None:
+    name, unpaired = comparison.after.name, len(comparison.added) + len(comparison.edited)
+    if comparison.withheld:
+        return comparison.withheld
+    if comparison.verdict is Judgement.WORSE:
+        return f"{name} is worse than the baseline"
+    if unpaired > comparison.paired:
+        return f"most cases of {name} are new or edited since the baseline, so it needs a newer one"
+    return None
 
 
 def _missed(reasons: list[str]) -> int:

@@ -29,6 +29,14 @@ from rubylab_tui.widgets.row_list import Column, RowList
 _Line = tuple[Run, Result]
 
 
+async def regrade(screen: LabScreen[Any], run_id: int, *, as_experiment: bool = False) -> int:
+    regrading = screen.lab.regrading
+    new = await regrading.regrade(run_id, as_experiment=as_experiment)
+    if cases := await regrading.left_out(run_id):
+        screen.shell.tell(words.left_out(cases))
+    return new
+
+
 async def accept(screen: LabScreen[Any], run: Run, result: Result) -> None:
     case, undo = await screen.lab.regrading.accept(run, result)
     screen.shell.undos.append(undo)

@@ -16,6 +16,7 @@ from rubylab_tui.core.analysis.ranking import Ranking, Variant, rank
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Result, ResultRow
 from rubylab_tui.core.domain.run import Run, RunStatus
+from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.values import to_json
 from rubylab_tui.core.lab.exports import export_run
 from rubylab_tui.core.lab.history import Progress
@@ -25,7 +26,7 @@ from rubylab_tui.display import charts, figures
 from rubylab_tui.display.palette import BAD, FAINT, GOOD, WARN
 from rubylab_tui.display.text import one_line, safe
 from rubylab_tui.keys import Scope, bindings
-from rubylab_tui.screens.case_results import CaseResultsScreen, accept
+from rubylab_tui.screens.case_results import CaseResultsScreen, accept, regrade
 from rubylab_tui.screens.compare import CompareScreen
 from rubylab_tui.screens.listing import ListScreen
 from rubylab_tui.screens.shell import job
@@ -53,7 +54,7 @@ class _GridRow:
 
 
 def _variant_cells(variant: Variant) -> list[Text]:
-    return [Text(variant.letter, "bold"), one_line(variant.label), *map(Text, verdicts.ranking_cells(variant))]
+    return [Text(variant.letter, "bold"), one_line(variant.short_label), *map(Text, verdicts.ranking_cells(variant))]
 
 
 def _grid_cells(row: _GridRow) -> list[Text]:
@@ -91,6 +92,8 @@ class ExperimentScreen(ListScreen):
         self._suspects: dict[str, Result] = {}
         self._view = _View.ALL
         self._summary = Static(id="total")
+        self._label = Static(id="variant")
+        self._label.display = False
         self._plot = LinesView(id="plot")
         self._plot.display, self._plot.can_focus = False, False
         self._variants: RowList[Variant] = RowList(
@@ -115,6 +118,7 @@ class ExperimentScreen(ListScreen):
     def compose_body(self) -> ComposeResult:
         yield self._summary
         yield self._variants
+        yield self._label
         yield self._grid
         yield self._plot
 
@@ -212,7 +216,11 @@ class ExperimentScreen(ListScreen):
             tested = (
                 None if against is None else f"{verdicts.p_value(against)} against {self._ranking.variants[0].letter}"
             )
-            notes = (f"{variant.letter}: run {variant.run.id}", tested, verdicts.on_repeats(variant))
+            unscored = variant.run.totals.unscored
+            left_out = f"{count(unscored, 'error')} not in the score" * bool(unscored)
+            notes = (f"{variant.letter}: run {variant.run.id}", tested, left_out, verdicts.on_repeats(variant))
+            self._label.update(safe(f"{variant.letter}: {variant.label}", FAINT, limit=300))
+            self._label.display = variant.label != variant.short_label
             self._variants.border_subtitle = one_line(" · ".join(filter(None, notes)))
 
     def offers(self, action: str) -> bool:
@@ -246,7 +254,7 @@ class ExperimentScreen(ListScreen):
         elif row := self._grid.current:
             variants = self._shown.variants
             lines = await self.lab.findings.results_across([each.run for each in variants], row.case_id)
-            names = {each.run.id: f"{each.letter} {each.label}" for each in variants}
+            names = {each.run.id: f"{each.letter} {each.short_label}" for each in variants}
             self.app.push_screen(CaseResultsScreen((*self.crumbs, row.case_id), lines, names))
 
     @job
@@ -259,7 +267,9 @@ class ExperimentScreen(ListScreen):
 
     @job
     async def action_accept(self) -> None:
-        row = self._grid.current if self.rows is self._grid else None
+        if self.rows is not self._grid:
+            raise RubyLabError("that works on a case", fix="Press tab to go to the cases.")
+        row = self._grid.current
         if row is None or row.case_id not in self._suspects:
             raise RubyLabError(
                 "here that takes a suspect label", fix="Press enter on a case to accept one variant's output."
@@ -268,7 +278,7 @@ class ExperimentScreen(ListScreen):
 
     @job
     async def action_regrade(self) -> None:
-        run = await self.lab.history.run(await self.lab.regrading.regrade(self._run_id, as_experiment=True))
+        run = await self.lab.history.run(await regrade(self, self._run_id, as_experiment=True))
         self.app.switch_screen(ExperimentScreen(run, self._run_screen))
 
     @job

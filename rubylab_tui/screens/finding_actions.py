@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.lab.exports import export_run
+from rubylab_tui.screens.case_results import regrade
 from rubylab_tui.screens.compare import CompareScreen
 from rubylab_tui.screens.experiment import ExperimentScreen
 from rubylab_tui.screens.experiment_form import ExperimentForm
@@ -52,4 +53,4 @@ class FindingActions(RunActions):
 
     @job
     async def action_regrade(self) -> None:
-        self.show_run(await self.lab.regrading.regrade(self._run.id))
+        self.show_run(await regrade(self, self._run.id))

@@ -16,6 +16,11 @@ from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.values import ABSENT, Json, as_text
 
 MAX_VARIANTS = len(ascii_uppercase)
+_SHORT = 25
+
+
+def _shown(value: Json) -> str:
+    return "(none)" if value is None else as_text(value)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,7 +36,12 @@ class Variant:
 
     @property
     def label(self) -> str:
-        return ", ".join(f"{key}={'(none)' if value is None else as_text(value)}" for key, value in self.varied.items())
+        return ", ".join(f"{key}={_shown(value)}" for key, value in self.varied.items())
+
+    @property
+    def short_label(self) -> str:
+        """For a narrow column: without the keys, where they would crowd out the values."""
+        return self.label if len(self.label) <= _SHORT else ", ".join(map(_shown, self.varied.values()))
 
     @property
     def score(self) -> float | None:

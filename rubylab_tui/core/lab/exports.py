@@ -12,7 +12,7 @@ from rubylab_tui.core.lab.lab import Lab
 from rubylab_tui.core.reports.case_tables import cases_as_file
 from rubylab_tui.core.reports.formats import FORMATS, Report
 from rubylab_tui.core.reports.outline import experiment_outline, run_outline
-from rubylab_tui.core.workspace.agents import agent_names, load_agent
+from rubylab_tui.core.workspace.agents import agent_names, load_agent, text_files
 from rubylab_tui.core.workspace.root import Workspace, write_atomically
 from rubylab_tui.core.workspace.suite_editing import SuiteFiles
 from rubylab_tui.core.workspace.suites import load_grading, suite_names
@@ -21,6 +21,8 @@ from rubylab_tui.core.workspace.suites import load_grading, suite_names
 async def export_run(lab: Lab, run_id: int, path: Path, *, as_experiment: bool = False, force: bool = False) -> None:
     if path.suffix.lower() not in FORMATS:
         raise RubyLabError("a run cannot be written in this format", where=path.name, fix=f"Use {', '.join(FORMATS)}.")
+    if path.resolve().is_relative_to((lab.workspace.root / "suites").resolve()):
+        raise RubyLabError("the suites folder holds only cases", where=str(path), fix="Choose another folder.")
     _check_may_replace(lab.workspace, path, force)
     if as_experiment:
         ranking = await lab.findings.ranking(await lab.history.together_with(run_id))
@@ -36,13 +38,9 @@ async def export_run(lab: Lab, run_id: int, path: Path, *, as_experiment: bool =
 
 
 def _check_may_replace(workspace: Workspace, path: Path, force: bool) -> None:
-    """An export replaces a file, unless it is one that a suite lives in or comes from."""
-    if path.exists() and not force and (suite := _suite_needing(workspace, path)):
-        raise RubyLabError(
-            f"the suite {suite} lives in this file or comes from it",
-            where=str(path),
-            fix="Choose another name, or pass --force to overwrite it.",
-        )
+    """An export replaces a file, unless an agent or a suite may need it."""
+    if path.exists() and not force and (why := _why_needed(workspace, path.resolve())):
+        raise RubyLabError(why, where=str(path), fix="Choose another name, or pass --force to overwrite it.")
 
 
 def export_cases(files: SuiteFiles, cases: Sequence[Case], path: Path, *, force: bool = False) -> None:
@@ -52,14 +50,16 @@ def export_cases(files: SuiteFiles, cases: Sequence[Case], path: Path, *, force:
     write_atomically(path, cases_as_file(cases, schema, grading, path))
 
 
-def _suite_needing(workspace: Workspace, path: Path) -> str | None:
+def _why_needed(workspace: Workspace, path: Path) -> str | None:
     for agent in agent_names(workspace):
+        if path in text_files(workspace, agent):
+            return f"the agent {agent} reads this file"
         for name in suite_names(workspace, agent):
             files = SuiteFiles(workspace, agent, name)
             try:
                 source = remembered_source(files)
             except RubyLabError:
                 source = None
-            if path.resolve() in (files.cases.resolve(), source and Path(source.location).resolve()):
-                return f"{agent}/{name}"
-    return None
+            if path in (files.cases.resolve(), source and Path(source.location).resolve()):
+                return f"the suite {agent}/{name} lives in this file or comes from it"
+    return "this file is in the agents folder" if path.is_relative_to((workspace.root / "agents").resolve()) else None

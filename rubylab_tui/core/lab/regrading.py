@@ -44,6 +44,14 @@ class Regrading:
         graded = [await asyncio.to_thread(self._grade, record, suite) for record in records]
         return (await self._runner.write(regrades.create_regrades, graded))[0]
 
+    async def left_out(self, run_id: int) -> int:
+        """How many of the suite's cases a regrade has no output for, those that the run left out on purpose aside."""
+        record = await self._history.record(run_id)
+        asked = {result.case.id: result.case.input for result in record.results}
+        cases = (await self._catalog.suite(record.run.suite_agent, record.run.suite)).cases
+        meant = [case for case in cases if case.id in asked or not record.run.partial]
+        return sum(asked.get(case.id, ABSENT) != case.input for case in meant)
+
     def _grade(self, record: Record, suite: Suite) -> regrades.Regrade:
         run, agent = record.run, record.snapshot.agent
         check_rules(suite, agent.schema)
@@ -76,7 +84,7 @@ class Regrading:
         """Makes a result's output the expected one in the suite's file. The run itself does not change."""
         answer, files = result.answer, SuiteFiles(self._workspace, run.suite_agent, run.suite)
         if answer.output is ABSENT:
-            raise RubyLabError(f"this trial is {result.status} and has no output to accept")
+            raise RubyLabError(f"this trial has no output to accept: {result.verdict.summary or result.status}")
         if result.verdict.schema_problem:
             raise RubyLabError(f"this output breaks the schema: {result.verdict.schema_problem}")
         suite = await self._catalog.suite(run.suite_agent, run.suite)
@@ -85,7 +93,9 @@ class Regrading:
             raise RubyLabError(f"the case '{result.case.id}' was removed or has another message now", where=suite.file)
         grader = Grader(suite.grading, None)
         if grader.grade(case, answer).status is Status.PASSED:
-            raise RubyLabError("the suite already expects this output", fix="Regrade the run to count it.")
+            passed = "This trial passed." + " Choose another of the case's repeats." * (run.options.repeat > 1)
+            fix = passed if result.status is Status.PASSED else "Regrade the run to count it."
+            raise RubyLabError("the suite already expects this output", fix=fix)
         mended = accepted(case, answer, suite.grading)
         if grader.grade(mended, answer).status is not Status.PASSED:
             raise RubyLabError(

@@ -129,3 +129,7 @@ def likely_cost(estimate: Estimate) -> str:
 def retry_outcome(changes: RetryChanges) -> str:
     broken = f", {len(changes.broken):,} that passed before now fail" if changes.broken else ""
     return f"{len(changes.fixed):,} fixed{broken}."
+
+
+def left_out(cases: int) -> str:
+    return f"The regrade leaves out {count(cases, 'case')}: new, or with another message now."

@@ -33,7 +33,7 @@ class Budget:
             raise RubyLabError(
                 f"a budget cannot be kept, because the price of {agent.model or 'this agent'} is unknown",
                 where=agent.file,
-                fix=fix if agent.model else "Name its model, and report usage through its context.",
+                fix=fix if agent.model else "Name its model, or first run a few cases that report their cost.",
             )
 
     def add(self, call: Call) -> None:

@@ -24,7 +24,7 @@ from rubylab_tui.core.running.budget import Budget
 from rubylab_tui.core.running.execution import Execution, Means
 from rubylab_tui.core.running.plan import load_access
 from rubylab_tui.core.running.turns import Turns
-from rubylab_tui.core.store import changes
+from rubylab_tui.core.store import changes, usage_queries
 from rubylab_tui.core.store.database import Store, Transaction
 from rubylab_tui.core.store.writer import record_tried_calls
 from rubylab_tui.core.workspace.root import Workspace
@@ -153,7 +153,8 @@ class Runner:
         agent, root = snapshot.agent, self._workspace.root
         # In threads, because they import heavy libraries while other runs are being timed on this loop.
         access = await asyncio.to_thread(load_access, self._workspace, agent)
-        budget.check_can_be_kept(agent, access.prices)
+        if agent.model or not await self._store.read(usage_queries.was_priced, agent):
+            budget.check_can_be_kept(agent, access.prices)
         grader = await asyncio.to_thread(Grader, snapshot.grading, agent.schema)
         pacer = self._pacer(access.provider)
         setup = Setup(agent=agent, root=root, provider=access.provider, pacer=pacer, variables=access.variables)

@@ -34,7 +34,7 @@ def parse_varied(assignments: Iterable[str]) -> dict[str, list[Json]]:
             text = text[1:-1] if re.fullmatch(r'"[^"]*"', text) and not key.startswith("params.") else text
             value = parse_overrides([f"{key}={text}"])[key] if text else None
             if repr(value) in map(repr, values):
-                raise RubyLabError(f"{key} has the value '{text}' twice", fix="To see how runs vary, use repeats.")
+                raise RubyLabError(f"'{key}' has the value '{text}' twice", fix="To see how runs vary, use repeats.")
             values.append(value)
     return varied
 
@@ -59,6 +59,8 @@ def plan_variants(
     options: RunOptions,
 ) -> list[Plan]:
     """The suite is the first agent's."""
+    if both := next((key for key in varied if key in options.overrides), None):
+        raise RubyLabError(f"'{both}' is both set and varied", fix="Give it one way.")
     agents = list(dict.fromkeys(agents))
     number = len(agents) * prod(map(len, varied.values()))
     if not 2 <= number <= MAX_VARIANTS:

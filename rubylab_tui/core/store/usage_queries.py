@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import func, select
 
+from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.result import Status
 from rubylab_tui.core.domain.run import Plan
 from rubylab_tui.core.domain.usage import Estimate, Grouping, UsageReport
@@ -31,7 +32,7 @@ def usage_report(transaction: Transaction) -> UsageReport:
 
 
 def estimate(transaction: Transaction, plans: Sequence[Plan]) -> Estimate:
-    past = [_past_cost(transaction, plan) for plan in plans]
+    past = [_past_cost(transaction, plan.snapshot.agent, plan.suite) for plan in plans]
     return Estimate(
         trials=sum(plan.trial_count for plan in plans),
         cost_usd=sum(cost / count * plan.trial_count for plan, (cost, count) in zip(plans, past, strict=True) if count),
@@ -40,9 +41,13 @@ def estimate(transaction: Transaction, plans: Sequence[Plan]) -> Estimate:
     )
 
 
-def _past_cost(transaction: Transaction, plan: Plan) -> tuple[float, int]:
+def was_priced(transaction: Transaction, agent: Agent) -> bool:
+    return _past_cost(transaction, agent, "")[1] > 0
+
+
+def _past_cost(transaction: Transaction, agent: Agent, suite: str) -> tuple[float, int]:
     """What some earlier trials cost, and how many they were: of this suite, or else of the agent's others."""
-    agent, same_suite = plan.snapshot.agent, runs.c.suite == plan.suite
+    same_suite = runs.c.suite == suite
     query = select(runs.c.id, same_suite).where(runs.c.agent == agent.name, runs.c.model == agent.model, ~runs.c.hidden)
     answered = trials.c.status.in_([Status.PASSED, Status.FAILED, Status.UNGRADED])
     cost_usd, past_trials, from_this_suite = 0.0, 0, False

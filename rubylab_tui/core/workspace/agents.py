@@ -72,6 +72,16 @@ def load_agent(workspace: Workspace, name: str, overrides: Mapping[str, Json] | 
     return parse_agent(workspace, name, agent_text(workspace, name), overrides=overrides)
 
 
+def text_files(workspace: Workspace, name: str) -> list[Path]:
+    """The agent's prompt and skills, resolved. An agent whose file cannot be read has none."""
+    path = agent_path(workspace, name)
+    try:
+        form = check_toml(_AgentForm, agent_text(workspace, name), workspace.label(path))
+    except RubyLabError:
+        return []
+    return [(path.parent / file).resolve() for file in (form.prompt_file, *form.skills) if file]
+
+
 def check_keys(text: str, file: str) -> None:
     check_toml(_AgentForm, text, file)
 

@@ -153,3 +153,28 @@ def test_a_page_marks_only_the_words_that_differ():
     page = as_html(Outline(title="Run", lines=["Done."], listings=[], failures=[failure]))
     assert page.count("<mark>") == 1
     assert "b&#34;: &#34;<mark>x</mark>" in page
+
+
+@pytest.mark.parametrize("name", ["prompts/bot.md", "agents/spare.md", "suites/bot/smoke.jsonl"])
+async def test_an_export_replaces_no_file_of_an_agent_or_a_suite(bench, lab, name):
+    bench.suite(cases(1))
+    await run(lab)
+    bench.write("prompts/bot.md", "A prompt")
+    bench.write("agents/spare.md", "A spare prompt")
+    bench.write("agents/other.toml", 'model = "local:small"\nprompt_file = "../prompts/bot.md"')
+    before = bench.read(name)
+    with pytest.raises(RubyLabError, match="Choose another"):
+        await export_run(lab, 1, bench.root / name)
+    assert bench.read(name) == before
+
+
+def test_no_gate_passes_on_a_sliver_of_the_suite(bench):
+    bench.suite(cases(3))
+    bench.json("run", "bot", "smoke")
+    bench.suite([case("c0"), case("c1", message="yes, reworded"), case("new")])
+    regraded = bench.command("regrade", 1, "--min-pass-rate", 0.5)
+    assert (regraded.returncode, "2 of 3 cases have no stored output" in regraded.stderr) == (1, True)
+    assert bench.command("regrade", 1).returncode == 0
+    done = bench.command("run", "bot", "smoke", "--baseline", 1)
+    assert (done.returncode, "needs a newer one" in done.stderr) == (1, True)
+    assert bench.command("run", "bot", "smoke", "--baseline", "last").returncode == 0

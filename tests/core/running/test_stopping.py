@@ -1,4 +1,5 @@
 import math
+import re
 import threading
 
 import pytest
@@ -309,3 +310,14 @@ async def test_refused_cases_at_both_ends_cannot_stop_a_run_for_ever(bench, lab,
     if done.can_resume:
         done, _ = await resume(lab)
     assert (done.status, done.totals.errors, done.totals.passed) == (RunStatus.COMPLETED, 4, 6)
+
+
+async def test_a_python_agent_with_no_model_takes_a_budget_once_it_has_reported_a_cost(bench, lab):
+    code = "def answer(message, context):\n    context.report_usage(cost_usd=0.001)\n    return {'intent': 'yes'}"
+    bench.python_agent(code)
+    bench.write("agents/bot.toml", re.sub(r"(?m)^model = .*", "", bench.read("agents/bot.toml")))
+    bench.suite(cases(4))
+    with pytest.raises(RubyLabError, match="the price of this agent is unknown"):
+        await run(lab, budget=2)
+    await run(lab, limit=1)
+    assert (await run(lab, budget=2, concurrency=1))[0].totals.finished == 2
