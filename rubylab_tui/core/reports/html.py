@@ -11,6 +11,8 @@ from rubylab_tui.core.reports.outline import Outline
 
 _TEXT_LENGTH = 20_000
 _MARKED_PIECES = 2000
+# As shares of the plot's axes.
+_LETTER_WIDTH, _LETTER_HEIGHT = 0.015, 0.07
 
 
 def _marked(text: str, expected: str) -> list[tuple[str, bool]]:
@@ -21,6 +23,15 @@ def _marked(text: str, expected: str) -> list[tuple[str, bool]]:
         return [(text, False)]
     stretches = SequenceMatcher(None, wanted, pieces).get_opcodes()
     return [("".join(pieces[start:end]), kind != "equal") for kind, _, _, start, end in stretches if start < end]
+
+
+def _labels(places: dict[tuple[float, float], list[str]]) -> list[tuple[float, float, str]]:
+    """Each label stays level with its point, and moves right of any label that it would touch."""
+    placed: list[tuple[float, float, str]] = []
+    for (cost, score), letters in sorted(places.items()):
+        near = [x + _LETTER_WIDTH * (len(text) + 1) for x, y, text in placed if abs(y - score) < _LETTER_HEIGHT]
+        placed.append((max([cost, *near]), score, " ".join(letters)))
+    return placed
 
 
 def as_html(outline: Outline) -> str:
@@ -38,4 +49,4 @@ def as_html(outline: Outline) -> str:
     for letter, cost, score in outline.points:
         places.setdefault((round(cost / dearest, 2), round(score, 2)), []).append(letter)
     ticks = [(share, words.amount((credits_of(dearest) or 0) * share)) for share in (0, 0.5, 1)]
-    return template.render(report=outline, places=places, ticks=ticks, marked=_marked)
+    return template.render(report=outline, places=places, labels=_labels(places), ticks=ticks, marked=_marked)
