@@ -13,6 +13,7 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from rubylab_tui.core.analysis.ranking import Ranking, Variant, rank
+from rubylab_tui.core.analysis.repeats import by_case_across
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Result, ResultRow
 from rubylab_tui.core.domain.run import Run, RunStatus
@@ -179,10 +180,7 @@ class ExperimentScreen(ListScreen):
 
     def _grid_rows(self, view: _View) -> list[_GridRow]:
         variants = self._shown.variants
-        by_case: dict[str, list[list[ResultRow]]] = {}
-        for index, variant in enumerate(variants):
-            for _, row in sorted(self._rows[variant.run.id].items()):
-                by_case.setdefault(row.case_id, [[] for _ in variants])[index].append(row)
+        by_case = by_case_across([row for _, row in sorted(self._rows[each.run.id].items())] for each in variants)
         rows = [
             _GridRow(name, trials[0][0].preview, list(map(words.grid_cell, trials))) for name, trials in by_case.items()
         ]

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from rubylab_tui.core.analysis.gates import why_unfit
 from rubylab_tui.core.analysis.paired import ALPHA, mean_interval, more_cases, paired_p
-from rubylab_tui.core.analysis.repeats import case_means
+from rubylab_tui.core.analysis.repeats import by_case, case_means
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Record
 from rubylab_tui.core.domain.stamps import stamp_of
@@ -58,13 +58,6 @@ class Comparison:
         return self.before.snapshot.grading != self.after.snapshot.grading
 
 
-def _by_case(record: Record) -> dict[str, list[Result]]:
-    found: dict[str, list[Result]] = {}
-    for result in record.results:
-        found.setdefault(result.case.id, []).append(result)
-    return found
-
-
 def _asked_alike(one: Result, other: Result) -> bool:
     first, second = (replace(result.case, tags=()) for result in (one, other))
     return stamp_of(first) == stamp_of(second)
@@ -75,7 +68,7 @@ def _telling(trials: list[Result], *, lowest: bool) -> Result:
 
 
 def compare_runs(before: Record, after: Record) -> Comparison:
-    old, new = _by_case(before), _by_case(after)
+    old, new = by_case(before.results), by_case(after.results)
     old_scores, new_scores = case_means(before.results), case_means(after.results)
     edited = dict.fromkeys(name for name in new if name in old and not _asked_alike(old[name][0], new[name][0]))
     alike = [name for name in new if name in old and name not in edited]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from rubylab_tui.core.analysis.intervals import wilson
-from rubylab_tui.core.analysis.repeats import Consistency, consistency, flaky_cases, scores_by_case
+from rubylab_tui.core.analysis.repeats import Consistency, by_case, consistency, flaky_cases, scores_by_case
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Record
@@ -109,13 +109,9 @@ def _accuracies(scores: Mapping[str, Mapping[str, list[float]]]) -> list[Accurac
 
 def suspect_labels(variants: Sequence[Sequence[Result]]) -> list[Result]:
     """A result for each case where every trial of every variant differs from the expected value in the same way."""
-    by_case: defaultdict[str, list[Result]] = defaultdict(list)
-    for results in variants:
-        for result in results:
-            by_case[result.case.id].append(result)
     return [
         trials[0]
-        for trials in by_case.values()
+        for trials in by_case(result for results in variants for result in results).values()
         if len(variants) > 1
         and all(trial.verdict.differences for trial in trials)
         and len({_how_it_differs(trial) for trial in trials}) == 1

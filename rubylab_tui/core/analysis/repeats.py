@@ -4,8 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import comb
 from statistics import fmean
+from typing import TypeVar
 
 from rubylab_tui.core.domain.result import Scored
+
+T = TypeVar("T", bound=Scored)
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +18,20 @@ class Consistency:
     k: int
     pass_at_k: float
     pass_all_k: float
+
+
+def by_case(trials: Iterable[T]) -> dict[str, list[T]]:
+    found: dict[str, list[T]] = {}
+    for trial in trials:
+        found.setdefault(trial.case_id, []).append(trial)
+    return found
+
+
+def by_case_across(variants: Iterable[Iterable[T]]) -> dict[str, list[list[T]]]:
+    """For each case, its trials in each variant."""
+    grouped = [by_case(trials) for trials in variants]
+    names = dict.fromkeys(name for each in grouped for name in each)
+    return {name: [each.get(name, []) for each in grouped] for name in names}
 
 
 def scores_by_case(trials: Iterable[Scored]) -> dict[str, list[float]]:

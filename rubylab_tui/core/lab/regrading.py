@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 
+from rubylab_tui.core.analysis.repeats import by_case
 from rubylab_tui.core.domain.attempt import Reason
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Result, Status
@@ -55,9 +56,7 @@ class Regrading:
     def _grade(self, record: Record, suite: Suite) -> regrades.Regrade:
         run, agent = record.run, record.snapshot.agent
         check_rules(suite, agent.schema)
-        stored: dict[str, list[Result]] = {}
-        for result in record.results:
-            stored.setdefault(result.case.id, []).append(result)
+        stored = by_case(record.results)
         # An output answers the message that was asked, so a case whose message changed has none.
         cases = tuple(case for case in suite.cases if case.id in stored and stored[case.id][0].case.input == case.input)
         if not cases:

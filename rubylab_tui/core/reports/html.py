@@ -7,9 +7,8 @@ from pathlib import Path
 from rubylab_tui.core.domain.provider import credits_of
 from rubylab_tui.core.domain.text import clipped, visible
 from rubylab_tui.core.reports import words
-from rubylab_tui.core.reports.outline import Outline
+from rubylab_tui.core.reports.outline import TEXT_LENGTH, Outline
 
-_TEXT_LENGTH = 20_000
 _MARKED_PIECES = 2000
 # As shares of the plot's axes.
 _LETTER_WIDTH, _LETTER_HEIGHT = 0.015, 0.07
@@ -17,8 +16,8 @@ _LETTER_WIDTH, _LETTER_HEIGHT = 0.015, 0.07
 
 def _marked(text: str, expected: str) -> list[tuple[str, bool]]:
     """The text in stretches, each with whether it differs from the expected output. Long texts are not marked."""
-    text = clipped(text, _TEXT_LENGTH)
-    wanted, pieces = (re.findall(r"[^\W_]+|[\W_]", each) for each in (expected[:_TEXT_LENGTH], text))
+    text = clipped(text, TEXT_LENGTH)
+    wanted, pieces = (re.findall(r"[^\W_]+|[\W_]", each) for each in (expected[:TEXT_LENGTH], text))
     if max(len(wanted), len(pieces)) > _MARKED_PIECES:
         return [(text, False)]
     stretches = SequenceMatcher(None, wanted, pieces).get_opcodes()
@@ -41,7 +40,7 @@ def as_html(outline: Outline) -> str:
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: visible(clipped(value, _TEXT_LENGTH)) if type(value) is str else value,
+        finalize=lambda value: visible(clipped(value, TEXT_LENGTH)) if type(value) is str else value,
     )
     template = environment.from_string((Path(__file__).parent / "report.html.jinja").read_text(encoding="utf-8"))
     places: dict[tuple[float, float], list[str]] = {}

@@ -7,12 +7,11 @@ from rubylab_tui.core.domain.result import Result, Status
 from rubylab_tui.core.domain.run import Record
 from rubylab_tui.core.domain.text import clipped, visible
 from rubylab_tui.core.domain.values import as_text
-from rubylab_tui.core.reports.outline import answer_text, shown
+from rubylab_tui.core.reports.outline import TEXT_LENGTH, answer_text, shown
 
 # A trial that never finished is an error, so that a run which stopped early cannot look green.
 _ELEMENTS = {Status.PASSED: None, Status.FAILED: "failure", Status.UNGRADED: "skipped"}
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
-_TEXT_LENGTH = 20_000
 
 
 def as_junit(records: Mapping[str, Record]) -> bytes:
@@ -45,4 +44,4 @@ def _add_case(suite: ElementTree.Element, classname: str, result: Result, *, num
             "Expected": shown(result.case.expected_output),
             "Actual": answer_text(result),
         }
-        detail.text = visible("\n\n".join(f"{title}:\n{clipped(text, _TEXT_LENGTH)}" for title, text in parts.items()))
+        detail.text = visible("\n\n".join(f"{title}:\n{clipped(text, TEXT_LENGTH)}" for title, text in parts.items()))

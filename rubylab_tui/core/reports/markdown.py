@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterable
 
 from rubylab_tui.core.domain.text import clipped, visible
-from rubylab_tui.core.reports.outline import Outline
+from rubylab_tui.core.reports.outline import TEXT_LENGTH, Outline
 
 _HARMLESS = re.compile(r"""(?:[^\W_]|[ ,%()/;✓✗○·^?!'"=-]|[.:](?![^\W\d]|/)|<(?=\d)|(?<=[^\W_])_(?=[^\W_]))*""")
 _LINE_LENGTH = 200
-_BLOCK_LENGTH = 20_000
 
 
 def _ticks(text: str, fewest: int) -> str:
@@ -24,7 +23,7 @@ def _inline(text: str) -> str:
 
 
 def _block(text: str) -> str:
-    text = visible(clipped(text, _BLOCK_LENGTH))
+    text = visible(clipped(text, TEXT_LENGTH))
     return f"{_ticks(text, 3)}text\n{text}\n{_ticks(text, 3)}"
 
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 from rubylab_tui.core.analysis.insights import Accuracy, Insights, insights_of
 from rubylab_tui.core.analysis.ranking import Ranking
+from rubylab_tui.core.analysis.repeats import by_case_across
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Record
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.values import ABSENT, Json, as_text, dotted, preview, to_json
 from rubylab_tui.core.reports import verdicts, words
 
+TEXT_LENGTH = 20_000
 _CONFUSIONS = 10
 _ONE_LINE = 72
 
@@ -137,10 +139,7 @@ def run_outline(record: Record) -> Outline:
 def experiment_outline(ranking: Ranking, records: Sequence[Record], suspects: Sequence[Result]) -> Outline:
     """`records` are in the ranking's order."""
     letters = [variant.letter for variant in ranking.variants]
-    by_case: dict[str, list[list[Result]]] = {}
-    for index, record in enumerate(records):
-        for result in record.results:
-            by_case.setdefault(result.case.id, [[] for _ in records])[index].append(result)
+    by_case = by_case_across(record.results for record in records)
     grid, failures = [], []
     for name, trials in by_case.items():
         if any(result.status.is_failure for each in trials for result in each):
