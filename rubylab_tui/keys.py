@@ -22,11 +22,14 @@ class Scope(enum.StrEnum):
     COMPARE = "Comparing two runs"
     EXPERIMENT = "An experiment"
     CASE = "One case across runs"
+    TRACE = "A trace"
+    DOCTOR = "Doctor"
     USAGE = "Usage"
     PAGER = "Long text"
     PROMPT = "A run's prompt"
     FORMS = "Forms"
     AGENT_FORM = "The agent form"
+    PASSAGES = "A file of settings"
     IMPORT = "Importing"
     SIGN_IN = "Signing in to Google"
     RUN_FORM = "Running with options"
@@ -99,6 +102,7 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
         Key("D", "delete", "Delete the agent, with its suites"),
         _UNDO,
         Key("F4", "edit_outside", "Open the agent's file in $EDITOR"),
+        Key("O", "doctor", "Doctor: check keys, providers, programs and tools", "Doctor"),
         Key("P", "edit_settings", "Edit providers and prices"),
     ),
     Scope.SUITES: (
@@ -152,7 +156,7 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
         Key("N", "next_failure(-1)", "Go to the previous failure"),
         Key("e", "edit", "Edit the agent's prompt", "Edit prompt"),
         Key("r", "run", "Run the marked or filtered cases, or else the suite"),
-        Key("T", "open", "Show the exact request and the raw reply", "Trace"),
+        Key("T", "open", "Show the trace", "Trace"),
         _ACCEPT,
         Key("w", "write", "Export the run: HTML, Markdown, XLSX, CSV, JSON Lines or JUnit"),
         Key("v", "switch_view", "Show the diff in one column or two"),
@@ -163,24 +167,40 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
         Key("p", "changes", "Show how the prompt and the settings changed", "What changed"),
         Key("b", "choose_baseline", "Compare with another run", "Other run"),
         Key("enter L", "open", "Show the case's results in every run", "History"),
+        Key("T", "traces", "Show both traces side by side", "Traces"),
         Key("A", "accept", "Accept the later run's output as the expected one", "Accept"),
         _UNDO,
     ),
     Scope.EXPERIMENT: (
-        Key("f", "next_view", "Show differing or flaky cases, suspect labels, or the plot", "Next view"),
+        Key("f", "next_view", "Show differing or flaky cases, suspect labels, the plot or the report", "Next view"),
         Key("enter", "open", "Open the variant's run, or the case's diffs", "Open"),
         Key("x", "cancel", "Cancel the experiment, keeping its results", "Cancel"),
         Key("S", "retry_stuck", "Retry stuck trials, or resume the experiment", "Requeue"),
         Key("d", "compare", "Compare the variant with the best", "Compare"),
+        Key("T", "traces", "Show the case's traces in the variant and in the best, side by side", "Traces"),
         Key("A", "accept", "Accept what every variant gave for a suspect label", "Accept"),
         Key("w", "write", "Export: HTML, Markdown, XLSX, CSV, JSON Lines or JUnit", "Export"),
         _REGRADE,
         _UNDO,
     ),
     Scope.CASE: (
-        Key("enter T", "open", "Show the exact request and the raw reply", "Trace"),
+        Key("enter T", "open", "Show the trace", "Trace"),
         Key("A", "accept", "Accept this output as the expected one", "Accept"),
         _UNDO,
+    ),
+    Scope.TRACE: (
+        Key("enter space", "open", "Fold or unfold the step", "Fold"),
+        Key("z", "fold_all", "Unfold every step, or fold them all", "All"),
+        Key("d", "beside", "Set another variant's or run's trace beside it, or close that", "Side by side"),
+        Key("n", "step(1)", "Go to the next step", "Next"),
+        Key("N", "step(-1)", "Go to the previous step"),
+        Key("o", "whole", "Read the step whole, however long"),
+    ),
+    Scope.DOCTOR: (
+        Key("r", "examine", "Check again", "Check again"),
+        Key("y", "copy", "Copy to the clipboard", "Copy"),
+        Key("w", "write", "Write to a file"),
+        Key("esc", "back", "Go back", "Back"),
     ),
     Scope.USAGE: (
         Key("f enter", "open", "Show one grouping, or all", "Group"),
@@ -205,8 +225,10 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
     ),
     Scope.AGENT_FORM: (
         Key("F2", "list_models", "List the provider's models", "Models"),
-        Key("F3", "draft_schema", "Draft the schema from a table or a sample answer", "Draft schema"),
+        Key("F3", "draft_schema", "Draft the schema from a table or a sample answer", "Schema"),
+        Key("F5", "edit_whole", "Edit the whole file here: tools, stages, headers and the rest", "More"),
     ),
+    Scope.PASSAGES: (Key("F2", "add_passage", "Add a passage to start from", "Add…"),),
     Scope.IMPORT: (
         Key("ctrl+s", "save", "Import the cases as shown", "Import"),
         Key("space", "toggle_column", "Tick or untick the column", "Tick"),
@@ -224,7 +246,7 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
     Scope.TRY: (
         Key("enter", "send", "Send the message", "Send"),
         Key("ctrl+s", "save", "Save the message and its answer as a case", "Save as a case"),
-        Key("F2", "trace", "Show the exact request and the raw reply", "Trace"),
+        Key("F2", "trace", "Show the trace", "Trace"),
         Key("esc", "back", "Go back", "Back"),
     ),
 }

@@ -17,7 +17,7 @@ from rubylab_tui.cli.common import (
 from rubylab_tui.cli.listing import print_table
 from rubylab_tui.core.domain.suite import Grading
 from rubylab_tui.core.domain.text import count
-from rubylab_tui.core.domain.values import as_text
+from rubylab_tui.core.domain.values import gist
 from rubylab_tui.display.cases import expectation
 from rubylab_tui.display.text import one_line
 
@@ -55,5 +55,5 @@ def cases(
     elif not listed:
         say(f"This suite has no cases. Add some with `rubylab import {agent} {suite} FILE`.")
     elif not output:
-        rows = [[one_line(case.id), one_line(as_text(case.input)), expectation(case)] for case in listed]
+        rows = [[one_line(case.id), one_line(gist(case.input)), expectation(case)] for case in listed]
         print_table(["Id", "Input", "Expected"], rows, shrinking={"Input", "Expected"})

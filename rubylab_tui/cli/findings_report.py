@@ -7,7 +7,7 @@ from rich.text import Text
 from rubylab_tui.cli.common import console, print_json
 from rubylab_tui.cli.listing import print_lines, print_listings
 from rubylab_tui.core.analysis.comparison import Comparison
-from rubylab_tui.core.domain.values import Json, as_text
+from rubylab_tui.core.domain.values import Json, gist
 from rubylab_tui.core.reports import verdicts
 from rubylab_tui.core.reports.findings_json import ranking_json
 from rubylab_tui.core.reports.outline import plot_points, ranking_listings
@@ -28,7 +28,7 @@ def print_comparison(comparison: Comparison, most: int | None) -> None:
             one_line(case.after.case.id, "bold"),
             Text(findings.moved_scores(case), FAINT),
         ]
-        lines += [Text("  ").join(heading), Text("  ") + one_line(as_text(case.after.case.input))]
+        lines += [Text("  ").join(heading), Text("  ") + one_line(gist(case.after.case.input))]
         lines += [*findings.three_ways(comparison, case, console().width), Text()]
     if most is not None and moved[most:]:
         lines += [Text(f"… and {len(moved) - most:,} more. --all prints them."), Text()]
@@ -47,11 +47,11 @@ def print_comparison(comparison: Comparison, most: int | None) -> None:
 
 async def print_experiment(lab: "Lab", run_id: int, *, json: bool, extra: dict[str, Json] | None = None) -> None:
     ranking = await lab.findings.ranking(await lab.history.together_with(run_id))
-    suspects = await lab.findings.suspect_labels(ranking)
+    results = await lab.findings.results_of(ranking)
     if json:
-        print_json(ranking_json(ranking, suspects) | (extra or {}))
+        print_json(ranking_json(ranking, results) | (extra or {}))
         return
-    listings = ranking_listings(ranking, suspects)
+    listings = ranking_listings(ranking, results)
     print_listings(listings[1:])
     if plot_points(ranking):
         print_lines([Text(), *charts.score_against_cost(ranking, min(80, console().width), 11)])

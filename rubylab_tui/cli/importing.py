@@ -21,7 +21,7 @@ from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.source import Source
 from rubylab_tui.core.domain.suite import Mode
 from rubylab_tui.core.domain.text import count
-from rubylab_tui.core.domain.values import as_text
+from rubylab_tui.core.domain.values import gist
 from rubylab_tui.core.importing.dates import DateOrder
 from rubylab_tui.core.importing.merge import Change, Joining, Kind, Winner
 from rubylab_tui.core.importing.table import Advance
@@ -160,7 +160,7 @@ def _list_changes(preview: "Preview", kinds: list[Kind], *, everything: bool) ->
 
 
 def _change_line(change: Change) -> Text:
-    message = one_line(as_text(change.case.input))
+    message = one_line(gist(change.case.input))
     message.truncate(60, overflow="ellipsis")
     parts = [kind_label(change.kind), one_line(change.case.id), message]
     parts += [expectation(change.before), Text("->")] if change.before else []

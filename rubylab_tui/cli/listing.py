@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from rich.text import Text
 
 from rubylab_tui.cli.common import console
-from rubylab_tui.core.reports.outline import Listing
+from rubylab_tui.core.reports.listing import Listing
 from rubylab_tui.display.findings import listing_lines, table_lines
 
 

@@ -5,20 +5,22 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from rubylab_tui.cli.common import console, print_json, say
+from rubylab_tui.cli.listing import print_listings
 from rubylab_tui.core.analysis.repeats import flaky_cases
 from rubylab_tui.core.analysis.retries import RetryChanges, retry_changes
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.suite import Grading
 from rubylab_tui.core.domain.text import count
-from rubylab_tui.core.domain.values import Json, as_text
+from rubylab_tui.core.domain.values import Json, gist
 from rubylab_tui.core.reports import words
 from rubylab_tui.core.reports.run_json import run_json
+from rubylab_tui.core.reports.stages import stage_listings
 from rubylab_tui.display import diff_layout, figures
 from rubylab_tui.display.diff import diff_of
 from rubylab_tui.display.palette import FAINT, WARN
 from rubylab_tui.display.text import one_line, safe
-from rubylab_tui.display.trace import trace_sections
+from rubylab_tui.display.trace import steps_of
 
 if TYPE_CHECKING:
     from rubylab_tui.core.lab.lab import Lab
@@ -44,6 +46,7 @@ async def print_run(
         print_json(run_json(run, results) | retried | (extra or {}))
     else:
         await _print_text(lab, run, results if everything or case else _failures(results), most, changes)
+        print_listings(stage_listings({"": (run, results)}) if case is None else ())
         if flaky := flaky_cases(results):
             console().print(safe(f"Flaky: {', '.join(flaky)}", WARN, limit=1000), soft_wrap=True)
     if untried:
@@ -77,15 +80,15 @@ def _result_lines(result: Result, run: Run, grading: Grading, width: int) -> lis
     repeat = f" #{result.repeat}" if run.options.repeat > 1 else ""
     heading = [figures.status(result.verdict.status), one_line(result.case.id + repeat, "bold")]
     heading.append(Text(words.duration(result.answer.seconds), FAINT))
-    lines = [Text("  ").join(heading), Text("  ") + one_line(as_text(result.case.input))]
+    lines = [Text("  ").join(heading), Text("  ") + one_line(gist(result.case.input))]
     if result.verdict.schema_problem:
         lines.append(Text("  ") + safe(f"Breaks the schema: {result.verdict.schema_problem}", WARN))
     pairs = diff_of(result, grading)
     if width >= 80:
         lines.append(Text("  Expected".ljust(diff_layout.left_width(width)) + f"{diff_layout.DIVIDER}  Actual", FAINT))
     lines += (diff_layout.side_by_side if width >= 80 else diff_layout.one_column)(pairs, width)
-    for title, body in trace_sections(result.trace):
-        lines += [Text(), safe(title, "bold"), safe(body, limit=len(body))]
+    for step in steps_of(result.trace):
+        lines += [Text(), safe(step.heading, "bold"), *([safe(step.body, limit=len(step.body))] if step.body else ())]
     return [*lines, Text()]
 
 

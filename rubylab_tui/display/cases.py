@@ -13,8 +13,11 @@ _SHOWN_FIELDS = 12
 def expectation(case: Case) -> Text:
     """Values keep their JSON spelling, so that "7" and 7 can be told apart."""
     expected = case.expected_output
+    calls = [f"calls {call.name}" for call in case.expected_tools] + [
+        f"never {call.name}" for call in case.forbidden_tools
+    ]
     if expected is ABSENT or (expected == {} and case.ignore):
-        return Text("nothing to check", FAINT)
+        return one_line(", ".join(calls)) or Text("nothing to check", FAINT)
     if not isinstance(expected, dict) or not expected:
         return one_line(as_text(expected))
     fields = list(expected.items())[:_SHOWN_FIELDS]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import groupby, zip_longest
 
@@ -14,6 +13,8 @@ from rubylab_tui.core.domain.suite import Grading, Rule
 from rubylab_tui.core.domain.text import count, visible
 from rubylab_tui.core.domain.values import ABSENT, Json, to_json
 from rubylab_tui.core.grading.match import Node, Outcome, compare
+from rubylab_tui.display.checks import check_pairs, stage_pairs
+from rubylab_tui.display.pairs import Pair
 from rubylab_tui.display.palette import BAD, FAINT, GOOD
 from rubylab_tui.display.text import PANE_LENGTH, safe
 
@@ -22,16 +23,6 @@ _CONTEXT_LETTERS = 60
 _MAX_WORDS = 1500
 _MAX_LINES = 2000
 _WORDS = re.compile(r"\w+|\s+|.", re.DOTALL)
-
-
-@dataclass(frozen=True, slots=True)
-class Pair:
-    """A side is None where it has no line. `note` says why a line is as it is."""
-
-    left: Text | None
-    right: Text | None
-    outcome: Outcome
-    note: str = ""
 
 
 def diff_of(result: Result, grading: Grading) -> list[Pair]:
@@ -46,6 +37,9 @@ def diff_of(result: Result, grading: Grading) -> list[Pair]:
         said = _lines(answer.output, "", 0, "") or safe(answer.raw or "").split()
         right = [*safe(message, BAD).split(), *said] if message else []
         pairs = [Pair(one, other, Outcome.SAME) for one, other in zip_longest(_lines(expected, "", 0, ""), right)]
+    checks = list(check_pairs(result))
+    # What failed comes first, where it is seen without scrolling.
+    pairs = [*(pairs + checks if result.verdict.differences else checks + pairs), *stage_pairs(result)]
     if len(pairs) > _MAX_LINES:
         rest = Text(f"… {count(len(pairs) - _MAX_LINES, 'more line')}", FAINT)
         return [*pairs[:_MAX_LINES], Pair(rest, rest, Outcome.SAME)]

@@ -8,7 +8,8 @@ from rubylab_tui.core.analysis.comparison import Comparison, Judgement, Moved
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.reports import verdicts, words
-from rubylab_tui.core.reports.outline import Listing, answer_text
+from rubylab_tui.core.reports.listing import Listing
+from rubylab_tui.core.reports.outline import answer_text
 from rubylab_tui.display import diff_layout, figures
 from rubylab_tui.display.diff import diff_of
 from rubylab_tui.display.palette import BAD, FAINT, GOOD, WARN

@@ -1,31 +1,97 @@
-"""A trace as text."""
+"""A trace as steps of text."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
-from rubylab_tui.core.domain.attempt import Event
+from rich.text import Text
+
+from rubylab_tui.core.domain.attempt import Answer, Event, EventKind
+from rubylab_tui.core.domain.provider import Call, Role
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.values import Json, to_json
-from rubylab_tui.core.reports.words import duration
+from rubylab_tui.core.reports import words
+from rubylab_tui.display.palette import BAD, BUSY, FAINT, GOOD, WARN
+from rubylab_tui.display.text import one_line
+
+_STYLES = {
+    EventKind.USER: f"bold {BUSY}",
+    EventKind.MESSAGE: f"bold {GOOD}",
+    EventKind.STAGE: "bold underline",
+    EventKind.TOOL_CALL: "bold",
+    EventKind.REQUEST: FAINT,
+    EventKind.REPLY: FAINT,
+    EventKind.USAGE: FAINT,
+    EventKind.RETRY: WARN,
+    EventKind.TRACEBACK: BAD,
+}
+_ROLES = {Role.USER: "simulated user", Role.JUDGE: "judge"}
+_OPEN = (EventKind.USER, EventKind.MESSAGE, EventKind.TRACEBACK)
+_WIRE = (EventKind.REQUEST, EventKind.REPLY)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Step:
+    title: Text
+    body: str
+    at: float | None = None
+    measures: str = ""
+    starts_open: bool = False
+    has_preview: bool = True
+
+    @property
+    def heading(self) -> str:
+        at = "" if self.at is None else f"at {words.duration(self.at)}"
+        notes = ", ".join(filter(None, (at, self.measures)))
+        return f"{self.title.plain}  ({notes})" if notes else self.title.plain
 
 
 def pretty(value: Json) -> str:
     return value if isinstance(value, str) else to_json(value, indent=2)
 
 
-def trace_sections(events: Iterable[Event]) -> list[tuple[str, str]]:
-    """A heading and a body for each event."""
-    return [(f"{event.title}  (at {duration(event.at)})", pretty(event.body)) for event in events]
+def _paid(call: Call) -> list[str]:
+    usage = call.usage
+    tokens = [f"{usage.input_tokens:,}→{usage.output_tokens:,} tokens"] if usage else []
+    return tokens + ([] if call.cost_usd is None else [words.credits(call.cost_usd)])
 
 
-def result_sections(result: Result) -> list[tuple[str, str]]:
-    answer = result.answer
-    sections = [(f"Input of {result.case.id}", pretty(result.case.input)), *trace_sections(result.trace)]
-    if answer.raw is not None:
-        sections.append(("The agent's text", answer.raw))
-    if problem := answer.message or result.verdict.schema_problem:
-        sections.append(("What went wrong", problem))
-    if not result.verdict.status.finished:
-        sections.append(
-            ("No trace yet", f"This trial was {result.status} when you opened it. Open it again once it has ended.")
+def steps_of(events: Iterable[Event]) -> list[Step]:
+    return [
+        Step(
+            title=one_line(
+                ": ".join(filter(None, (_ROLES.get(event.role), event.title))),
+                BAD
+                if event.kind is EventKind.TOOL_RESULT and event.title.endswith(" failed")
+                else _STYLES.get(event.kind, ""),
+            ),
+            body=pretty(event.body),
+            at=event.at,
+            measures=", ".join(
+                [
+                    *([] if event.seconds is None else [words.duration(event.seconds)]),
+                    *(_paid(event.spent) if event.spent else ()),
+                ]
+            ),
+            starts_open=event.kind in _OPEN,
+            has_preview=event.kind not in _WIRE,
         )
-    return sections
+        for event in events
+    ]
+
+
+def answer_steps(trace: Iterable[Event], answer: Answer, schema_problem: str | None) -> list[Step]:
+    steps = steps_of(trace)
+    if answer.raw and answer.raw != answer.output:
+        steps.append(Step(title=Text("The agent's exact text", FAINT), body=answer.raw))
+    if problem := answer.message or schema_problem:
+        steps.append(Step(title=Text("What went wrong", f"bold {BAD}"), body=problem, starts_open=True))
+    return steps
+
+
+def result_steps(result: Result) -> list[Step]:
+    steps = answer_steps(result.trace, result.answer, result.verdict.schema_problem)
+    if all(event.kind is not EventKind.USER for event in result.trace):
+        steps.insert(
+            0, Step(title=Text("Input", _STYLES[EventKind.USER]), body=pretty(result.case.input), starts_open=True)
+        )
+    return steps

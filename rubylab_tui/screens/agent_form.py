@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Input, Select
 
-from rubylab_tui.core.domain.agent import HarnessKind
+from rubylab_tui.core.domain.agent import HarnessKind, Isolation, Program
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Provider, split_model
 from rubylab_tui.core.domain.values import Json, to_json
@@ -20,15 +20,17 @@ from rubylab_tui.core.workspace.keys import variables
 from rubylab_tui.core.workspace.provider_editing import ProviderDraft
 from rubylab_tui.core.workspace.root import check_name
 from rubylab_tui.keys import Scope, bindings
+from rubylab_tui.screens.agent_file import AgentFileForm
 from rubylab_tui.screens.dialogs import Ask, Choose, Pick
 from rubylab_tui.screens.file_picker import FilePicker
 from rubylab_tui.screens.form import FormScreen
 from rubylab_tui.screens.shell import job, stop_holding_keys
 from rubylab_tui.widgets.fields import FieldRow, LineField, TextField, choice_field
 
+_OWN, _USUAL = "your own", "default"
 _ANOTHER = "another server…"
 _FROM_TABLE, _FROM_SAMPLE, _PROSE = "From a table of cases", "From a sample answer", "The agent writes prose"
-_LINES = ("name", "description", "effort", "function", "python", "concurrency", "timeout")
+_LINES = ("name", "description", "effort", "function", "python", "url", "output", "command", "concurrency", "timeout")
 
 
 class AgentForm(FormScreen[str]):
@@ -38,7 +40,8 @@ class AgentForm(FormScreen[str]):
     BINDINGS = bindings(Scope.AGENT_FORM)
     ABOUT = (
         "A model agent sends each case to a provider. A python agent calls your function, written as"
-        " FILE.py:FUNCTION. A key is saved in the workspace's .env, which stays out of git."
+        " FILE.py:FUNCTION. An http agent posts to your bot, and a command agent starts a program. Tools, stages and"
+        " headers are under F5. A key is saved in the workspace's .env, which stays out of git."
     )
 
     def __init__(self, draft: AgentDraft, providers: dict[str, Provider]) -> None:
@@ -63,19 +66,26 @@ class AgentForm(FormScreen[str]):
         )
         yield FieldRow({"Description": line("description", "optional")})
         provider = choice_field("provider", [*self._names, _ANOTHER], self._provider)
-        yield FieldRow({"Provider": provider, "Key": LineField(id="key", secret=True)}, classes="model")
+        yield FieldRow({"Provider": provider, "Key": LineField(id="key", secret=True)}, classes="model program")
         yield FieldRow(
             {"Address": LineField(self._address(), id="address", hint="http://127.0.0.1:8080/v1")},
-            classes="model",
+            classes="model program",
         )
         model = LineField(self._model, id="model", hint="F2 lists them")
-        yield FieldRow({"Model": model, "Effort": line("effort", "optional, such as low")}, classes="model")
+        yield FieldRow({"Model": model, "Effort": line("effort", "optional, such as low")}, classes="model program")
         function, python = line("function", "bot.py:answer"), line("python", "optional interpreter")
         yield FieldRow({"Function": function, "Python": python}, classes="python")
+        yield FieldRow({"URL": line("url", "http://127.0.0.1:8000/chat")}, classes="http")
+        program = choice_field("program", [_OWN, *map(str, Program)], given.program or None)
+        yield FieldRow({"Program": program, "Command": line("command", "python3 bot.py")}, classes="command")
+        yield FieldRow(
+            {"Output": line("output", "optional: where it is in the JSON, such as /reply")}, classes="http own"
+        )
         yield FieldRow(
             {
-                "Concurrency": line("concurrency", "16; 1 for a local server"),
+                "Concurrency": line("concurrency", "16"),
                 "Timeout": line("timeout", "600 seconds"),
+                "Isolation": choice_field("isolation", [_USUAL, *map(str, Isolation)], given.isolation or None),
             }
         )
         with Horizontal(classes="texts"):
@@ -88,14 +98,29 @@ class AgentForm(FormScreen[str]):
         self._hint_key()
 
     def offers(self, action: str) -> bool:
-        return action != "list_models" or self.choice("harness") == HarnessKind.MODEL
+        return action != "list_models" or self._has_provider
+
+    @property
+    def _has_provider(self) -> bool:
+        return bool({"model", "program"} & self._kinds)
+
+    @property
+    def _kinds(self) -> set[str]:
+        """The classes of the rows that apply."""
+        harness = self.choice("harness")
+        return (
+            {harness, "own" if self.choice("program") == _OWN else "program"}
+            if harness == HarnessKind.COMMAND
+            else {harness}
+        )
 
     def _address(self) -> str:
         return self._providers[self._provider].address if self._provider in self._providers else ""
 
     def _show_harness(self) -> None:
-        for kind in HarnessKind:
-            self.query(f"FieldRow.{kind}").set(display=self.choice("harness") == kind)
+        for row in self.query(FieldRow):
+            row.display = not row.classes or bool(row.classes & self._kinds)
+        self.text("prompt").display = self.choice("harness") != HarnessKind.PIPELINE
         self.draw_bars()
 
     def _hint_key(self) -> None:
@@ -163,16 +188,18 @@ class AgentForm(FormScreen[str]):
             **{name: self.line(name) for name in _LINES},
             harness=self.choice("harness"),
             model=f"{self._provider}:{self.line('model')}" if self.line("model") else "",
-            prompt=self.text("prompt").content,
+            program=self.choice("program").removeprefix(_OWN),
+            isolation=self.choice("isolation").removeprefix(_USUAL),
+            prompt="" if self.choice("harness") == HarnessKind.PIPELINE else self.text("prompt").content,
             schema=self.text("schema").content,
         )
-        return replace(typed, function="", python="") if typed.harness == HarnessKind.MODEL else typed
+        return replace(typed, output="") if "program" in self._kinds else typed
 
     async def save(self) -> str:
         typed, old_name = self._fields(), self._draft.fields.name
-        if typed.harness == HarnessKind.MODEL:
-            if typed.name and not typed.model:
-                raise RubyLabError("the agent needs a model", fix="Type its name, or press F2 for the list.")
+        if typed.harness == HarnessKind.MODEL and typed.name and not typed.model:
+            raise RubyLabError("the agent needs a model", fix="Type its name, or press F2 for the list.")
+        if self._has_provider and typed.model:
             self._draft.changes(typed)
             await self._confirm_new_address()
             self._provider_draft().save()
@@ -181,13 +208,23 @@ class AgentForm(FormScreen[str]):
             await self.lab.catalog.rename_agent(old_name, typed.name)
         return typed.name
 
-    async def edit_file(self) -> None:
+    async def _saved_name(self) -> str:
         name = self._draft.fields.name
         if not name and self._fields() == AgentFields(name=self.line("name")):
             name = self.line("name")
             self._draft.save(AgentFields(name=name, model=f"{self._provider}:MODEL"))
         elif self.edited or not name:
             name = await self.save()
+        return name
+
+    @job
+    async def action_edit_whole(self) -> None:
+        name = await self._saved_name()
+        await self.app.push_screen_wait(AgentFileForm(self.lab.workspace, name))
+        self.dismiss(name)
+
+    async def edit_file(self) -> None:
+        name = await self._saved_name()
         try:
             await self.shell.edit_outside(agent_path(self.lab.workspace, name))
         finally:

@@ -7,20 +7,24 @@ from textual.app import ComposeResult
 from textual.widgets import Static
 
 from rubylab_tui.core.domain import schema as schemas
+from rubylab_tui.core.domain.agent import HarnessKind
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.templates import IN_WORKSPACE
 from rubylab_tui.core.domain.text import visible
 from rubylab_tui.core.lab.catalog import AgentEntry
 from rubylab_tui.core.reports import words
 from rubylab_tui.core.workspace import agent_editing
 from rubylab_tui.core.workspace.agent_editing import AgentDraft
-from rubylab_tui.core.workspace.agents import agent_path, agent_text, load_agent, parse_agent, require_schema
+from rubylab_tui.core.workspace.agents import agent_path, agent_text, load_agent, require_schema
 from rubylab_tui.core.workspace.root import SETTINGS_FILE
 from rubylab_tui.core.workspace.settings import parse_settings
 from rubylab_tui.display.palette import BAD, FAINT, WARN
 from rubylab_tui.display.text import one_line, safe
 from rubylab_tui.keys import Scope, bindings
+from rubylab_tui.screens.agent_file import AgentFileForm
 from rubylab_tui.screens.agent_form import AgentForm
 from rubylab_tui.screens.dialogs import Ask
+from rubylab_tui.screens.doctor import DoctorScreen
 from rubylab_tui.screens.file_form import FileForm
 from rubylab_tui.screens.importing import import_into
 from rubylab_tui.screens.listing import ListScreen
@@ -33,7 +37,7 @@ from rubylab_tui.widgets.card_list import CardList
 _EMPTY = """
 This workspace has no agents yet. Press a to add one.
 
-An agent is the thing under test: a model with a prompt, or a Python function. \
+An agent is the thing under test: a model with a prompt, a Python function, a bot or a program. \
 Give it an output schema, import a table of cases, and press r."""
 
 
@@ -89,9 +93,25 @@ class AgentsScreen(ListScreen):
         if agent.schema is None:
             schema, suites = Text("none", WARN), Text("disabled: press e and give the agent a schema", FAINT)
         effort = f", {agent.effort} effort" if agent.effort else ""
-        runs_on = ("Function", agent.function) if agent.function else ("Model", f"{agent.model}{effort}")
+        tools = f"; tools: {', '.join(agent.tools)}" if agent.tools else ""
+        command = " ".join(word.removeprefix(IN_WORKSPACE) for word in agent.command)
+        runs_on = {
+            HarnessKind.MODEL: ("Model", f"{agent.model}{effort}{tools}"),
+            HarnessKind.PYTHON: ("Function", f"{agent.function}{tools}"),
+            HarnessKind.HTTP: ("URL", f"{agent.url}{tools}"),
+            HarnessKind.COMMAND: (
+                "Program",
+                f"{agent.program} on {agent.model or 'its own model'}{effort}{tools}"
+                if agent.program
+                else command + tools,
+            ),
+            HarnessKind.PIPELINE: (
+                "Stages",
+                " → ".join(f"{name} ({stage.model or stage.harness})" for name, stage in agent.stages.items()),
+            ),
+        }[agent.harness]
         lines = {runs_on[0]: one_line(runs_on[1]), "Schema": schema, "Test suites": suites}
-        about = one_line(agent.description) or Text(f"A {agent.harness} agent", FAINT)
+        about = one_line(agent.description) or Text(f"Harness: {agent.harness}", FAINT)
         return [
             title,
             about,
@@ -138,27 +158,20 @@ class AgentsScreen(ListScreen):
     @job
     async def action_add(self) -> None:
         await self._show(
-            await self.app.push_screen_wait(
-                AgentForm(AgentDraft(self.lab.workspace), self.lab.catalog.usable_providers())
-            )
+            await self.app.push_screen_wait(AgentForm(AgentDraft(self.lab.workspace), self.lab.catalog.providers()))
         )
 
     @job
     async def action_edit(self) -> None:
         workspace, name = self.lab.workspace, self._chosen
-        path = agent_path(workspace, name)
         try:
             draft = AgentDraft.open(workspace, name)
         except RubyLabError:
-            form = FileForm(
-                (name, "edit"),
-                path,
-                agent_text(workspace, name),
-                lambda text: parse_agent(workspace, name, text),
-            )
-            self.app.push_screen(form)
+            draft = None
+        if draft is None or draft.fields.harness == HarnessKind.PIPELINE:
+            self.app.push_screen(AgentFileForm(workspace, name))
         else:
-            await self._show(await self.app.push_screen_wait(AgentForm(draft, self.lab.catalog.usable_providers())))
+            await self._show(await self.app.push_screen_wait(AgentForm(draft, self.lab.catalog.providers())))
 
     @job
     async def action_edit_outside(self) -> None:
@@ -169,6 +182,9 @@ class AgentsScreen(ListScreen):
     def action_edit_settings(self) -> None:
         path = self.lab.workspace.root / SETTINGS_FILE
         self.app.push_screen(FileForm(("RubyLab", "settings"), path, self.lab.workspace.read(path), parse_settings))
+
+    def action_doctor(self) -> None:
+        self.app.push_screen(DoctorScreen())
 
     @job
     def action_try_message(self) -> None:

@@ -15,11 +15,16 @@ from rubylab_tui.core.workspace.suite_editing import (
     check_fields,
     expected_as_text,
     expected_from_text,
-    json_from_text,
+    input_from_text,
+    with_further,
 )
 from rubylab_tui.display.trace import pretty
 from rubylab_tui.screens.form import FormScreen
 from rubylab_tui.widgets.fields import FieldRow, LineField, TextField, choice_field
+
+_FURTHER_HINT = """\
+{"user": {"turns": ["And then?"]} or {"persona": "…", "goal": "…"},
+ "expected_tools": ["get_order"], "forbidden_tools": [], "files": "folder"}"""
 
 
 class CaseForm(FormScreen[Case]):
@@ -33,6 +38,7 @@ class CaseForm(FormScreen[Case]):
         self._case = case
         self._new = new
         self._expected = expected_as_text(case.expected_output, schema)
+        self._further = pretty(case.further()) if case.further() else ""
 
     def compose_fields(self) -> ComposeResult:
         case = self._case
@@ -44,8 +50,14 @@ class CaseForm(FormScreen[Case]):
         )
         hint = "The text." if schemas.is_text(self._schema) else f"JSON with any of: {schemas.outline(self._schema)}."
         with Horizontal(classes="texts"):
-            yield TextField(pretty(case.input), title="Input", id="input", hint="The message for the agent.")
+            yield TextField(
+                pretty(case.input),
+                title="Input",
+                id="input",
+                hint='The message for the agent, or a list: [{"role": "user", "content": "…"}]',
+            )
             yield TextField(self._expected, title="Expected output", id="expected", hint=visible(hint), suffix=".json")
+        yield TextField(self._further, title="More, as JSON", id="further", hint=_FURTHER_HINT, suffix=".json")
 
     def _names(self, field: str, before: tuple[str, ...]) -> tuple[str, ...]:
         if self.line(field) == ", ".join(before):
@@ -61,10 +73,11 @@ class CaseForm(FormScreen[Case]):
         case = replace(
             case,
             id=self.line("id") or case.id,
-            input=message if isinstance(case.input, str) else json_from_text(message, "Input"),
+            input=input_from_text(message, case.input),
             mode=Mode(self.choice("mode")) if self.choice("mode") in list(Mode) else None,
             tags=self._names("tags", case.tags),
             ignore=self._names("ignore", case.ignore),
         )
+        case = with_further(case, self.text("further").content)
         check_fields(case, self._case, self._schema)
         return self._files.save_case(case, replacing=None if self._new else self._case)

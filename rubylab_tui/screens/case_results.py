@@ -16,12 +16,11 @@ from rubylab_tui.display.cases import expectation
 from rubylab_tui.display.diff import diff_of
 from rubylab_tui.display.findings import RESULT_HEADERS, result_cells
 from rubylab_tui.display.text import one_line
-from rubylab_tui.display.trace import result_sections
 from rubylab_tui.keys import Scope, bindings
 from rubylab_tui.screens.base import LabScreen
 from rubylab_tui.screens.listing import ListScreen
-from rubylab_tui.screens.pager import PagerScreen
 from rubylab_tui.screens.shell import job
+from rubylab_tui.screens.trace import TraceScreen
 from rubylab_tui.widgets.diff_view import DiffView
 from rubylab_tui.widgets.input_line import InputLine
 from rubylab_tui.widgets.row_list import Column, RowList
@@ -100,7 +99,7 @@ class CaseResultsScreen(ListScreen):
 
     @job
     def action_open(self) -> None:
-        self.app.push_screen(PagerScreen((*self.crumbs, "trace"), result_sections(self._line[1])))
+        self.app.push_screen(TraceScreen(self.crumbs, [self._line]))
 
     @job
     async def action_accept(self) -> None:

@@ -8,7 +8,7 @@ from textual.widgets import Static
 
 from rubylab_tui.core.analysis.comparison import Comparison, Moved
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.values import as_text, preview, to_json
+from rubylab_tui.core.domain.values import gist, preview, to_json
 from rubylab_tui.core.reports import verdicts, words
 from rubylab_tui.core.reports.findings_json import comparison_json
 from rubylab_tui.display import findings
@@ -20,6 +20,7 @@ from rubylab_tui.screens.dialogs import Pick
 from rubylab_tui.screens.listing import ListScreen
 from rubylab_tui.screens.pager import PagerScreen
 from rubylab_tui.screens.shell import job
+from rubylab_tui.screens.trace import TraceScreen
 from rubylab_tui.widgets.input_line import InputLine
 from rubylab_tui.widgets.lines_view import LinesView
 from rubylab_tui.widgets.row_list import Column, RowList
@@ -28,7 +29,7 @@ from rubylab_tui.widgets.row_list import Column, RowList
 def _cells(case: Moved) -> list[Text]:
     worse = case.after if case.regressed else case.before
     how = findings.moved_scores(case) or worse.verdict.summary
-    return [findings.moved_label(case), one_line(how), one_line(as_text(worse.case.input))]
+    return [findings.moved_label(case), one_line(how), one_line(gist(worse.case.input))]
 
 
 class CompareScreen(ListScreen):
@@ -107,6 +108,11 @@ class CompareScreen(ListScreen):
     @job
     async def action_accept(self) -> None:
         await accept(self, self._shown.after.run, self._case.after)
+
+    @job
+    def action_traces(self) -> None:
+        shown, case = self._shown, self._case
+        self.app.push_screen(TraceScreen(self.crumbs, [(shown.before.run, case.before), (shown.after.run, case.after)]))
 
     @job
     def action_changes(self) -> None:

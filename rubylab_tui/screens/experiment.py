@@ -12,6 +12,7 @@ from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widgets import Static
 
+from rubylab_tui.core.analysis.insights import suspect_labels
 from rubylab_tui.core.analysis.ranking import Ranking, Variant, rank
 from rubylab_tui.core.analysis.repeats import by_case_across
 from rubylab_tui.core.domain.errors import RubyLabError
@@ -23,7 +24,10 @@ from rubylab_tui.core.lab.exports import export_run
 from rubylab_tui.core.lab.history import Progress
 from rubylab_tui.core.reports import verdicts, words
 from rubylab_tui.core.reports.findings_json import ranking_json
+from rubylab_tui.core.reports.listing import Listing
+from rubylab_tui.core.reports.outline import ranking_listings
 from rubylab_tui.display import charts, figures
+from rubylab_tui.display.findings import listing_lines
 from rubylab_tui.display.palette import BAD, FAINT, GOOD, WARN
 from rubylab_tui.display.text import one_line, safe
 from rubylab_tui.keys import Scope, bindings
@@ -32,6 +36,7 @@ from rubylab_tui.screens.compare import CompareScreen
 from rubylab_tui.screens.listing import ListScreen
 from rubylab_tui.screens.shell import job
 from rubylab_tui.screens.starting import retry_stuck
+from rubylab_tui.screens.trace import TraceScreen
 from rubylab_tui.widgets.lines_view import LinesView
 from rubylab_tui.widgets.row_list import Column, RowList
 
@@ -44,6 +49,10 @@ class _View(enum.StrEnum):
     FLAKY = "Flaky cases"
     SUSPECT = "Suspect labels"
     PLOT = "Score against cost"
+    REPORT = "Report"
+
+
+_WHOLE = (_View.PLOT, _View.REPORT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +100,7 @@ class ExperimentScreen(ListScreen):
         self._rows: dict[int, dict[int, ResultRow]] = {}
         self._ranking: Ranking | None = None
         self._suspects: dict[str, Result] = {}
+        self._results: list[list[Result]] = []
         self._view = _View.ALL
         self._summary = Static(id="total")
         self._label = Static(id="variant")
@@ -144,7 +154,12 @@ class ExperimentScreen(ListScreen):
         if changed:
             trials = [(run, list(self._rows[run.id].values())) for run in self._runs]
             self._ranking = await asyncio.to_thread(rank, self._runs[0].experiment or 0, trials)
-            suspects = [] if self._is_live else await self.lab.findings.suspect_labels(self._ranking)
+            self._results = (
+                [[] for _ in self._ranking.variants]
+                if self._is_live
+                else await self.lab.findings.results_of(self._ranking)
+            )
+            suspects = await asyncio.to_thread(suspect_labels, self._results)
             self._suspects = {result.case.id: result for result in suspects}
             self._variants.styles.height = len(self._ranking.variants) + 3
             self._variants.show(self._ranking.variants, empty="Every run of this experiment is hidden.")
@@ -192,12 +207,27 @@ class ExperimentScreen(ListScreen):
             return [row for row in rows if len(set(row.cells) - {"·"}) > 1]
         return [row for row in rows if row.case_id in only[view]] if view in only else rows
 
+    @property
+    def _report(self) -> list[Listing]:
+        """The tables that no other view has."""
+        shown_elsewhere = ("Ranking", "Repeats", "Suspect labels")
+        return [
+            each for each in ranking_listings(self._shown, self._results) if not each.title.startswith(shown_elsewhere)
+        ]
+
+    def _has(self, view: _View) -> bool:
+        return view is _View.PLOT or bool(self._report if view is _View.REPORT else self._grid_rows(view))
+
     def _show_view(self) -> None:
-        ranking, plotting = self._shown, self._view is _View.PLOT
+        ranking, plotting = self._shown, self._view in _WHOLE
         self._grid.display, self._plot.display = not plotting, plotting
         if plotting:
             self._plot.border_title = Text(self._view)
-            self._plot.show(lambda width: charts.score_against_cost(ranking, width, self._plot.size.height))
+            self._plot.can_focus = self._view is _View.REPORT
+            if self._view is _View.REPORT:
+                self._plot.show(lambda width: list(listing_lines(self._report, width))[1:])
+            else:
+                self._plot.show(lambda width: charts.score_against_cost(ranking, width, self._plot.size.height))
             return
         width = 2 * len(str(self._runs[0].options.repeat)) + 1
         self._grid.title = self._view
@@ -230,7 +260,7 @@ class ExperimentScreen(ListScreen):
         }.get(action, True)
 
     def copied(self) -> tuple[str, str]:
-        return to_json(ranking_json(self._shown, list(self._suspects.values())), indent=2), "experiment.json"
+        return to_json(ranking_json(self._shown, self._results), indent=2), "experiment.json"
 
     def written(self) -> tuple[str, Callable[[Path], Awaitable[None]]]:
         return f"e{self._shown.id}.html", lambda path: export_run(self.lab, self._run_id, path, as_experiment=True)
@@ -239,9 +269,9 @@ class ExperimentScreen(ListScreen):
         """Passes over the lists that are empty."""
         if self._ranking:
             later = list(_View)[list(_View).index(self._view) + 1 :]
-            self._view = next((view for view in later if view is _View.PLOT or self._grid_rows(view)), _View.ALL)
+            self._view = next((view for view in later if self._has(view)), _View.ALL)
             self._show_view()
-            self.set_focus(self._variants if self._view is _View.PLOT else self._grid)
+            self.set_focus({_View.PLOT: self._variants, _View.REPORT: self._plot}.get(self._view, self._grid))
             self._grid.move_to(0)
             self.draw_bars()
 
@@ -256,12 +286,24 @@ class ExperimentScreen(ListScreen):
             self.app.push_screen(CaseResultsScreen((*self.crumbs, row.case_id), lines, names))
 
     @job
-    def action_compare(self) -> None:
+    async def action_traces(self) -> None:
+        """The chosen variant's beside the best one's, or beside the second best."""
+        if (row := self._grid.current) is None:
+            raise RubyLabError("there is no case here")
+        runs = [each.run for each in self._two_variants()]
+        trials = [(await self.lab.findings.results_across([run], row.case_id))[0] for run in runs]
+        self.app.push_screen(TraceScreen((*self.crumbs, row.case_id), trials))
+
+    def _two_variants(self) -> tuple[Variant, Variant]:
         variants, chosen = self._shown.variants, self._variants.current
         if chosen is None or len(variants) < 2:
             raise RubyLabError("there are no two variants to compare")
-        other = variants[1] if chosen.letter == variants[0].letter else chosen
-        self.app.push_screen(CompareScreen(self.crumbs, other.run.id, variants[0].run.id))
+        return variants[0], variants[1] if chosen.letter == variants[0].letter else chosen
+
+    @job
+    def action_compare(self) -> None:
+        best, other = self._two_variants()
+        self.app.push_screen(CompareScreen(self.crumbs, other.run.id, best.run.id))
 
     @job
     async def action_accept(self) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 from textual.app import ComposeResult
 
-from rubylab_tui.core.analysis.insights import insights_of
 from rubylab_tui.core.domain.run import Run
-from rubylab_tui.core.reports.outline import Listing, insight_listings
+from rubylab_tui.core.reports.listing import Listing
+from rubylab_tui.core.reports.outline import run_listings
 from rubylab_tui.display import charts
 from rubylab_tui.display.findings import listing_lines
 from rubylab_tui.keys import Scope, bindings
@@ -38,9 +38,7 @@ class InsightsScreen(LabScreen[None]):
 
     async def load(self) -> None:
         if self._listings is None:
-            self._listings = insight_listings(
-                await asyncio.to_thread(insights_of, await self.lab.history.record(self._run.id))
-            )
+            self._listings = await asyncio.to_thread(run_listings, await self.lab.history.record(self._run.id))
             self._trend = await self.lab.findings.trend(self._run.suite_agent, self._run.suite)
             self._view.show(lambda width: (Text(" ") + line for line in self._lines(width - 1)))
 

@@ -18,12 +18,11 @@ from rubylab_tui.display import figures
 from rubylab_tui.display.diff import diff_of
 from rubylab_tui.display.palette import BAD, FAINT, GOOD, WARN
 from rubylab_tui.display.text import one_line
-from rubylab_tui.display.trace import result_sections
 from rubylab_tui.keys import Scope, bindings
 from rubylab_tui.screens.case_results import accept, open_case_history
 from rubylab_tui.screens.finding_actions import FindingActions
-from rubylab_tui.screens.pager import PagerScreen
 from rubylab_tui.screens.shell import job
+from rubylab_tui.screens.trace import TraceScreen
 from rubylab_tui.widgets.diff_view import DiffView
 from rubylab_tui.widgets.input_line import InputLine
 from rubylab_tui.widgets.row_list import Column, RowList
@@ -214,7 +213,7 @@ class RunScreen(FindingActions):
 
     @job
     def action_open(self) -> None:
-        self.app.push_screen(PagerScreen((*self.crumbs, "trace"), result_sections(self._result)))
+        self.app.push_screen(TraceScreen((*self.crumbs, self._result.case.id), [(self._run, self._result)]))
 
     @job
     async def action_edit(self) -> None:
@@ -233,6 +232,6 @@ def _result_note(result: Result) -> Text:
     if result.verdict.schema_problem:
         return one_line(f"Breaks the schema: {result.verdict.schema_problem}", WARN)
     if result.status is Status.RUNNING and result.active_at is None:
-        return Text("Waiting for a rate limit, a retry or a child process", WARN)
+        return Text("Waiting for a rate limit, a retry, a process or the user", WARN)
     cost = [] if result.cost_usd is None else [words.credits(result.cost_usd)]
     return one_line(" · ".join(filter(None, [result.case.id, result.answered_by, *cost])))

@@ -5,10 +5,14 @@ from typing import Any
 
 from textual.screen import Screen
 
+from rubylab_tui.core.domain.agent import HarnessKind
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import Plan, Run, RunOptions, RunStatus
 from rubylab_tui.core.workspace.agent_editing import AgentDraft
-from rubylab_tui.screens.dialogs import Ask
+from rubylab_tui.core.workspace.agents import load_agent
+from rubylab_tui.screens.agent_file import AgentFileForm
+from rubylab_tui.screens.dialogs import Ask, Pick
+from rubylab_tui.screens.file_form import FileForm
 from rubylab_tui.screens.listing import ListScreen
 from rubylab_tui.screens.prompt_form import PromptForm
 from rubylab_tui.screens.run_prompt import RunPromptScreen
@@ -118,7 +122,20 @@ class RunActions(ListScreen):
         today = AgentDraft.open(self.lab.workspace, run.agent).fields.prompt
         self.app.push_screen(RunPromptScreen((self.agent, self.suite, f"run {run.id}", "prompt"), frozen, today))
 
+    async def _prompt_form(self, agent: str) -> Screen[Any] | None:
+        workspace = self.lab.workspace
+        draft = AgentDraft.open(workspace, agent)
+        if draft.fields.harness != HarnessKind.PIPELINE:
+            return PromptForm(draft)
+        stages = load_agent(workspace, agent).stages
+        if not (stage := await self.app.push_screen_wait(Pick("The prompt of which stage?", list(stages)))):
+            return None
+        if file := stages[stage].prompt_file:
+            return FileForm((agent, stage, "prompt"), workspace.root / file, workspace.read(workspace.root / file), str)
+        return AgentFileForm(workspace, agent)
+
     async def edit_prompt(self, agent: str) -> None:
-        if await self.app.push_screen_wait(PromptForm(AgentDraft.open(self.lab.workspace, agent))):
+        form = await self._prompt_form(agent)
+        if form is not None and bool(await self.app.push_screen_wait(form)):
             retry = ", or R to retry the failures" if self.offers("retry_failed") else ""
             self.shell.tell(f"Saved the prompt. Press r to run it{retry}.")

@@ -11,7 +11,7 @@ from textual.app import ComposeResult
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.suite import Case, Suite
-from rubylab_tui.core.domain.values import ABSENT, as_text, to_json
+from rubylab_tui.core.domain.values import ABSENT, as_text, gist, to_json
 from rubylab_tui.core.lab.exports import export_cases
 from rubylab_tui.core.reports.run_json import run_json
 from rubylab_tui.core.workspace.agents import load_agent
@@ -34,7 +34,7 @@ from rubylab_tui.widgets.run_table import RunTable
 
 def _case_cells(case: Case) -> list[Text]:
     tags = one_line(" ".join(f"#{tag}" for tag in case.tags), FAINT)
-    return [Text(" ").join(filter(None, [tags, one_line(as_text(case.input))])), expectation(case)]
+    return [Text(" ").join(filter(None, [tags, one_line(gist(case.input))])), expectation(case)]
 
 
 def _case_words(case: Case) -> str:

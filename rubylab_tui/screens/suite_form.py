@@ -8,6 +8,7 @@ from rubylab_tui.widgets.fields import FieldRow, LineField, TextField
 
 _TEMPLATE = """\
 mode = "subset"   # only the expected fields; "exact" forbids others
+# user_model = "openai:gpt-5-mini"   # plays the simulated users
 
 [match]
 # amount = { tolerance = 0.01 }

@@ -15,13 +15,13 @@ from rubylab_tui.core.workspace.suite_editing import SuiteFiles
 from rubylab_tui.core.workspace.suites import suite_names
 from rubylab_tui.display.palette import BAD, FAINT, WARN
 from rubylab_tui.display.text import safe
-from rubylab_tui.display.trace import pretty, trace_sections
+from rubylab_tui.display.trace import answer_steps, pretty
 from rubylab_tui.keys import Scope, bindings
 from rubylab_tui.screens.case_form import CaseForm
 from rubylab_tui.screens.dialogs import Ask, Pick
 from rubylab_tui.screens.form import FormScreen
-from rubylab_tui.screens.pager import PagerScreen
 from rubylab_tui.screens.shell import job, stop_holding_keys
+from rubylab_tui.screens.trace import TraceScreen
 from rubylab_tui.widgets.fields import TextField
 from rubylab_tui.widgets.lines_view import LinesView
 
@@ -86,7 +86,10 @@ class TryScreen(FormScreen[None]):
 
     def action_trace(self) -> None:
         if self._tried:
-            self.app.push_screen(PagerScreen((*self.crumbs, "trace"), trace_sections(self._tried[1].trace)))
+            tried = self._tried[1]
+            self.app.push_screen(
+                TraceScreen(self.crumbs, steps=answer_steps(tried.trace, tried.answer, tried.schema_problem))
+            )
 
     @job
     async def action_save(self) -> None:

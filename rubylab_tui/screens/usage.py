@@ -15,7 +15,7 @@ from rubylab_tui.screens.listing import ListScreen
 from rubylab_tui.widgets.row_list import Column, RowList
 
 _Line = tuple[Grouping, str | None, Spend]
-_ALL = "agent, suite, model and day"
+_ALL = "agent, suite, model, day and role"
 
 
 class UsageScreen(ListScreen):

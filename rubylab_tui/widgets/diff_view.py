@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from rubylab_tui.display import diff_layout
-from rubylab_tui.display.diff import Pair
+from rubylab_tui.display.pairs import Pair
 from rubylab_tui.widgets.lines_view import LinesView
 
 _SIDE_BY_SIDE_FROM = 80

@@ -53,6 +53,16 @@ class TextField(TextArea):
         self.load_text(notice if self.read_only else content)
         self._given, self._shown = content, self.text
 
+    def add_toml(self, passage: str) -> None:
+        """A table goes last. Other keys go before the first table, since after it they would be that table's."""
+        lines = self.document.lines
+        tables = (number for number, line in enumerate(lines) if line.startswith("[") and not passage.startswith("["))
+        first = next(tables, None)
+        where = self.document.end if first is None else (first, 0)
+        self.move_cursor(
+            self.insert("\n" * bool(where[1]) + f"\n{passage}\n" + "\n" * (first is not None), where).end_location
+        )
+
     def render_line(self, y: int) -> Strip:
         return _defused(super().render_line(y))
 

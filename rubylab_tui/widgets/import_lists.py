@@ -4,7 +4,7 @@ from rich.text import Text
 
 from rubylab_tui.core.domain.values import as_text
 from rubylab_tui.core.importing import columns as table_columns
-from rubylab_tui.core.importing.columns import Layout, Role
+from rubylab_tui.core.importing.columns import FURTHER_COLUMNS, Layout, Role
 from rubylab_tui.core.importing.merge import Change, Kind
 from rubylab_tui.core.importing.rows import Problem
 from rubylab_tui.core.lab.imports import Preview
@@ -22,6 +22,7 @@ _USES = {
     Role.TAGS: "tags",
     Role.MODE: "each case's mode",
     Role.IGNORE: "ignored fields",
+    **{role: f"each case's {role[1:]}" for role in FURTHER_COLUMNS},
 }
 
 

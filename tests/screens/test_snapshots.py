@@ -20,7 +20,7 @@ RUNNING = "status = 'running', seconds = NULL, score = NULL, summary = NULL"
 CONSTANT_TIMES = """
 UPDATE runs SET wall_seconds = 4.1;
 UPDATE trials SET seconds = 0.8 + position % 7 * 0.1;
-UPDATE attempts SET trace = json_set(trace, '$[0][1]', 0, '$[1][1]', 1.2);
+UPDATE attempts SET trace = json_set(trace, '$[0][1]', 0, '$[1][1]', 0, '$[2][1]', 1.2, '$[#-1][1]', 1.2, '$[#-1][4]', 1.2);
 """
 SCREENS = {
     "agents": [],
@@ -29,6 +29,7 @@ SCREENS = {
     "agent_form": [("down", ""), ("e", "Provider")],
     "new_agent": [("a", "Provider")],
     "draft_schema": [("a", "Provider"), ("f3", "From a table")],
+    "agent_file": [("down", ""), ("e", "Provider"), ("f5", "triage.toml"), ("f2", "Add to the file")],
     "settings": [("P", "rubylab.toml")],
     "try_message": [("t", "Output")],
     "error": [("down", ""), ("enter", "Latest pass rate"), ("r", "OPENAI_API_KEY")],
@@ -44,7 +45,7 @@ SCREENS = {
     "run_prompt": [*RUN, ("p", "The run's prompt")],
     "prompt_form": [*RUN, ("e", "─ Prompt")],
     "note": [*RUN, ("m", "A note")],
-    "trace": [*RUN, ("T", "Returned")],
+    "trace": [*RUN, ("T", "Agent")],
 }
 
 

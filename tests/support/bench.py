@@ -7,11 +7,13 @@ import subprocess
 import sys
 import textwrap
 import time
+from pathlib import Path
 
 from rubylab_tui.core.domain.run import RunOptions
 from rubylab_tui.core.workspace.root import create_workspace
 
 SCHEMA = {"type": "object", "properties": {"intent": {"type": "string"}}, "required": ["intent"]}
+SHOP = Path(__file__).with_name("shop_server.py")
 COMMAND = [sys.executable, "-m", "rubylab_tui"]
 
 
@@ -56,6 +58,22 @@ class Bench:
     def python_agent(self, code, extra="", schema=SCHEMA):
         self.write("agents/bot.py", textwrap.dedent(code).lstrip("\n"))
         self.agent(f'harness = "python"\nfunction = "bot.py:answer"\n{extra}', schema)
+
+    def bare_agent(self, text, schema=SCHEMA, name="bot"):
+        """One with nothing but a schema and these keys."""
+        self.write(f"agents/{name}.schema.json", json.dumps(schema))
+        self.write(f"agents/{name}.toml", f'schema_file = "{name}.schema.json"\n{textwrap.dedent(text)}\n')
+
+    def command_agent(self, code, extra='isolation = "parallel"', schema=SCHEMA, arguments=()):
+        self.write("agents/bot.py", textwrap.dedent(code).lstrip("\n"))
+        self.bare_agent(
+            f'harness = "command"\ncommand = {json.dumps([sys.executable, "bot.py", *arguments])}\n{extra}', schema
+        )
+
+    def shop(self, extra=""):
+        """The table of a real MCP server over stdio."""
+        self.write("agents/shop_server.py", SHOP.read_text())
+        return f'[tools.shop]\ncommand = ["{sys.executable}", "shop_server.py"]\n{extra}\n'
 
     def suite(self, lines, settings=None, name="smoke"):
         self.write(f"suites/bot/{name}.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
@@ -124,3 +142,14 @@ def is_gone(pid):
     """True for a zombie too, which only waits for a parent to ask."""
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
     return not state or state.startswith("Z")
+
+
+def kinds(result, *wanted):
+    """The kind and the body of each event of a trace that is of a wanted kind."""
+    return [(event.kind, event.body) for event in result.trace if event.kind in wanted]
+
+
+async def traced(lab, **options):
+    """A run, and its results with their traces."""
+    done, results = await run(lab, **options)
+    return done, [await lab.history.result(done.id, result.position) for result in results]

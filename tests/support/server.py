@@ -1,4 +1,4 @@
-"""A Chat Completions server on loopback whose replies a test writes."""
+"""A server on loopback whose replies a test writes. By default it speaks Chat Completions."""
 
 import contextlib
 import json
@@ -23,7 +23,10 @@ class Request:
 
     @property
     def message(self):
-        return self.body["messages"][-1]["content"]
+        if "messages" not in self.body and "input" not in self.body:
+            return json.dumps(self.body)
+        content = self.body.get("messages", self.body.get("input"))[-1].get("content")
+        return content if isinstance(content, str) else json.dumps(content)
 
     @property
     def prompt(self):
@@ -61,7 +64,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.listings.append(self.headers)
-        self._send(Response({"object": "list", "data": [{"id": name} for name in self.server.models]}))
+        listed = Response({"object": "list", "data": [{"id": name} for name in self.server.models]})
+        self._send(self.server.listing_fault or listed)
 
     def do_POST(self):
         server = self.server
@@ -111,6 +115,7 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.reply = self.first_word
         self.models = ["small", "large"]
+        self.listing_fault = None
         self.requests, self.listings, self.counts = [], [], {}
         self.in_flight = self.most_in_flight = 0
         self.lock = threading.Lock()

@@ -60,7 +60,7 @@ class Comparison:
 
 def _asked_alike(one: Result, other: Result) -> bool:
     first, second = (replace(result.case, tags=()) for result in (one, other))
-    return stamp_of(first) == stamp_of(second)
+    return stamp_of(first) == stamp_of(second) and first.tree == second.tree
 
 
 def _telling(trials: list[Result], *, lowest: bool) -> Result:

@@ -1,12 +1,14 @@
 """What passes between the runner and one try at a trial."""
 
 import enum
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
+from rubylab_tui.core.domain.dialogue import Message
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.provider import Call
+from rubylab_tui.core.domain.provider import Call, Role
 from rubylab_tui.core.domain.values import ABSENT, Json
 
 
@@ -15,6 +17,8 @@ class Fault(enum.StrEnum):
 
     AGENT = "agent"
     PROVIDER = "provider"
+    TOOL = "tool"
+    USER = "user"
     GRADER = "grader"
     RUBYLAB = "rubylab"
 
@@ -23,12 +27,18 @@ class Reason(enum.StrEnum):
     """Why a trial did not pass."""
 
     MISMATCH = "mismatch"
+    TOOL_CALLS = "tool_calls"
     NOT_JSON = "not_json"
     REFUSAL = "refusal"
     CUT_OFF = "cut_off"
     TIMEOUT = "timeout"
     CRASH = "crash"
+    NO_OUTPUT = "no_output"
+    TURN_LIMIT = "turn_limit"
+    SPEND_LIMIT = "spend_limit"
     PROVIDER_ERROR = "provider_error"
+    TOOL_ERROR = "tool_error"
+    USER_ERROR = "user_error"
     GRADER_ERROR = "grader_error"
     INTERNAL_ERROR = "internal_error"
 
@@ -37,20 +47,37 @@ class Reason(enum.StrEnum):
         """Whose error this is, or None where the trial has an answer, though a wrong one."""
         return _FAULTS.get(self)
 
+    @property
+    def is_a_verdict(self) -> bool:
+        """A grader gives it, to an output that was read."""
+        return self in (Reason.MISMATCH, Reason.TOOL_CALLS)
+
 
 _FAULTS = {
     Reason.TIMEOUT: Fault.AGENT,
     Reason.CRASH: Fault.AGENT,
+    Reason.NO_OUTPUT: Fault.AGENT,
+    Reason.TURN_LIMIT: Fault.AGENT,
+    Reason.SPEND_LIMIT: Fault.AGENT,
     Reason.PROVIDER_ERROR: Fault.PROVIDER,
+    Reason.TOOL_ERROR: Fault.TOOL,
+    Reason.USER_ERROR: Fault.USER,
     Reason.GRADER_ERROR: Fault.GRADER,
     Reason.INTERNAL_ERROR: Fault.RUBYLAB,
 }
 
 
 class EventKind(enum.StrEnum):
+    USER = "user"
+    MESSAGE = "message"
+    REASONING = "reasoning"
     REQUEST = "request"
     REPLY = "reply"
     RETRY = "retry"
+    TOOL_CALL = "tool_call"
+    TOOL_RESULT = "tool_result"
+    USAGE = "usage"
+    STAGE = "stage"
     STEP = "step"
     PRINTED = "printed"
     TRACEBACK = "traceback"
@@ -58,12 +85,43 @@ class EventKind(enum.StrEnum):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Event:
-    """A line of a trace, `at` seconds after the attempt began."""
+    """A line of a trace, `at` seconds after the attempt began. It took `seconds`, and `spent` is what it paid."""
 
     kind: EventKind
     at: float
     title: str
     body: Json
+    seconds: float | None = None
+    spent: Call | None = None
+    role: Role = Role.AGENT
+    stage: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ToolCall:
+    name: str
+    arguments: Json = None
+    server: str = ""
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.server}.{self.name}" if self.server else self.name
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Dropped:
+    finding: Json
+    reason: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StageWork:
+    """What one stage of a pipeline did. `kept` is how many findings it passed on, where they can be counted."""
+
+    name: str
+    seconds: float
+    kept: int | None = None
+    dropped: tuple[Dropped, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -77,6 +135,26 @@ class Answer:
     problem: Reason | None = None
     message: str = ""
     seconds: float | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    stages: tuple[StageWork, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Task:
+    """All that an attempt learns of its case."""
+
+    input: Json
+    tree: str | None = None
+    """The hash of the case's files."""
+    is_dialogue: bool = False
+
+
+class TrialError(Exception):
+    """Ends an attempt without an output. `raw` is a reply that is worth keeping."""
+
+    def __init__(self, reason: Reason, message: str, raw: str | None = None) -> None:
+        super().__init__(message)
+        self.answer = Answer(problem=reason, message=message, raw=raw)
 
 
 class StopRunError(RubyLabError):
@@ -93,12 +171,32 @@ class StopRunError(RubyLabError):
 class Channel(Protocol):
     """An attempt's only way out."""
 
-    def trace(self, kind: EventKind, title: str, body: Json) -> None: ...
+    @property
+    def seconds(self) -> float:
+        """On the trial's clock so far."""
 
-    def spend(self, call: Call) -> None: ...
+    def trace(self, kind: EventKind, title: str, body: Json, seconds: float | None = None) -> None: ...
+
+    def called(self, call: ToolCall) -> None:
+        """Traces a tool call, and keeps it for the graders."""
+
+    def spend(self, call: Call) -> None:
+        """The cost is shown on the reply that was traced just before, or else as a step of its own."""
+
+    def spent_usd(self) -> float:
+        """By the agent, or by its current stage, so far."""
 
     def loaded(self, code: dict[str, str]) -> None:
         """Reports the hashes of the agent's code files. Raises `StopRunError` if one is not the run's."""
 
+    async def next_turn(self, messages: Sequence[Message]) -> str | None:
+        """What the user says next; None once the dialogue is over."""
+
+    def acting(self, role: Role, stage: str = "") -> AbstractContextManager[None]:
+        """Whose the events and calls inside are."""
+
+    def on_clock(self, timeout: float) -> AbstractAsyncContextManager[None]:
+        """Time spent inside is the trial's. Raises `TrialError` when it is up."""
+
     def off_clock(self) -> AbstractContextManager[None]:
-        """Time spent inside counts toward neither the trial's time nor its deadline."""
+        """A wait, which counts toward neither the trial's time nor its deadline."""

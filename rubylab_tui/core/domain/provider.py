@@ -17,6 +17,27 @@ class Api(enum.StrEnum):
     ANTHROPIC = "anthropic"
 
 
+class Dialect(enum.StrEnum):
+    """Whose rules a server follows, where those who speak one API differ."""
+
+    OPENAI = "openai"
+    AZURE = "azure"
+    GEMINI = "gemini"
+    OPENROUTER = "openrouter"
+    OLLAMA = "ollama"
+    VLLM = "vllm"
+    LLAMACPP = "llamacpp"
+    OTHER = "other"
+
+
+class Role(enum.StrEnum):
+    """Whom a call was for."""
+
+    AGENT = "agent"
+    USER = "user"
+    JUDGE = "judge"
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Price:
     """USD a million tokens."""
@@ -24,6 +45,7 @@ class Price:
     input: float
     output: float
     cached_input: float | None = None
+    cache_write: float | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,6 +53,7 @@ class Provider:
     name: str
     base_url: str = field(repr=False)
     api: Api = Api.OPENAI_CHAT
+    dialect: Dialect = Dialect.OTHER
     api_key_env: str | None = None
     requests_per_minute: float | None = None
     key: str | None = field(default=None, repr=False)
@@ -38,12 +61,11 @@ class Provider:
     @property
     def address(self) -> str:
         """The base URL without the parts that can hold a secret."""
-        url = urlsplit(self.base_url)
-        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
+        return shown_address(self.base_url)
 
     @property
     def serves_one_at_a_time(self) -> bool:
-        return self.name in ("ollama", "llamacpp")
+        return self.dialect in (Dialect.OLLAMA, Dialect.LLAMACPP)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,6 +77,8 @@ class Usage:
     cached_tokens: int = 0
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
+    hour_cache_write_tokens: int = 0
+    """Those of `cache_write_tokens` that are kept for an hour, at a higher price."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -67,6 +91,14 @@ class Call:
     cost_usd: float | None = None
     abandoned: bool = False
     """Sent and cut off before the reply: the provider may bill it, but reported nothing."""
+    role: Role = Role.AGENT
+    stage: str = ""
+
+
+def shown_address(address: str) -> str:
+    """Without the parts that can hold a secret."""
+    url = urlsplit(address)
+    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}" if url.netloc else ""
 
 
 def split_model(model: str) -> tuple[str, str]:

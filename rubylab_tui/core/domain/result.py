@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from rubylab_tui.core.domain.attempt import Answer, Event, Reason
+from rubylab_tui.core.domain.checks import Check, Mark
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.values import ABSENT, Json, dotted
 
@@ -66,12 +67,17 @@ class Verdict:
     score: float | None = None
     differences: tuple[Difference, ...] = ()
     schema_problem: str | None = None
+    checks: tuple[Check, ...] = ()
 
     @property
     def summary(self) -> str:
         """The fields that differ, or else the reason."""
         fields = ", ".join(dotted(difference.path) or "output" for difference in self.differences[:20])
         return fields or (self.reason or "").replace("_", " ")
+
+    @property
+    def missed(self) -> list[Check]:
+        return [check for check in self.checks if check.mark is Mark.FAIL]
 
     @property
     def flags(self) -> tuple[Flag, ...]:

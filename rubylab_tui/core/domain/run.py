@@ -4,7 +4,7 @@ import enum
 from dataclasses import asdict, dataclass, field
 
 from rubylab_tui.core.domain.agent import Agent
-from rubylab_tui.core.domain.provider import credits_of
+from rubylab_tui.core.domain.provider import Role, credits_of
 from rubylab_tui.core.domain.result import Result, ResultRow
 from rubylab_tui.core.domain.suite import Case, Grading
 from rubylab_tui.core.domain.values import Json
@@ -137,6 +137,10 @@ class Run:
     """As of this reading, a trial that last showed life by this time is stuck."""
     totals: Totals
     spend: Spend
+    """The agent's own."""
+    other_spend: dict[Role, Spend] = field(default_factory=dict)
+    """That of simulated users and judges, where there is any."""
+    stage_spend: dict[str, Spend] = field(default_factory=dict)
     cost_per_trial: float | None
     """What an answer cost, in USD. A regraded run is charged nothing, and has this from the run that paid."""
     experiment: int | None = None
@@ -146,6 +150,10 @@ class Run:
     @property
     def cost_usd(self) -> float | None:
         return self.spend.cost_usd
+
+    @property
+    def total_spend(self) -> Spend:
+        return sum(self.other_spend.values(), self.spend)
 
     @property
     def credits(self) -> float | None:

@@ -1,7 +1,9 @@
 """Keeps keys out of everything that is stored or shown."""
 
+import enum
 import re
 from collections.abc import Iterable
+from dataclasses import fields, is_dataclass, replace
 
 from rubylab_tui.core.domain.values import Json
 
@@ -20,12 +22,14 @@ class Secrets:
 
     def hide(self, value: Json) -> Json:
         """`value` with every secret in its strings replaced."""
-        if self._pattern is None:
+        if self._pattern is None or isinstance(value, enum.Enum):
             return value
         if isinstance(value, str):
             return self._pattern.sub(HIDDEN, value)
         if isinstance(value, dict):
             return {self.hide(key): self.hide(child) for key, child in value.items()}
-        if isinstance(value, list):
-            return [self.hide(child) for child in value]
+        if isinstance(value, list | tuple):
+            return type(value)(map(self.hide, value))
+        if is_dataclass(value) and not isinstance(value, type):
+            return replace(value, **{each.name: self.hide(getattr(value, each.name)) for each in fields(value)})
         return value

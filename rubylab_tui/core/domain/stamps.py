@@ -24,6 +24,7 @@ class Stamp(NamedTuple):
     content: str
     tags: str
     mode: str
+    further: str = ""
 
     def same_as(self, other: "Stamp") -> bool:
         return self[1:] == other[1:]
@@ -47,6 +48,6 @@ def stamp_of(case: Case) -> Stamp:
     content = digest(f"{canonical(case.input)} {canonical(case.expected_output)} {json.dumps(sorted(case.ignore))}")[
         :12
     ]
-    return Stamp(
-        Origin.SOURCE, message, content, digest(json.dumps(case.tags))[:8] if case.tags else "", case.mode or ""
-    )
+    tags = digest(json.dumps(case.tags))[:8] if case.tags else ""
+    further = digest(canonical(given))[:12] if (given := case.further()) else ""
+    return Stamp(Origin.SOURCE, message, content, tags, case.mode or "", further)

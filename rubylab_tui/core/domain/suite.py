@@ -5,9 +5,14 @@ import json
 from collections import Counter
 from dataclasses import dataclass, field
 
+from rubylab_tui.core.domain.attempt import Task
+from rubylab_tui.core.domain.dialogue import User
+from rubylab_tui.core.domain.plain import plain
 from rubylab_tui.core.domain.values import ABSENT, Json, digest
 
 WHOLE_OUTPUT = "."
+FURTHER_KEYS = ("files", "user", "expected_tools", "forbidden_tools")
+"""The keys of a case that a table holds as JSON, each in a column of its own."""
 
 
 class Mode(enum.StrEnum):
@@ -33,6 +38,23 @@ class Grading:
 
     mode: Mode = Mode.SUBSET
     match: dict[str, Rule] = field(default_factory=dict)
+    user_model: str | None = None
+    """Plays the simulated users that name no model of their own."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ExpectedCall:
+    """`name` is a tool's, or SERVER.TOOL. `arguments` are matched as a subset."""
+
+    name: str
+    arguments: dict[str, Json] | None = None
+
+    def as_json(self) -> Json:
+        return self.name if self.arguments is None else {"name": self.name, "arguments": self.arguments}
+
+    @classmethod
+    def from_json(cls, given: Json) -> "ExpectedCall":
+        return cls(name=given) if isinstance(given, str) else cls(**given)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,6 +65,32 @@ class Case:
     mode: Mode | None = None
     ignore: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
+    files: str | None = None
+    """A folder, from the suite's own."""
+    tree: str | None = None
+    """In a run: the hash of what that folder held."""
+    user: User | None = None
+    expected_tools: tuple[ExpectedCall, ...] = ()
+    forbidden_tools: tuple[ExpectedCall, ...] = ()
+
+    @property
+    def asked(self) -> tuple[Json, ...]:
+        """What an output is an answer to."""
+        return self.input, self.files, self.user
+
+    @property
+    def task(self) -> Task:
+        return Task(input=self.input, tree=self.tree, is_dialogue=self.user is not None)
+
+    def further(self) -> dict[str, Json]:
+        """Those of `FURTHER_KEYS` that it has."""
+        found = {
+            "files": self.files,
+            "user": self.user and plain(self.user),
+            "expected_tools": [call.as_json() for call in self.expected_tools],
+            "forbidden_tools": [call.as_json() for call in self.forbidden_tools],
+        }
+        return {key: value for key, value in found.items() if value}
 
     def as_json(self) -> dict[str, Json]:
         """The case as a suite's file holds it."""
@@ -50,10 +98,11 @@ class Case:
         if self.expected_output is not ABSENT:
             line["expected_output"] = self.expected_output
         optional = {"mode": self.mode, "ignore": list(self.ignore), "tags": list(self.tags)}
-        return line | {key: value for key, value in optional.items() if value}
+        return line | {key: value for key, value in optional.items() if value} | self.further()
 
     @classmethod
     def from_json(cls, line: dict[str, Json]) -> "Case":
+        user = line.get("user")
         return cls(
             id=str(line["id"]),
             input=line["input"],
@@ -61,6 +110,11 @@ class Case:
             mode=Mode(line["mode"]) if line.get("mode") else None,
             ignore=tuple(line.get("ignore", ())),
             tags=tuple(line.get("tags", ())),
+            files=line.get("files"),
+            tree=line.get("tree"),
+            user=User(**user | {"turns": tuple(user.get("turns", ()))}) if user else None,
+            expected_tools=tuple(map(ExpectedCall.from_json, line.get("expected_tools", ()))),
+            forbidden_tools=tuple(map(ExpectedCall.from_json, line.get("forbidden_tools", ()))),
         )
 
 
@@ -81,14 +135,15 @@ class Suite:
 
 
 class CaseIds:
-    """Gives ids to cases that have none: a hash of the input, and a number from its second occurrence."""
+    """Gives ids to cases that have none: a hash of what is asked, and a number from its second occurrence."""
 
     def __init__(self, taken: set[str] | None = None) -> None:
         self._taken = taken or set()
         self._occurrences: Counter[str] = Counter()
 
-    def next_for(self, case_input: Json) -> str:
-        stem = digest(json.dumps(case_input, sort_keys=True))[:12]
+    def next_for(self, case: Case) -> str:
+        asked = [case.input, case.files, case.user and plain(case.user)] if case.files or case.user else case.input
+        stem = digest(json.dumps(asked, sort_keys=True))[:12]
         while True:
             self._occurrences[stem] += 1
             number = self._occurrences[stem]

@@ -14,6 +14,7 @@ class Grouping(enum.StrEnum):
     SUITE = "suite"
     MODEL = "model"
     DAY = "day"
+    ROLE = "role"
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ import enum
 import hashlib
 import json
 import math
+import re
 from typing import Any, Final, NoReturn, TypeAlias
 
 Json: TypeAlias = Any
@@ -72,8 +73,15 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else to_json(value)
 
 
+def gist(value: Json) -> str:
+    """As text; of a list of messages, the last and how many came before it."""
+    if isinstance(value, list) and value and isinstance(part(value[-1], "content"), str):
+        return f"(after {len(value) - 1}) " * (len(value) > 1) + str(value[-1]["content"])
+    return as_text(value)
+
+
 def preview(value: Json) -> str:
-    return encodable(" ".join(as_text(value)[: PREVIEW_LENGTH * 4].split())[:PREVIEW_LENGTH])
+    return encodable(" ".join(gist(value)[: PREVIEW_LENGTH * 4].split())[:PREVIEW_LENGTH])
 
 
 def digest(text: str) -> str:
@@ -88,3 +96,46 @@ def child_pointer(pointer: str, key: str | int) -> str:
 def dotted(pointer: str) -> str:
     """A JSON Pointer as people write a field: `/a/b` is `a.b`."""
     return pointer[1:].replace("/", ".").replace("~1", "/").replace("~0", "~")
+
+
+def at_pointer(value: Json, pointer: str) -> Json:
+    """What a JSON Pointer names, or ABSENT. A negative index counts from the end."""
+    for step in pointer.split("/")[1:]:
+        if isinstance(value, dict):
+            value = value.get(dotted(f"/{step}"), ABSENT)
+        elif isinstance(value, list) and re.fullmatch("-?[0-9]{1,9}", step) and -len(value) <= int(step) < len(value):
+            value = value[int(step)]
+        else:
+            return ABSENT
+    return value
+
+
+def with_at_pointer(value: Json, pointer: str, new: Json) -> Json:
+    """A copy with `new` in place of what the pointer names, which exists."""
+    if not pointer:
+        return new
+    step, slash, rest = pointer[1:].partition("/")
+    key = int(step) if isinstance(value, list) else dotted(f"/{step}")
+    copy = value.copy()
+    copy[key] = with_at_pointer(value[key], slash + rest, new)
+    return copy
+
+
+def part(value: Json, *keys: str) -> Json:
+    """A field of foreign JSON, whose shape cannot be trusted; None if it is not there."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def objects(value: Json, *keys: str) -> list[dict[str, Json]]:
+    """The objects in the array at a field of foreign JSON."""
+    found = part(value, *keys)
+    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
+
+
+def json_or_text(text: str) -> Json:
+    try:
+        return parse_json(text)
+    except ValueError:
+        return text

@@ -10,7 +10,7 @@ from fractions import Fraction
 from rubylab_tui.core.domain.result import Difference
 from rubylab_tui.core.domain.suite import WHOLE_OUTPUT, Case, Grading, Mode, Rule
 from rubylab_tui.core.domain.values import ABSENT, Json, child_pointer
-from rubylab_tui.core.grading.patterns import is_found
+from rubylab_tui.core.validation.patterns import is_found
 
 _PLAIN = Rule()
 

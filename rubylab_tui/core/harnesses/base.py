@@ -1,15 +1,20 @@
 """The seam that each harness fills."""
 
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from rubylab_tui.core.domain.agent import Agent
-from rubylab_tui.core.domain.attempt import Answer, Channel
-from rubylab_tui.core.domain.provider import Provider
-from rubylab_tui.core.domain.values import Json
-from rubylab_tui.core.providers.pacing import Pacer
+from rubylab_tui.core.domain.attempt import Answer
+from rubylab_tui.core.domain.dialogue import Turn
+from rubylab_tui.core.providers.connection import Connections
+
+if TYPE_CHECKING:
+    from rubylab_tui.core.harnesses.scene import Scene
+
+Talk = Callable[[Turn], Awaitable[Answer]]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -18,17 +23,18 @@ class Setup:
 
     agent: Agent
     root: Path
-    provider: Provider | None
-    pacer: Pacer
+    blobs: Path
+    connections: Connections
     variables: dict[str, str] = field(repr=False)
 
 
 class Harness(Protocol):
-    """Drives one agent for the length of one run."""
+    """Drives one agent, or one stage of it, for the length of one run."""
 
-    async def open(self, overridden: Collection[str]) -> None:
+    async def open(self, scene: "Scene", overridden: Collection[str]) -> None:
         """Raises `RubyLabError`, at no cost, if the agent cannot work or cannot be given those keys."""
 
-    async def answer(self, case_input: Json, channel: Channel) -> Answer: ...
+    def talk(self, scene: "Scene") -> AbstractAsyncContextManager[Talk]:
+        """One conversation, which remembers nothing of any other."""
 
     async def close(self) -> None: ...

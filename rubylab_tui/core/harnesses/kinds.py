@@ -5,7 +5,13 @@ from pkgutil import resolve_name
 from rubylab_tui.core.domain.agent import HarnessKind
 from rubylab_tui.core.harnesses.base import Harness, Setup
 
-_HARNESSES = {HarnessKind.MODEL: "model:ModelHarness", HarnessKind.PYTHON: "python:PythonHarness"}
+_HARNESSES = {
+    HarnessKind.MODEL: "model:ModelHarness",
+    HarnessKind.PYTHON: "python:PythonHarness",
+    HarnessKind.HTTP: "http:HttpHarness",
+    HarnessKind.COMMAND: "command:CommandHarness",
+    HarnessKind.PIPELINE: "pipeline:PipelineHarness",
+}
 
 
 def harness_for(setup: Setup) -> Harness:

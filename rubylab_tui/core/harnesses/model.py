@@ -1,70 +1,99 @@
-"""The `model` harness: one call to a provider."""
+"""The `model` harness: calls a provider, and goes on calling for as long as the model asks for tools."""
 
-from collections.abc import Collection
+import asyncio
+import contextlib
+import functools
+from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import replace
 
-from rubylab_tui.core.domain import schema as schemas
-from rubylab_tui.core.domain.attempt import Answer, Channel, Reason, StopRunError
-from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.values import Json, as_text
-from rubylab_tui.core.harnesses.answers import read_answer
-from rubylab_tui.core.harnesses.base import Setup
-from rubylab_tui.core.providers.apis import api_of
-from rubylab_tui.core.providers.base import Reply
-from rubylab_tui.core.providers.connection import Connection
-from rubylab_tui.core.providers.faults import ProviderError, Severity
+from rubylab_tui.core.domain.agent import DEFAULT_MAX_TURNS
+from rubylab_tui.core.domain.attempt import Answer, Channel, EventKind
+from rubylab_tui.core.domain.dialogue import Turn
+from rubylab_tui.core.domain.text import clipped
+from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.harnesses.base import Setup, Talk
+from rubylab_tui.core.harnesses.limits import check_may_call
+from rubylab_tui.core.harnesses.scene import Scene
+from rubylab_tui.core.harnesses.toolbox import Toolbox
+from rubylab_tui.core.providers.base import Brief, Granted, Reply, Wish
+from rubylab_tui.core.providers.model import Model
+from rubylab_tui.core.validation.schema_check import SchemaCheck
 
-_PROBLEMS = {
-    Reason.REFUSAL: "The model refused to answer.",
-    Reason.CUT_OFF: "The answer was cut off at the token limit.",
-}
+_RESULT_LENGTH = 100_000
 
 
 class ModelHarness:
     def __init__(self, setup: Setup) -> None:
-        assert setup.provider is not None
-        self._agent = setup.agent
-        self._api = api_of(setup.provider)(setup.agent)
-        self._connection = Connection(setup.provider, setup.pacer)
-        schema = setup.agent.schema
-        self._is_text = schemas.is_text(schema)
-        self._is_label = self._is_text and bool(schemas.choices(schema, schema))
+        self._agent = agent = setup.agent
+        assert agent.model is not None
+        brief = Brief(
+            model=agent.model,
+            system=agent.system_prompt,
+            schema=agent.schema,
+            effort=agent.effort,
+            max_tokens=agent.max_tokens,
+            params=agent.params,
+        )
+        self._model = Model(brief, setup.connections.to(agent.model), agent.file)
+        self._schema_waits = not (brief.is_prose or self._model.api.takes_schema_with_tools)
 
-    async def open(self, overridden: Collection[str]) -> None:
-        try:
-            await self._connection.check_reachable()
-        except RubyLabError as error:
-            raise RubyLabError(error.problem, where=self._agent.file, fix=error.fix) from None
+    async def open(self, scene: Scene, overridden: Collection[str]) -> None:
+        """The provider is checked with the run's other connections."""
 
     async def close(self) -> None:
-        await self._connection.close()
+        """The connection is the run's."""
 
-    async def answer(self, case_input: Json, channel: Channel) -> Answer:
-        api, model = self._api, self._agent.model or ""
+    @contextlib.asynccontextmanager
+    async def talk(self, scene: Scene) -> AsyncIterator[Talk]:
+        toolbox = await scene.toolbox(self._agent)
+        items: list[Json] = []
 
-        def read(body: Json) -> Reply:
-            call = api.call(body)
-            # Tokens are billed even where they bought no message.
-            if call.usage:
-                channel.spend(call)
-            reply = api.reply(body)
-            if not call.usage:
-                channel.spend(call)
-            return reply
+        async def answer(turn: Turn) -> Answer:
+            traced = len(items)
+            items.extend(self._model.api.items(turn.messages[-1:] if items else turn.messages))
+            return await self._loop(items, traced, toolbox, scene.channel)
 
-        try:
-            reply = await self._connection.post(api.path, api.request(as_text(case_input)), read, channel, model)
-        except ProviderError as error:
-            if error.severity in (Severity.FATAL, Severity.UNREACHABLE, Severity.SUSPECT):
-                problem = f"the call to {model} failed: {error}"
-                certain = error.severity is not Severity.SUSPECT
-                raise StopRunError(problem, where=self._agent.file, fix=error.fix, certain=certain) from None
-            return Answer(problem=Reason.PROVIDER_ERROR, message=str(error))
-        if reply.problem:
-            return Answer(raw=reply.text, problem=reply.problem, message=_PROBLEMS[reply.problem])
-        answer = read_answer(reply.text, as_json=not self._is_text or self._is_label)
-        if answer.problem:
-            # A label is asked for inside an object, and a server that ignores schemas sends it bare.
-            return read_answer(reply.text, as_json=False) if self._is_label else answer
-        output, unset = api.restore(answer.output)
-        return replace(answer, output=output, unset=unset)
+        yield answer
+
+    async def _loop(self, items: list[Json], traced: int, toolbox: Toolbox, channel: Channel) -> Answer:
+        model, agent, calls = self._model, self._agent, 0
+        tools = [replace(tool, name=name) for name, (_, tool) in toolbox.named.items()]
+        schema_waits = self._schema_waits and bool(tools)
+        while True:
+            check_may_call(agent, calls, agent.max_turns or DEFAULT_MAX_TURNS, channel)
+            reply = await model.ask(
+                items, channel, tools=tools, with_schema=not schema_waits, traced=traced, step=calls
+            )
+            calls, traced = calls + 1, len(items)
+            if reply.problem or not (reply.wishes or reply.paused):
+                break
+            if reply.text:
+                channel.trace(EventKind.MESSAGE, "Agent, before its tool calls", reply.text)
+            items += reply.items
+            if reply.wishes:
+                items += model.api.results(await _grant(reply.wishes, toolbox))
+        if schema_waits and not reply.problem and not self._fits(reply):
+            reply = await model.ask(items, channel, traced=traced, step=calls)
+        items += reply.items
+        return model.read(reply)
+
+    def _fits(self, reply: Reply) -> bool:
+        """An answer that was given without the schema, and fits it all the same, need not be paid for twice."""
+        answer = self._model.read(reply)
+        return not answer.problem and self._schema_check.problem(answer.output) is None
+
+    @functools.cached_property
+    def _schema_check(self) -> SchemaCheck:
+        return SchemaCheck(self._agent.schema)
+
+
+async def _grant(wishes: Sequence[Wish], toolbox: Toolbox) -> list[Granted]:
+    """All at once. If one raises, the others are cut short."""
+    calls = [asyncio.create_task(toolbox.call_named(wish.name, wish.arguments)) for wish in wishes]
+    try:
+        replies = await asyncio.gather(*calls)
+    finally:
+        for call in calls:
+            call.cancel()
+    pairs = zip(wishes, replies, strict=True)
+    return [Granted(wish, clipped(reply.text, _RESULT_LENGTH), reply.is_error) for wish, reply in pairs]

@@ -1,37 +1,41 @@
 """The `python` harness: a function of the user's, in a pool of children that is new for each run."""
 
 import asyncio
+import contextlib
 import os
-from collections.abc import Collection
+import sys
+from collections.abc import AsyncIterator, Collection
 from dataclasses import replace
 
-from rubylab_tui.core.domain import schema as schemas
-from rubylab_tui.core.domain.attempt import Answer, Channel, EventKind, Reason, StopRunError
+from rubylab_tui.core.domain.attempt import Answer, Channel, EventKind, Reason, StopRunError, ToolCall
+from rubylab_tui.core.domain.dialogue import Turn
 from rubylab_tui.core.domain.errors import RubyLabError, at_line
 from rubylab_tui.core.domain.provider import Call, Usage
+from rubylab_tui.core.domain.templates import fill_table
 from rubylab_tui.core.domain.values import Json
-from rubylab_tui.core.harnesses.answers import read_answer
-from rubylab_tui.core.harnesses.base import Setup
-from rubylab_tui.core.harnesses.python_process import Child, ChildGoneError
+from rubylab_tui.core.environments.processes import Launch, Process, StartError, last_words
+from rubylab_tui.core.harnesses.base import Setup, Talk
+from rubylab_tui.core.harnesses.python_process import SERVER, Child, ChildGoneError
+from rubylab_tui.core.harnesses.reported import read_output
+from rubylab_tui.core.harnesses.scene import Scene
+from rubylab_tui.core.harnesses.toolbox import trace_result
 
 _LOAD_SECONDS = 120.0
-_CONTEXT_KEYS = ("model", "effort", "prompt", "prompt_file", "skills", "params")
+_SETTINGS = ("effort", "params", "schema", "max_tokens", "max_turns", "max_credits")
+_CONTEXT_KEYS = ("model", "prompt", "prompt_file", "skills", "tools", *(key for key in _SETTINGS if key != "schema"))
 
 
 class PythonHarness:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._agent = setup.agent
-        self._file = (setup.agent.function or "").rpartition(":")[0]
+        self._file, _, self._function = (setup.agent.function or "").rpartition(":")
         self._children: set[Child] = set()
         self._idle: list[Child] = []
-        self._unreported: dict[Child, dict[str, str]] = {}
         self._with_context = False
-        schema = setup.agent.schema
-        self._text_is_json = schema is not None and "string" not in schemas.types(schema, schema)
 
-    async def open(self, overridden: Collection[str]) -> None:
-        self._idle.append(await self._start_child())
+    async def open(self, scene: Scene, overridden: Collection[str]) -> None:
+        self._idle.append(await self._start_child(scene))
         for key in overridden:
             if key.split(".")[0] in _CONTEXT_KEYS and not self._with_context:
                 raise RubyLabError(
@@ -41,102 +45,154 @@ class PythonHarness:
                 )
 
     async def close(self) -> None:
-        for child in self._children:
-            child.close()
-        await asyncio.gather(*(child.exited for child in self._children))
+        await asyncio.gather(*(child.close() for child in self._children))
 
-    async def answer(self, case_input: Json, channel: Channel) -> Answer:
-        child = await self._take_child(channel)
+    @contextlib.asynccontextmanager
+    async def talk(self, scene: Scene) -> AsyncIterator[Talk]:
+        """One child has the whole conversation."""
+        toolbox = await scene.toolbox(self._agent)
+        about = {
+            "conversation_id": scene.conversation_id,
+            "folder": str(await scene.folder()) if scene.task.tree else None,
+            "mcp_config": await scene.serve_tools(self._agent),
+            "tools": [
+                {"name": name, "description": tool.description, "input_schema": tool.schema}
+                for name, (_, tool) in toolbox.named.items()
+            ],
+        }
+        child = await self._take_child(scene)
+        if child.gateway:
+            child.gateway.work_for(scene)
         try:
-            self._report_code(self._unreported.pop(child, {}), channel)
-            channel.trace(EventKind.REQUEST, f"Call {self._agent.function}", case_input)
-            child.send(case_input)
-            try:
-                answer = await self._converse(child, channel)
-            except (ChildGoneError, asyncio.CancelledError):
-                channel.spend(Call(model=self._agent.model, abandoned=True))
-                raise
-        except ChildGoneError as error:
-            self._retire(child)
-            return Answer(problem=Reason.CRASH, message=f"The agent gave no answer: {error}.")
+            yield lambda turn: self._answer(child, scene, turn, about)
         except BaseException:
-            self._retire(child)
+            await self._retire(child)
             raise
         finally:
-            if printed := child.take_prints():
-                channel.trace(EventKind.PRINTED, "Printed", printed)
+            _trace_prints(child, scene.channel)
         self._idle.append(child)
-        return answer
 
-    async def _converse(self, child: Child, channel: Channel) -> Answer:
-        reported = False
-        while (message := await child.receive())["kind"] in ("step", "usage"):
-            if message["kind"] == "step":
-                channel.trace(EventKind.STEP, message["title"], message["detail"])
-                continue
-            usage, reported = None, True
-            if tokens := message["tokens"]:
-                usage = Usage(input_tokens=tokens[0], output_tokens=tokens[1], cached_tokens=tokens[2])
-            channel.spend(Call(model=message["model"], usage=usage, cost_usd=message["cost_usd"]))
-        if not reported:
-            # RubyLab cannot see what the function paid for, so silence is an unknown cost and not a free answer.
-            channel.spend(Call(model=self._agent.model, abandoned=message["kind"] == "error"))
+    async def _answer(self, child: Child, scene: Scene, turn: Turn, about: dict[str, Json]) -> Answer:
+        channel = scene.channel
+        self._report_code(child.unreported, channel)
+        child.unreported = {}
+        channel.trace(EventKind.REQUEST, f"Call {self._agent.function}", "")
+        child.send(about | {"input": turn.input, "messages": [message._asdict() for message in turn.messages]})
+        try:
+            message = await self._attend(child, scene)
+        except ChildGoneError as error:
+            channel.spend(Call(model=self._agent.model, abandoned=True))
+            await self._retire(child)
+            return Answer(problem=Reason.CRASH, message=f"The agent gave no answer: {error}.")
+        except asyncio.CancelledError:
+            channel.spend(Call(model=self._agent.model, abandoned=True))
+            raise
+        _trace_prints(child, channel)
         self._report_code(message["code"], channel)
+        # The function's own clock does not stop for a gateway's rate limit.
+        seconds = None if child.gateway else message["seconds"]
         if message["kind"] == "error":
             channel.trace(EventKind.TRACEBACK, "Traceback", message["traceback"])
             place = f" ({at_line(self._file, message['line'])})" if message["line"] else ""
-            return Answer(problem=Reason.CRASH, message=message["message"] + place, seconds=message["seconds"])
-        output = message["output"]
-        channel.trace(EventKind.REPLY, "Returned", output)
-        if isinstance(output, str):
-            return replace(read_answer(output, as_json=self._text_is_json), seconds=message["seconds"])
-        return Answer(output=output, seconds=message["seconds"])
+            return Answer(problem=Reason.CRASH, message=message["message"] + place, seconds=seconds)
+        return replace(read_output(message["output"], self._agent.schema), seconds=seconds)
+
+    async def _attend(self, child: Child, scene: Scene) -> dict[str, Json]:
+        """Serves what the function asks of its context, and returns its last message."""
+        channel, reported = scene.channel, False
+        while (message := await child.receive())["kind"] not in ("output", "error"):
+            match message["kind"]:
+                case "step":
+                    channel.trace(EventKind.STEP, message["title"], message["detail"])
+                case "usage" if not (child.gateway and child.gateway.has_counted(message["model"])):
+                    channel.spend(_call_in(message))
+                    reported = True
+                case "tool_call":
+                    channel.called(ToolCall(name=message["name"], arguments=message["arguments"]))
+                    if message["result"] is not None:
+                        trace_result(channel, message["name"], message["result"], False)
+                case "call_tool":
+                    reply = await (await scene.toolbox(self._agent)).call_named(message["name"], message["arguments"])
+                    child.send({"text": reply.text, "is_error": reply.is_error})
+        if not (reported or (child.gateway and child.gateway.calls)):
+            # RubyLab cannot see what the function paid for, so silence is an unknown cost and not a free answer.
+            channel.spend(Call(model=self._agent.model, abandoned=message["kind"] == "error"))
+        return message
 
     def _report_code(self, code: dict[str, str], channel: Channel) -> None:
         if code:
             channel.loaded({os.path.relpath(file, self._setup.root): digest for file, digest in code.items()})
 
-    async def _take_child(self, channel: Channel) -> Child:
+    async def _take_child(self, scene: Scene) -> Child:
         while self._idle:
             child = self._idle.pop()
-            if not child.exited.done():
+            if not child.process.exited.done():
                 return child
-        with channel.off_clock():
-            return await self._start_child()
+        with scene.channel.off_clock():
+            return await self._start_child(scene)
 
-    async def _start_child(self) -> Child:
+    async def _launch(self, scene: Scene, descriptor: int, given: dict[str, str]) -> Process:
+        agent, root = self._agent, self._setup.root
+        words = [
+            agent.python or sys.executable,
+            "-u",
+            str(SERVER),
+            str(descriptor),
+            str(root / self._file),
+            self._function,
+        ]
+        variables = fill_table(agent.env, scene.values(agent), self._setup.variables)
+        variables = self._setup.variables | given | variables | {"PYTHONIOENCODING": "utf-8:backslashreplace"}
+        return await Process.start(
+            Launch(words=words, folder=root, variables=variables, prints_only=True, passed=(descriptor,))
+        )
+
+    async def _start_child(self, scene: Scene) -> Child:
+        agent = self._agent
         try:
-            child = await Child.start(self._setup)
-        except OSError as error:
+            async with contextlib.AsyncExitStack() as closing:
+                gateway = await scene.gateway(agent, closing)
+                given = gateway.variables if gateway else {}
+                child = await Child.start(lambda descriptor: self._launch(scene, descriptor, given))
+                child.gateway, child.closing = gateway, closing.pop_all()
+        except StartError as error:
             raise StopRunError(
-                f"{self._agent.python or 'Python'} cannot be started: {error.strerror}",
-                where=self._agent.file,
+                f"{agent.python or 'Python'} cannot be started: {error}",
+                where=agent.file,
                 fix="Check its python key: a path from the agents folder, or a program on the PATH.",
             ) from None
         self._children.add(child)
+        child.send(
+            {"model": agent.model, "prompt": agent.system_prompt} | {key: getattr(agent, key) for key in _SETTINGS}
+        )
         try:
-            async with asyncio.timeout(max(_LOAD_SECONDS, self._agent.timeout)):
+            async with asyncio.timeout(max(_LOAD_SECONDS, agent.timeout)):
                 message = await child.receive()
         except (ChildGoneError, TimeoutError) as error:
-            last_words = child.take_prints().strip().rpartition("\n")[2]
-            message = {
-                "kind": "error",
-                "line": None,
-                "message": f"{str(error) or 'it took too long'} {last_words}",
-            }
+            said = f"{str(error) or 'it took too long'} {last_words(child.process.take_prints())}"
+            message = {"kind": "error", "line": None, "message": said}
         if message["kind"] == "error":
-            self._retire(child)
+            await self._retire(child)
             missing = message["message"].startswith("ModuleNotFoundError")
-            fix = f'Name an interpreter that has it, with python = "..." in {self._agent.file}.'
+            fix = f'Name an interpreter that has it, with python = "..." in {agent.file}.'
             raise StopRunError(
                 f"the agent cannot be loaded: {message['message'].strip()}",
                 where=at_line(self._file, message["line"]),
                 fix=fix if missing else "Mend the code and try again.",
             )
-        self._with_context = message["with_context"]
-        self._unreported[child] = message["code"]
+        self._with_context, child.unreported = message["with_context"], message["code"]
         return child
 
-    def _retire(self, child: Child) -> None:
-        child.close()
-        child.exited.add_done_callback(lambda _: self._children.discard(child))
+    async def _retire(self, child: Child) -> None:
+        await child.close()
+        self._children.discard(child)
+
+
+def _trace_prints(child: Child, channel: Channel) -> None:
+    if printed := child.process.take_prints():
+        channel.trace(EventKind.PRINTED, "Printed", printed)
+
+
+def _call_in(message: Json) -> Call:
+    usage = Usage(**message["tokens"]) if message["tokens"] else None
+    return Call(model=message["model"], answered_by=message["answered_by"], usage=usage, cost_usd=message["cost_usd"])

@@ -2,18 +2,18 @@
 
 import asyncio
 import contextlib
-import os
-import signal
 import socket
-import sys
+from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rubylab_tui.core.domain.values import Json, parse_json, to_json
-from rubylab_tui.core.harnesses.base import Setup
+from rubylab_tui.core.environments.processes import MAX_OUTPUT_BYTES, Process, how_it_ended
 
-MAX_OUTPUT_BYTES = 32 * 2**20
-_KEPT_PRINTS = 64 * 2**10
-_PROGRAM = Path(__file__).parent / "child" / "serve.py"
+if TYPE_CHECKING:
+    from rubylab_tui.core.harnesses.gateway import Gateway
+
+SERVER = Path(__file__).parent / "child" / "serve.py"
 
 
 class ChildGoneError(Exception):
@@ -21,56 +21,31 @@ class ChildGoneError(Exception):
 
 
 class Child:
-    def __init__(
-        self,
-        process: asyncio.subprocess.Process,
-        streams: tuple[asyncio.StreamReader, asyncio.StreamWriter],
-        prints: int,
-    ) -> None:
-        self._process = process
+    def __init__(self, process: Process, streams: tuple[asyncio.StreamReader, asyncio.StreamWriter]) -> None:
+        self.process = process
+        self.gateway: Gateway | None = None
+        self.closing = contextlib.AsyncExitStack()
+        self.unreported: dict[str, str] = {}
+        """The hashes of the code that it has loaded, until a trial reports them."""
         self._reader, self._writer = streams
-        self._prints = prints
-        self._printed = bytearray()
-        self._loop = asyncio.get_running_loop()
-        os.set_blocking(prints, False)
-        self._loop.add_reader(prints, self._read_prints)
-        self.exited = asyncio.create_task(self._reap())
+        # A process that it forked may hold the socket open after it has gone.
+        self._ended = asyncio.ensure_future(self._end_with_the_program())
 
     @classmethod
-    async def start(cls, setup: Setup) -> "Child":
-        agent = setup.agent
-        file, _, name = (agent.function or "").rpartition(":")
+    async def start(cls, launch: Callable[[int], Awaitable[Process]]) -> "Child":
+        """`launch` is given the descriptor of the child's end of their socket."""
         ours, theirs = socket.socketpair()
-        prints, prints_end = os.pipe()
+        streams = await asyncio.open_unix_connection(sock=ours, limit=MAX_OUTPUT_BYTES)
         try:
-            process = await asyncio.create_subprocess_exec(
-                *(agent.python or sys.executable, "-u", _PROGRAM),
-                *(str(theirs.fileno()), str(os.getpid()), setup.root / file, name),
-                stdin=asyncio.subprocess.DEVNULL,
-                stdout=prints_end,
-                stderr=prints_end,
-                pass_fds=[theirs.fileno()],
-                cwd=setup.root,
-                env=setup.variables | {"PYTHONIOENCODING": "utf-8:backslashreplace"},
-                start_new_session=True,
-            )
+            with theirs:
+                return cls(await launch(theirs.fileno()), streams)
         except BaseException:
-            ours.close()
-            os.close(prints)
+            streams[1].close()
             raise
-        finally:
-            theirs.close()
-            os.close(prints_end)
-        child = cls(process, await asyncio.open_unix_connection(sock=ours, limit=MAX_OUTPUT_BYTES), prints)
-        child.send(
-            {
-                "model": agent.model,
-                "effort": agent.effort,
-                "prompt": agent.system_prompt,
-                "params": agent.params,
-            }
-        )
-        return child
+
+    async def _end_with_the_program(self) -> None:
+        await self.process.wait()
+        await self.process.end()
 
     def send(self, message: Json) -> None:
         self._writer.write(to_json(message).encode() + b"\n")
@@ -83,44 +58,11 @@ class Child:
         except ValueError as error:
             raise ChildGoneError(f"its output cannot be read: {error}") from None
         except (asyncio.IncompleteReadError, ConnectionError):
-            status = await asyncio.shield(self.exited)
-            how = f"was killed ({signal.strsignal(-status)})" if status < 0 else f"exited with status {status}"
-            raise ChildGoneError(f"its process {how}") from None
+            raise ChildGoneError(f"its process {how_it_ended(await self.process.wait())}") from None
         return message
 
-    def take_prints(self) -> str:
-        """The end of what it has printed since the last time."""
-        self._read_prints()
-        printed, self._printed = self._printed, bytearray()
-        return printed.decode("utf-8", "replace")
-
-    def kill(self) -> None:
-        if not self.exited.done():
-            self._kill_group()
-
-    def _kill_group(self) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-
-    def _read_prints(self) -> None:
-        if self.exited.done():
-            return
-        with contextlib.suppress(BlockingIOError):
-            if not (chunk := os.read(self._prints, 2**20)):
-                self._loop.remove_reader(self._prints)
-            self._printed += chunk
-            del self._printed[:-_KEPT_PRINTS]
-
-    async def _reap(self) -> int:
-        status = await self._process.wait()
-        self._kill_group()
-        self._read_prints()
-        self._loop.remove_reader(self._prints)
-        os.close(self._prints)
-        # Not at once: the child's last message may still be in the socket.
-        self._loop.call_later(1, self._writer.close)
-        return status
-
-    def close(self) -> None:
-        self.kill()
+    async def close(self) -> None:
         self._writer.close()
+        await self.process.end()
+        await asyncio.shield(self._ended)
+        await self.closing.aclose()

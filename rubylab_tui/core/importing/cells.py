@@ -9,11 +9,11 @@ from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.errors import suggest
 from rubylab_tui.core.domain.suite import WHOLE_OUTPUT, Grading, Rule
 from rubylab_tui.core.domain.values import ABSENT, Json, json_problem, parse_json, to_json
-from rubylab_tui.core.grading.validation import SchemaCheck
 from rubylab_tui.core.importing import dates
 from rubylab_tui.core.importing.grid import LOST_DIGITS
 from rubylab_tui.core.importing.numbers import Mark, read_number
 from rubylab_tui.core.importing.table import Broken, Cell, Dated, Exact, Valued
+from rubylab_tui.core.validation.schema_check import SchemaCheck
 
 SPELLINGS = {"<null>": None, "<empty>": "", "<absent>": ABSENT}
 JSON_MARK = "<json>"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
 from rubylab_tui.core.domain.source import Source
+from rubylab_tui.core.domain.suite import FURTHER_KEYS
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.importing.numbers import looks_like_a_number
 from rubylab_tui.core.importing.table import Row, Table, header_index, simplified
@@ -19,6 +20,10 @@ class Role(enum.StrEnum):
     TAGS = "#tags"
     MODE = "#mode"
     IGNORE = "#ignore"
+    FILES = "#files"
+    USER = "#user"
+    EXPECTED_TOOLS = "#expected_tools"
+    FORBIDDEN_TOOLS = "#forbidden_tools"
     UNKNOWN = "unknown"
     """None of the schema's fields."""
     LEFT_OUT = "left out"
@@ -26,7 +31,8 @@ class Role(enum.StrEnum):
 
 WHOLE_COLUMN = "#expected"
 _TOTALS = ("total", "totals", "grandtotal", "sum", "итого", "всего", "общийитог")
-_OWN_COLUMNS = (Role.ID, Role.TAGS, Role.MODE, Role.IGNORE)
+FURTHER_COLUMNS = tuple(Role(f"#{key}") for key in FURTHER_KEYS)
+_OWN_COLUMNS = (Role.ID, Role.TAGS, Role.MODE, Role.IGNORE, *FURTHER_COLUMNS)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

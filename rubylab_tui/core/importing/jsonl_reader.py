@@ -4,7 +4,7 @@ from rubylab_tui.core.domain.errors import RubyLabError, at_line
 from rubylab_tui.core.domain.source import Source
 from rubylab_tui.core.domain.values import Json, json_problem, parse_json, to_json
 from rubylab_tui.core.importing import limits
-from rubylab_tui.core.importing.columns import WHOLE_COLUMN, Role
+from rubylab_tui.core.importing.columns import FURTHER_COLUMNS, WHOLE_COLUMN, Role
 from rubylab_tui.core.importing.csv_reader import decode
 from rubylab_tui.core.importing.table import Advance, Cell, Exact, Row, Table, Valued
 
@@ -15,6 +15,7 @@ _CASE_COLUMNS = {
     "tags": Role.TAGS.value,
     "mode": Role.MODE.value,
     "ignore": Role.IGNORE.value,
+    **{role[1:]: role.value for role in FURTHER_COLUMNS},
 }
 
 

@@ -10,9 +10,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from rubylab_tui.core.domain.stamps import Origin, Stamp, stamp_of
-from rubylab_tui.core.domain.suite import Case, CaseIds
+from rubylab_tui.core.domain.suite import FURTHER_KEYS, Case, CaseIds
 
-_PARTS = {"content": ("input", "expected_output", "ignore"), "tags": ("tags",), "mode": ("mode",)}
+_PARTS = {
+    "content": ("input", "expected_output", "ignore"),
+    "tags": ("tags",),
+    "mode": ("mode",),
+    "further": FURTHER_KEYS,
+}
 
 
 class Joining(enum.Enum):
@@ -133,7 +138,7 @@ def _identify(
                 ids[index] = alike.popleft()
                 claimed.add(ids[index])
     new_ids = CaseIds(claimed | known.keys())
-    return [name or new_ids.next_for(case.input) for name, case in zip(ids, incoming, strict=True)]
+    return [name or new_ids.next_for(case) for name, case in zip(ids, incoming, strict=True)]
 
 
 def _three_way(

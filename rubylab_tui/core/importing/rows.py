@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 
 from rubylab_tui.core.domain import schema as schemas
+from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.source import Source
 from rubylab_tui.core.domain.suite import WHOLE_OUTPUT, Case, Grading, Mode
-from rubylab_tui.core.domain.values import ABSENT, Json, preview
+from rubylab_tui.core.domain.values import ABSENT, Json, parse_json, preview
 from rubylab_tui.core.importing.cells import NUMBERS, FieldReader, Habits, as_text, spelled, split_list
-from rubylab_tui.core.importing.columns import Column, Layout, Role
+from rubylab_tui.core.importing.columns import FURTHER_COLUMNS, Column, Layout, Role
 from rubylab_tui.core.importing.dates import DateOrder, date_orders
 from rubylab_tui.core.importing.numbers import marks_shown
 from rubylab_tui.core.importing.table import Advance, Broken, Cell, Row, Table, Valued, too_many_cells
+from rubylab_tui.core.workspace.case_lines import check_case
 
 MAX_PROBLEMS = 1000
 
@@ -121,9 +123,14 @@ class _RowReader:
         if value is None and column.role is not Role.MESSAGE:
             return
         if column.role is Role.MESSAGE:
-            if not isinstance(value, str | dict):
-                raise ValueError("is not text or an object, so it cannot be a message")
-            line["input"] = value
+            if not isinstance(value, str | dict | list):
+                raise ValueError("is not text, an object or a list of messages, so it cannot be a message")
+            line["input"] = _checked("input", value) if isinstance(value, list) else value
+        elif column.role in FURTHER_COLUMNS:
+            key = column.role.removeprefix("#")
+            if isinstance(value, str) and column.role is not Role.FILES:
+                value = parse_json(value) if value.lstrip()[0] in "[{" else split_list(value)
+            line[key] = _checked(key, value)
         elif column.role is Role.ID:
             line["id"] = self._new_id(value.strip() if isinstance(value, str) and not special else value, row)
         elif column.role is Role.MODE:
@@ -143,3 +150,11 @@ class _RowReader:
         if (first := self._place_of_id.setdefault(value, row.place)) != row.place:
             raise ValueError(f"is already the id of {first}")
         return value
+
+
+def _checked(key: str, value: Json) -> Json:
+    try:
+        check_case({"input": "", key: value}, "")
+    except RubyLabError as error:
+        raise ValueError(f"cannot be read: {error.problem}") from None
+    return value

@@ -8,7 +8,7 @@ from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Provider, split_model
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.suite import Suite
-from rubylab_tui.core.providers.apis import api_of, speaks
+from rubylab_tui.core.providers.faults import ProviderError
 from rubylab_tui.core.providers.pacing import Pacer
 from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store import changes, run_queries
@@ -119,8 +119,8 @@ class Catalog:
 
         return Undo(files.what, restore)
 
-    def usable_providers(self) -> dict[str, Provider]:
-        return {name: each for name, each in load_settings(self._workspace).providers.items() if speaks(each)}
+    def providers(self) -> dict[str, Provider]:
+        return load_settings(self._workspace).providers
 
     def agents_on(self, provider: str) -> list[str]:
         agents = (self._agent(name)[0] for name in agent_names(self._workspace))
@@ -130,9 +130,10 @@ class Catalog:
         from rubylab_tui.core.providers.connection import Connection
 
         provider = draft.provider()
-        api_of(provider)
         connection = Connection(provider, Pacer())
         try:
             return await connection.list_models()
+        except ProviderError as error:
+            raise RubyLabError(f"'{provider.name}' did not list its models: {error}", fix=error.fix) from None
         finally:
-            await connection.close()
+            await connection.http.close()

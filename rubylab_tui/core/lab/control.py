@@ -94,7 +94,7 @@ class Control:
             fix = "To try its failures again, retry the failed." if failed else ""
             raise RubyLabError(f"run {run_id} is completed: every trial has a result", fix=fix)
         limit = stopped[0].options.budget if budget is None else budget
-        await self._resume(stopped, Budget(limit, sum((run.spend for run in group), Spend())))
+        await self._resume(stopped, Budget(limit, sum((run.total_spend for run in group), Spend())))
         return sum(run.totals.total - run.totals.finished for run in stopped)
 
     async def _requeue(self, run_id: int, live: list[Run]) -> int:

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-from rubylab_tui.core.analysis.insights import suspect_labels
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.lab.imports import remembered_source
@@ -29,8 +28,7 @@ async def export_run(lab: Lab, run_id: int, path: Path, *, as_experiment: bool =
         if not ranking.variants:
             raise RubyLabError("every run of this experiment is hidden")
         records = {f"{each.letter}: {each.label}": await lab.history.record(each.run.id) for each in ranking.variants}
-        results = list(records.values())
-        outline = experiment_outline(ranking, results, suspect_labels([record.results for record in results]))
+        outline = experiment_outline(ranking, list(records.values()))
     else:
         records = {"": await lab.history.record(run_id)}
         outline = run_outline(records[""])

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rubylab_tui.core.analysis.comparison import Comparison, compare_runs
-from rubylab_tui.core.analysis.insights import suspect_labels
 from rubylab_tui.core.analysis.ranking import Ranking, rank
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Result
@@ -50,10 +49,9 @@ class Findings:
         progress = [await self._history.progress(run.id, None) for run in runs]
         return await asyncio.to_thread(rank, runs[0].experiment or 0, [(each.run, each.rows) for each in progress])
 
-    async def suspect_labels(self, ranking: Ranking) -> list[Result]:
-        """Each is a result of the best variant."""
-        results = [await self._history.results(variant.run.id) for variant in ranking.variants]
-        return await asyncio.to_thread(suspect_labels, results)
+    async def results_of(self, ranking: Ranking) -> list[list[Result]]:
+        """Each variant's, in the ranking's order."""
+        return [await self._history.results(variant.run.id) for variant in ranking.variants]
 
     async def trend(self, agent: str, suite: str) -> list[Run]:
         """Oldest first."""
@@ -65,6 +63,14 @@ class Findings:
             for run in runs
             for position in await self._store.read(result_queries.positions_of, run.id, case_id)
         ]
+
+    async def others_like(self, run: Run, result: Result) -> list[tuple[Run, Result]]:
+        """The case's other trials: in the variants of its experiment, or else in the suite's latest runs."""
+        if run.experiment:
+            found = await self.results_across(await self._history.together_with(run.id), result.case.id)
+        else:
+            found = await self.case_history(run.suite_agent, run.suite, result.case.id)
+        return [(other, each) for other, each in found if (other.id, each.position) != (run.id, result.position)]
 
     async def case_history(self, agent: str, suite: str, case_id: str) -> list[tuple[Run, Result]]:
         """Newest first, in the latest runs that are not hidden."""

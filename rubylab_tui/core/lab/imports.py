@@ -133,6 +133,7 @@ def prepare(request: Import, table: Table | None = None, advance: Advance = igno
     if mode and mode is not grading.mode and has_others and request.joining is not Joining.REPLACE:
         source, mode = replace(source, mode=mode), None
     cases = [replace(case, mode=case.mode or source.mode) for case in reading.cases] if source.mode else reading.cases
+    cases = [replace(case, files=_from_the_suite(case.files, source, files)) if case.files else case for case in cases]
     advance("Comparing with the suite", 0.3)
     merged = merge(cases, reading.places, existing, base, request.joining, request.winner)
     advance("Comparing with the suite", 0.7)
@@ -144,6 +145,16 @@ def prepare(request: Import, table: Table | None = None, advance: Advance = igno
     }
     writes = {path: (seen[path], text) for path, text in texts.items()}
     return replace(preview, problems=reading.problems, merge=merged, notes=notes, writes=writes)
+
+
+def _from_the_suite(folder: str, source: Source, files: SuiteFiles) -> str:
+    """A table's path starts from the table, unless only the suite has such a folder, as after an export."""
+    beside_the_table = Path(source.location).parent / folder
+    return (
+        os.path.relpath(beside_the_table, files.cases.resolve().parent)
+        if not source.is_link and beside_the_table.is_dir()
+        else folder
+    )
 
 
 def _as_remembered(source: Source, table: Table) -> Source:

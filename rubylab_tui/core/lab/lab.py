@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
+from rubylab_tui.core.environments.yards import sweep_yards
 from rubylab_tui.core.lab.catalog import Catalog
 from rubylab_tui.core.lab.control import Control
 from rubylab_tui.core.lab.findings import Findings
@@ -30,6 +31,7 @@ class Lab:
 async def open_lab(workspace: Workspace) -> AsyncIterator[Lab]:
     """For use on one event loop. Leaving it cancels the runs that it started and that are still live."""
     async with AsyncExitStack() as closing:
+        sweep_yards()
         store = Store(workspace.private)
         closing.push_async_callback(store.close)
         await store.open()

@@ -15,6 +15,7 @@ from rubylab_tui.core.grading.grader import Grader
 from rubylab_tui.core.grading.rules import check_rules
 from rubylab_tui.core.lab.catalog import Catalog
 from rubylab_tui.core.lab.history import History
+from rubylab_tui.core.running.fitness import check_cases
 from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store import changes, regrades
 from rubylab_tui.core.store.database import Store
@@ -48,17 +49,22 @@ class Regrading:
     async def left_out(self, run_id: int) -> int:
         """How many of the suite's cases a regrade has no output for, those that the run left out on purpose aside."""
         record = await self._history.record(run_id)
-        asked = {result.case.id: result.case.input for result in record.results}
+        asked = {result.case.id: result.case.asked for result in record.results}
         cases = (await self._catalog.suite(record.run.suite_agent, record.run.suite)).cases
         meant = [case for case in cases if case.id in asked or not record.run.partial]
-        return sum(asked.get(case.id, ABSENT) != case.input for case in meant)
+        return sum(asked.get(case.id, ABSENT) != case.asked for case in meant)
 
     def _grade(self, record: Record, suite: Suite) -> regrades.Regrade:
         run, agent = record.run, record.snapshot.agent
         check_rules(suite, agent.schema)
         stored = by_case(record.results)
         # An output answers the message that was asked, so a case whose message changed has none.
-        cases = tuple(case for case in suite.cases if case.id in stored and stored[case.id][0].case.input == case.input)
+        cases = tuple(
+            replace(case, tree=stored[case.id][0].case.tree)
+            for case in suite.cases
+            if case.id in stored and stored[case.id][0].case.asked == case.asked
+        )
+        check_cases(agent, suite, cases)
         if not cases:
             raise RubyLabError(f"none of the messages of run {run.id} is still in this suite", where=suite.file)
         grader, results = Grader(suite.grading, agent.schema), []
@@ -88,15 +94,15 @@ class Regrading:
             raise RubyLabError(f"this output breaks the schema: {result.verdict.schema_problem}")
         suite = await self._catalog.suite(run.suite_agent, run.suite)
         case = next((case for case in suite.cases if case.id == result.case.id), None)
-        if case is None or case.input != result.case.input:
+        if case is None or case.asked != result.case.asked:
             raise RubyLabError(f"the case '{result.case.id}' was removed or has another message now", where=suite.file)
         grader = Grader(suite.grading, None)
-        if grader.grade(case, answer).status is Status.PASSED:
+        if grader.matches(case, answer):
             passed = "This trial passed." + " Choose another of the case's repeats." * (run.options.repeat > 1)
             fix = passed if result.status is Status.PASSED else "Regrade the run to count it."
             raise RubyLabError("the suite already expects this output", fix=fix)
         mended = accepted(case, answer, suite.grading)
-        if grader.grade(mended, answer).status is not Status.PASSED:
+        if not grader.matches(mended, answer):
             raise RubyLabError(
                 "under the suite's [match] rules this output would not match itself", fix="Edit the case."
             )

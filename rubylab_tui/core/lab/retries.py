@@ -11,7 +11,7 @@ from rubylab_tui.core.domain.run import Plan, Run, RunStatus
 from rubylab_tui.core.domain.values import digest
 from rubylab_tui.core.lab.catalog import Catalog
 from rubylab_tui.core.running.code import changed_file
-from rubylab_tui.core.running.plan import make_plan
+from rubylab_tui.core.running.plan import make_plan, with_trees
 from rubylab_tui.core.store import result_queries, run_queries
 from rubylab_tui.core.store.codecs import encode_case
 from rubylab_tui.core.store.database import Store, Transaction
@@ -59,7 +59,8 @@ class Retries:
     async def _untried(self, run: Run) -> list[str]:
         """The suite's cases, as they are now, that the agent as it is now has not answered and is not answering."""
         now = _behaviour(await asyncio.to_thread(load_agent, self._workspace, run.agent, run.options.overrides))
-        cases = (await self._catalog.suite(run.suite_agent, run.suite)).cases
+        suite = await self._catalog.suite(run.suite_agent, run.suite)
+        cases = await asyncio.to_thread(with_trees, self._workspace, suite, suite.cases)
         left = await asyncio.to_thread(lambda: {digest(encode_case(case)): case.id for case in cases})
 
         def strike_off_tried(transaction: Transaction) -> None:

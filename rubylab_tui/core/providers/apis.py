@@ -1,24 +1,23 @@
 """The model APIs that RubyLab speaks."""
 
-from collections.abc import Callable
-
-from rubylab_tui.core.domain.agent import Agent
-from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.provider import Api, Provider
-from rubylab_tui.core.providers.base import ModelApi
+from rubylab_tui.core.domain.provider import Api, Dialect, Provider
+from rubylab_tui.core.providers.anthropic import VERSION, AnthropicMessages
 from rubylab_tui.core.providers.openai_chat import OpenAiChat
+from rubylab_tui.core.providers.openai_responses import OpenAiResponses
 
-_APIS: dict[Api, Callable[[Agent], ModelApi]] = {Api.OPENAI_CHAT: OpenAiChat}
+APIS: dict[Api, type[OpenAiChat | OpenAiResponses | AnthropicMessages]] = {
+    Api.OPENAI_CHAT: OpenAiChat,
+    Api.OPENAI_RESPONSES: OpenAiResponses,
+    Api.ANTHROPIC: AnthropicMessages,
+}
 
 
-def speaks(provider: Provider) -> bool:
-    return provider.api in _APIS
-
-
-def api_of(provider: Provider) -> Callable[[Agent], ModelApi]:
-    if not speaks(provider):
-        raise RubyLabError(
-            f"the provider '{provider.name}' uses the {provider.api} API, which RubyLab does not speak",
-            fix="Reach the model through a Chat Completions server, such as openrouter.",
-        )
-    return _APIS[provider.api]
+def headers_for(provider: Provider) -> dict[str, str]:
+    """Its key, in the header that it reads, and whatever else every request to it needs."""
+    if provider.api is Api.ANTHROPIC:
+        return {"anthropic-version": VERSION} | ({"x-api-key": provider.key} if provider.key else {})
+    if not provider.key:
+        return {}
+    return (
+        {"api-key": provider.key} if provider.dialect is Dialect.AZURE else {"Authorization": f"Bearer {provider.key}"}
+    )

@@ -17,7 +17,7 @@ _SPENT = re.compile(
 )
 _ABOUT_THE_AGENT = re.compile(
     r"schema|response_format|api.key|unsupported_(parameter|value)|unknown_parameter|unrecognized request"
-    r"|reasoning_effort|model_not_found|not a valid model|invalid model|unknown model"
+    r"|effort|temperature|max_tokens:|model_not_found|not a valid model|invalid model|unknown model"
     r"|model.{0,80}(not exist|not found)",
     re.IGNORECASE,
 )
@@ -31,6 +31,8 @@ class Severity(enum.Enum):
     UNREACHABLE = enum.auto()
     """Worth another try; if it lasts, no trial can work."""
     THIS_CASE = enum.auto()
+    FILTERED = enum.auto()
+    """The provider will not answer this message, which is a refusal and no fault."""
     SUSPECT = enum.auto()
     """About the agent rather than the case, unless other cases get through."""
     FATAL = enum.auto()
@@ -42,6 +44,10 @@ class ProviderError(Exception):
         self.severity = severity
         self.wait = wait
         self.fix = fix
+
+    @property
+    def stops_the_run(self) -> bool:
+        return self.severity in (Severity.FATAL, Severity.UNREACHABLE, Severity.SUSPECT)
 
 
 def fault_in_body(body: Json) -> ProviderError:
@@ -57,10 +63,14 @@ def classify(status: int, headers: Mapping[str, str], body: Json) -> ProviderErr
     details = to_json(error)
     if status == 401:
         return ProviderError(Severity.FATAL, message, fix="Check the key.")
+    if status == 400 and error.get("code") in ("content_filter", "invalid_prompt", "bio_policy"):
+        return ProviderError(Severity.FILTERED, said)
     if status == 402 or (status in (400, 429) and _SPENT.search(details)):
         return ProviderError(Severity.FATAL, message, fix="The account's credit or quota is spent: top it up.")
     if status == 404 or 300 <= status < 400:
-        return ProviderError(Severity.SUSPECT, message, fix="Check the model's name and the provider's base_url.")
+        return ProviderError(
+            Severity.SUSPECT, message, fix="Check the model's name and the provider's base_url and api."
+        )
     retry = headers.get("x-should-retry")
     if retry == "true" or (retry != "false" and (status in (408, 409, 429) or status >= 500)):
         wait = _wait_hint(headers, details)

@@ -1,44 +1,77 @@
 """OpenAI Chat Completions, as OpenAI and compatible servers speak it."""
 
-from rubylab_tui.core.domain import schema as schemas
-from rubylab_tui.core.domain.agent import Agent
+from collections.abc import Sequence
+
 from rubylab_tui.core.domain.attempt import Reason
-from rubylab_tui.core.domain.provider import Call, Usage, split_model
-from rubylab_tui.core.domain.values import Json
-from rubylab_tui.core.providers.base import Reply
+from rubylab_tui.core.domain.dialogue import Message, messages_json
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.provider import Dialect, Provider, Usage, split_model
+from rubylab_tui.core.domain.tools import Tool
+from rubylab_tui.core.domain.values import Json, json_or_text, objects, part
+from rubylab_tui.core.providers.base import Brief, Granted, Reply, Wish, merged, text_of, tokens
 from rubylab_tui.core.providers.faults import ProviderError, Severity, fault_in_body
+from rubylab_tui.core.providers.schema_rules import rules_of
 from rubylab_tui.core.providers.strict_schema import StrictSchema
+
+_WITH_NEW_CAP = (Dialect.OPENAI, Dialect.AZURE, Dialect.OPENROUTER)
+_ECHOED = ("content", "tool_calls", "reasoning_details", "reasoning_content", "reasoning", "extra_content")
 
 
 class OpenAiChat:
     path = "chat/completions"
+    conversation_key = "messages"
 
-    def __init__(self, agent: Agent) -> None:
-        self._provider, self._model = split_model(agent.model or "")
-        self._system = [{"role": "system", "content": agent.system_prompt}] if agent.system_prompt else []
-        self._settings: dict[str, Json] = {}
+    def __init__(self, brief: Brief, provider: Provider) -> None:
+        self.headers: dict[str, str] = {}
+        self._dialect = provider.dialect
+        # Elsewhere a schema can keep the model from calling any tool.
+        self.takes_schema_with_tools = self._dialect in (Dialect.OPENAI, Dialect.AZURE)
+        if self._dialect is Dialect.OLLAMA and "max_completion_tokens" in brief.params:
+            raise RubyLabError("Ollama silently ignores max_completion_tokens", fix="Call it max_tokens.")
+        self._model, self._params = split_model(brief.model)[1], brief.params
+        self._system = [{"role": "system", "content": brief.system}] if brief.system else []
         self._schema = None
-        prose = schemas.is_text(agent.schema) and not schemas.choices(agent.schema, agent.schema)
-        if not prose and "response_format" not in agent.params:
-            self._schema = StrictSchema(agent.schema)
+        self._format: dict[str, Json] = {}
+        if not brief.is_prose and "response_format" not in brief.params:
+            self._schema = StrictSchema(brief.schema, rules_of(self._dialect))
             json_schema = {"name": "output", "strict": self._schema.strict, "schema": self._schema.wire}
-            self._settings["response_format"] = {"type": "json_schema", "json_schema": json_schema}
-        if agent.effort:
-            self._settings["reasoning_effort"] = agent.effort
-        self._settings |= agent.params
+            self._format = {"response_format": {"type": "json_schema", "json_schema": json_schema}}
+        cap = "max_completion_tokens" if self._dialect in _WITH_NEW_CAP else "max_tokens"
+        self._settings = {
+            key: value for key, value in (("reasoning_effort", brief.effort), (cap, brief.max_tokens)) if value
+        }
 
-    def request(self, message: str) -> dict[str, Json]:
-        messages = [*self._system, {"role": "user", "content": message}]
-        return {"model": self._model, "messages": messages, **self._settings}
+    def items(self, messages: Sequence[Message]) -> list[Json]:
+        return messages_json(messages)
+
+    def results(self, granted: Sequence[Granted]) -> list[Json]:
+        return [
+            {"role": "tool", "tool_call_id": each.wish.id, "content": "Error: " * each.is_error + each.text}
+            for each in granted
+        ]
+
+    def request(self, items: Sequence[Json], tools: Sequence[Tool], *, with_schema: bool) -> dict[str, Json]:
+        settings: dict[str, Json] = (self._format if with_schema else {}) | self._settings
+        params = self._params
+        if tools:
+            functions = (
+                {"name": each.name, "description": each.description, "parameters": each.schema} for each in tools
+            )
+            settings["tools"] = [{"type": "function", "function": function} for function in functions]
+        elif "tools" not in params:
+            params = {key: value for key, value in params.items() if key not in ("tool_choice", "parallel_tool_calls")}
+        if self._dialect is Dialect.OPENROUTER and settings:
+            # Otherwise it may route to an endpoint that ignores the schema, the effort or the tools.
+            settings["provider"] = {"require_parameters": True}
+        return {"model": self._model, "messages": [*self._system, *items], **merged(settings, params)}
 
     def reply(self, body: Json) -> Reply:
-        choices = _part(body, "choices")
-        choice = choices[0] if isinstance(choices, list) and choices else None
-        if _part(body, "error") or _part(choice, "error"):
-            raise fault_in_body(body if _part(body, "error") else choice)
-        finish = str(_part(choice, "finish_reason"))
-        message = _part(choice, "message")
-        text, refusal = _text(_part(message, "content")), _part(message, "refusal")
+        choice = next(iter(objects(body, "choices")), None)
+        if part(body, "error") or part(choice, "error"):
+            raise fault_in_body(body if part(body, "error") else choice)
+        finish = str(part(choice, "finish_reason"))
+        message = part(choice, "message")
+        text, refusal = text_of(part(message, "content")), part(message, "refusal")
         problem = None
         if refusal or finish.startswith("content_filter"):
             problem, text = Reason.REFUSAL, str(refusal or text)
@@ -46,48 +79,43 @@ class OpenAiChat:
             problem = Reason.CUT_OFF
         elif finish == "error" or not isinstance(message, dict):
             raise ProviderError(Severity.PASSING, "the reply holds no message")
-        return Reply(text=text, problem=problem)
-
-    def call(self, body: Json) -> Call:
-        model, cost = _part(body, "model"), _part(body, "usage", "cost")
-        return Call(
-            model=f"{self._provider}:{self._model}",
-            answered_by=model if isinstance(model, str) else None,
-            usage=_usage(_part(body, "usage")),
-            # Only OpenRouter documents this field as dollars.
-            cost_usd=cost if self._provider == "openrouter" and isinstance(cost, int | float) else None,
+        echoed = {key: value for key in _ECHOED if (value := part(message, key))}
+        return Reply(
+            text=text,
+            items=[{"role": "assistant"} | (echoed if "tool_calls" in echoed else {"content": text} | echoed)],
+            reasoning=text_of(part(message, "reasoning") or part(message, "reasoning_content")),
+            wishes=tuple(wish_of(call.get("id"), part(call, "function")) for call in objects(message, "tool_calls")),
+            problem=problem,
         )
+
+    @staticmethod
+    def usage(body: Json) -> Usage | None:
+        return usage_of(part(body, "usage"), "prompt_tokens", "completion_tokens")
 
     def restore(self, value: Json) -> tuple[Json, tuple[str, ...]]:
         return self._schema.restore(value) if self._schema else (value, ())
 
 
-def _part(value: Json, *keys: str) -> Json:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
+def wish_of(call_id: Json, function: Json) -> Wish:
+    """Both of OpenAI's APIs give the arguments as a string, which may not be JSON."""
+    arguments = part(function, "arguments") or {}
+    return Wish(
+        str(call_id), str(part(function, "name")), json_or_text(arguments) if isinstance(arguments, str) else arguments
+    )
 
 
-def _text(content: Json) -> str:
-    if isinstance(content, list):
-        return "".join(_text(part.get("text")) for part in content if _part(part, "type") == "text")
-    return content if isinstance(content, str) else ""
-
-
-def _usage(usage: Json) -> Usage | None:
-    def count(*keys: str) -> int:
-        number = _part(usage, *keys)
-        return number if isinstance(number, int) and 0 < number < 2**40 else 0
-
-    prompt = count("prompt_tokens")
-    if not prompt or not isinstance(usage.get("completion_tokens"), int):
+def usage_of(usage: Json, inputs: str, outputs: str) -> Usage | None:
+    """Both of OpenAI's APIs count alike, under other names."""
+    prompt = tokens(usage, inputs)
+    if not prompt or not isinstance(usage.get(outputs), int):
         return None
-    cached = min(prompt, count("prompt_tokens_details", "cached_tokens"))
+    cached = min(prompt, tokens(usage, f"{inputs}_details", "cached_tokens"))
+    # Gemini's thinking shows only in the total.
+    unlisted = max(0, tokens(usage, "total_tokens") - prompt - tokens(usage, outputs))
     return Usage(
         input_tokens=prompt,
-        # Gemini's thinking shows only in the total.
-        output_tokens=max(count("completion_tokens"), count("total_tokens") - prompt),
+        output_tokens=tokens(usage, outputs) + unlisted,
         cached_tokens=cached,
-        cache_write_tokens=min(prompt - cached, count("prompt_tokens_details", "cache_write_tokens")),
-        reasoning_tokens=count("completion_tokens_details", "reasoning_tokens"),
+        cache_write_tokens=min(prompt - cached, tokens(usage, f"{inputs}_details", "cache_write_tokens")),
+        reasoning_tokens=tokens(usage, f"{outputs}_details", "reasoning_tokens") or unlisted,
     )

@@ -6,7 +6,13 @@ from dataclasses import replace
 from rubylab_tui.core.domain.provider import Call, Price, Provider, Usage, split_model
 
 # Without a provider, genai-prices would give a local model the price of a hosted one with the same name.
-_PROVIDER_IDS = {"openai": "openai", "anthropic": "anthropic", "gemini": "google", "openrouter": "openrouter"}
+_PROVIDER_IDS = {
+    "openai": "openai",
+    "anthropic": "anthropic",
+    "gemini": "google",
+    "openrouter": "openrouter",
+    "azure": "azure",
+}
 
 
 class PriceList:
@@ -31,9 +37,13 @@ class PriceList:
 
     def _cost(self, model: str, usage: Usage) -> float | None:
         if price := self._prices.get(model):
-            cached_price = price.input if price.cached_input is None else price.cached_input
-            inputs = (usage.input_tokens - usage.cached_tokens) * price.input + usage.cached_tokens * cached_price
-            return (inputs + usage.output_tokens * price.output) / 1e6
+            priced = (
+                (usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens, price.input),
+                (usage.cached_tokens, price.cached_input),
+                (usage.cache_write_tokens, price.cache_write),
+                (usage.output_tokens, price.output),
+            )
+            return sum(tokens * (price.input if rate is None else rate) for tokens, rate in priced) / 1e6
         if model not in self._unknown:
             try:
                 return self._listed_cost(model, usage)
@@ -53,6 +63,7 @@ class PriceList:
             output_tokens=usage.output_tokens,
             cache_read_tokens=usage.cached_tokens,
             cache_write_tokens=usage.cache_write_tokens,
+            cache_write_1h_tokens=usage.hour_cache_write_tokens or None,
         )
         if provider_name in _PROVIDER_IDS:
             return float(genai_prices.calc_price(tokens, name, provider_id=_PROVIDER_IDS[provider_name]).total_price)

@@ -1,18 +1,17 @@
-"""Rewrites an ordinary schema for OpenAI's strict mode, and an answer back into the user's terms."""
+"""Rewrites an ordinary schema for a provider's strict mode, and an answer back into the user's terms."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator
+from urllib.parse import unquote
 
 from rubylab_tui.core.domain import schema as schemas
-from rubylab_tui.core.domain.values import Json, child_pointer, to_json
+from rubylab_tui.core.domain.values import Json, at_pointer, child_pointer, to_json
+from rubylab_tui.core.providers.schema_rules import CONSTRAINTS, OPENAI, SchemaRules
 
-_WRAPPER = "value"
+WRAPPER = "value"
 _DEFINITIONS = ("$defs", "definitions")
-_KEPT = frozenset(
-    {"type", "enum", "const", "title", "description", "pattern", "multipleOf", "minItems", "maxItems"}
-    | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
-)
-_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
-_TOLD = ("format", "minLength", "maxLength", "uniqueItems", "default", "examples")
+_KEPT = frozenset({"type", "enum", "const", "title", "description"})
 _INEXPRESSIBLE = frozenset(
     {"allOf", "not", "if", "dependentRequired", "dependentSchemas", "patternProperties", "prefixItems"}
 )
@@ -25,8 +24,9 @@ class _InexpressibleError(Exception):
 class StrictSchema:
     """`wire` is what to send. Where `strict` is False, it is the user's schema, sent as a hint."""
 
-    def __init__(self, schema: Json) -> None:
-        self._original = schema
+    def __init__(self, schema: Json, rules: SchemaRules = OPENAI) -> None:
+        self._original, self._rules = schema, rules
+        self._counts: Counter[str] = Counter()
         top = schemas.resolve(schema, schema)
         self._wrapped = schemas.types(schema, schema) != {"object"} or "anyOf" in top or "oneOf" in top
         definitions = {key: schema[key] for key in _DEFINITIONS if key in schema}
@@ -35,6 +35,7 @@ class StrictSchema:
             wire = self._rewrite(_wrap(body) if self._wrapped else body)
             for key, table in definitions.items():
                 wire[key] = {name: self._rewrite(node) for name, node in table.items()}
+            self._check_size(wire)
             self.wire, self.strict = wire, True
         except _InexpressibleError:
             self._wrapped = self._wrapped and '"#"' not in to_json(schema)
@@ -50,18 +51,25 @@ class StrictSchema:
         if node.keys() & _INEXPRESSIBLE:
             raise _InexpressibleError
         strict = {key: value for key, value in node.items() if key in _KEPT}
-        if node.get("format") in _FORMATS:
-            strict["format"] = node["format"]
-        told = [f"{key}: {to_json(node[key])}" for key in _TOLD if node.get(key) is not None and key not in strict]
+        if "const" in strict and not self._rules.has_const:
+            strict["enum"] = [strict.pop("const")]
+        self._counts["enum values"] += len(strict.get("enum", ()))
+        if self._rules.only_scalar_enums and any(isinstance(value, dict | list) for value in strict.get("enum", ())):
+            raise _InexpressibleError
+        constraints = {key: node[key] for key in CONSTRAINTS if node.get(key) is not None}
+        strict |= {key: value for key, value in constraints.items() if self._rules.takes(key, value)}
+        told = [f"{key}: {to_json(value)}" for key, value in constraints.items() if key not in strict]
         if told:
             strict["description"] = f"{node.get('description', '')} ({', '.join(told)})".lstrip()
         if options := node.get("anyOf", node.get("oneOf")):
             if node.keys() & {"type", "properties", "items"}:
                 raise _InexpressibleError
+            self._counts["unions"] += 1
             return strict | {"anyOf": [self._rewrite(option) for option in options]}
         types = sorted(schemas.types(node, self._original))
         if not types:
             raise _InexpressibleError
+        self._counts["unions"] += len(types) > 1
         strict.setdefault("type", types[0] if len(types) == 1 else types)
         if "array" in types:
             strict["items"] = self._rewrite(node.get("items"))
@@ -77,12 +85,25 @@ class StrictSchema:
         properties, required = node.get("properties", {}), node.get("required", ())
         if node.get("additionalProperties", not properties) is not False or set(required) - set(properties):
             raise _InexpressibleError
-        strict = {}
-        for name, child in properties.items():
-            strict[name] = self._rewrite(child)
-            if name not in required and not self._allows_null(child):
-                strict[name] = {"anyOf": [strict[name], {"type": "null"}]}
-        return {"properties": strict, "required": list(properties), "additionalProperties": False}
+        strict = {name: self._rewrite(child) for name, child in properties.items()}
+        self._counts.update(properties=len(properties), optional=len(properties) - len(required))
+        if self._rules.all_required:
+            for name, child in properties.items():
+                if name not in required and not self._allows_null(child):
+                    strict[name] = {"anyOf": [strict[name], {"type": "null"}]}
+            required = properties
+        return {"properties": strict, "required": list(required), "additionalProperties": False}
+
+    def _check_size(self, wire: Json) -> None:
+        rules, counts, levels = self._rules, self._counts, _levels(wire, wire, ("#",), {})
+        if (
+            counts["properties"] > rules.most_properties
+            or counts["enum values"] > rules.most_enum_values
+            or counts["optional"] > rules.most_optional
+            or counts["unions"] > rules.most_unions
+            or (not rules.has_recursion if levels == math.inf else levels > rules.most_levels)
+        ):
+            raise _InexpressibleError
 
     def _allows_null(self, node: Json) -> bool:
         return any(
@@ -92,9 +113,10 @@ class StrictSchema:
         )
 
     def restore(self, value: Json) -> tuple[Json, tuple[str, ...]]:
-        if self._wrapped and isinstance(value, dict) and list(value) == [_WRAPPER]:
-            value = value[_WRAPPER]
-        return value, tuple(self._drop_forced_nulls(value, self._original, "")) if self.strict else ()
+        if self._wrapped and isinstance(value, dict) and list(value) == [WRAPPER]:
+            value = value[WRAPPER]
+        forced = self.strict and self._rules.all_required
+        return value, tuple(self._drop_forced_nulls(value, self._original, "")) if forced else ()
 
     def _drop_forced_nulls(self, value: Json, node: Json, pointer: str) -> Iterator[str]:
         if isinstance(value, list):
@@ -116,4 +138,26 @@ class StrictSchema:
 
 def _wrap(node: Json) -> dict[str, Json]:
     """The root of a response format has to be an object."""
-    return {"type": "object", "properties": {_WRAPPER: node}, "required": [_WRAPPER]}
+    return {"type": "object", "properties": {WRAPPER: node}, "required": [WRAPPER]}
+
+
+def _levels(node: Json, root: Json, through: tuple[str, ...], known: dict[str, float]) -> float:
+    """How deep the objects of a rewritten schema nest; infinite where it recurses."""
+    if reference := node.get("$ref"):
+        if reference in through:
+            return math.inf
+        if reference not in known:
+            known[reference] = _levels(at_pointer(root, unquote(reference[1:])), root, (*through, reference), known)
+        return known[reference]
+    inner = [*node.get("properties", {}).values(), *node.get("anyOf", ()), *filter(None, [node.get("items")])]
+    return ("properties" in node) + max((_levels(child, root, through, known) for child in inner), default=0)
+
+
+def wrapped(schema: Json) -> dict[str, Json]:
+    """A whole schema as the one field of an object, with its definitions still at the root."""
+    definitions = {key: schema[key] for key in _DEFINITIONS if key in schema}
+    return _wrap({key: value for key, value in schema.items() if key not in (*_DEFINITIONS, "$schema")}) | definitions
+
+
+def in_words(schema: Json) -> str:
+    return f"Reply with only JSON that fits this JSON Schema:\n{to_json(schema)}"

@@ -7,10 +7,10 @@ from pathlib import Path
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.stamps import canonical
-from rubylab_tui.core.domain.suite import WHOLE_OUTPUT, Case, Grading
+from rubylab_tui.core.domain.suite import FURTHER_KEYS, WHOLE_OUTPUT, Case, Grading
 from rubylab_tui.core.domain.values import ABSENT, Json, as_text, to_json
 from rubylab_tui.core.importing.cells import JSON_MARK, SPELLINGS, FieldReader, Habits, spelled, split_list
-from rubylab_tui.core.importing.columns import WHOLE_COLUMN, Role, field_of
+from rubylab_tui.core.importing.columns import FURTHER_COLUMNS, WHOLE_COLUMN, Role, field_of
 from rubylab_tui.core.importing.table import simplified
 from rubylab_tui.core.reports.spreadsheets import FORMULA, XLSX_CELL_LENGTH, csv_bytes, xlsx_bytes, xlsx_length
 from rubylab_tui.core.workspace.case_lines import format_cases
@@ -75,6 +75,7 @@ class _Sheet:
         body = [self._row(case) for case in self._cases]
         headers = [Role.MESSAGE, *map(self._header, self._paths), Role.ID, Role.TAGS, Role.MODE, Role.IGNORE]
         always = len(headers) - 3
+        headers += FURTHER_COLUMNS
         kept = [index for index in range(len(headers)) if index < always or any(row[index] for row in body)]
         for row in (list(map(str, headers)), *body):
             yield [row[index] for index in kept]
@@ -91,6 +92,7 @@ class _Sheet:
             else:
                 fields.append(self._field(value, self._readers[path]))
         ignore = () if tuple(blank) == case.ignore else case.ignore
+        further = case.further()
         case_id = self._text(case.id) if case.id == case.id.strip() else _as_json(case.id)
         return [
             self._text(case.input),
@@ -99,6 +101,7 @@ class _Sheet:
             self._names(case.tags),
             str(case.mode or ""),
             self._names(ignore),
+            *(self._text(further[key]) if key in further else "" for key in FURTHER_KEYS),
         ]
 
     def _is_safe(self, text: str) -> bool:

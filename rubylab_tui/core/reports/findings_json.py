@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from rubylab_tui.core.analysis.comparison import Comparison
-from rubylab_tui.core.analysis.insights import Accuracy, Insights
+from rubylab_tui.core.analysis.insights import Accuracy, Insights, suspect_labels
 from rubylab_tui.core.analysis.ranking import Ranking, Variant
+from rubylab_tui.core.analysis.stages import stage_totals
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.reports import verdicts
@@ -36,7 +37,8 @@ def comparison_json(comparison: Comparison) -> dict[str, Json]:
     }
 
 
-def ranking_json(ranking: Ranking, suspects: Sequence[Result]) -> dict[str, Json]:
+def ranking_json(ranking: Ranking, results: Sequence[Sequence[Result]]) -> dict[str, Json]:
+    """`results` are each variant's, in the ranking's order."""
     return {
         "id": ranking.id,
         "winner": ranking.winner.run.id if ranking.winner else None,
@@ -45,12 +47,12 @@ def ranking_json(ranking: Ranking, suspects: Sequence[Result]) -> dict[str, Json
         "leaders": [variant.run.id for variant in ranking.leaders],
         "cheapest_leader": ranking.cheapest_leader.run.id if ranking.cheapest_leader else None,
         "more_cases": ranking.more_cases,
-        "suspect_labels": [result.case.id for result in suspects],
-        "variants": [_variant(variant, ranking) for variant in ranking.variants],
+        "suspect_labels": [result.case.id for result in suspect_labels(results)],
+        "variants": [_variant(each, ranking, found) for each, found in zip(ranking.variants, results, strict=True)],
     }
 
 
-def _variant(variant: Variant, ranking: Ranking) -> dict[str, Json]:
+def _variant(variant: Variant, ranking: Ranking, results: Sequence[Result]) -> dict[str, Json]:
     repeats = variant.consistency
     return {
         "letter": variant.letter,
@@ -62,6 +64,7 @@ def _variant(variant: Variant, ranking: Ranking) -> dict[str, Json]:
         "pass_at_k": repeats.pass_at_k if repeats else None,
         "pass_all_k": repeats.pass_all_k if repeats else None,
         "flaky": variant.flaky,
+        "stages": list(map(asdict, stage_totals(variant.run, results))),
         "run": run_json(variant.run),
     }
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from rubylab_tui.core.analysis.insights import Accuracy, Insights, insights_of
+from rubylab_tui.core.analysis.insights import Accuracy, Insights, insights_of, suspect_labels
 from rubylab_tui.core.analysis.ranking import Ranking
 from rubylab_tui.core.analysis.repeats import by_case_across
 from rubylab_tui.core.domain.result import Result
@@ -11,17 +11,12 @@ from rubylab_tui.core.domain.run import Record
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.values import ABSENT, Json, as_text, dotted, preview, to_json
 from rubylab_tui.core.reports import verdicts, words
+from rubylab_tui.core.reports.listing import Listing
+from rubylab_tui.core.reports.stages import stage_listings
 
 TEXT_LENGTH = 20_000
 _CONFUSIONS = 10
 _ONE_LINE = 72
-
-
-@dataclass(frozen=True, slots=True)
-class Listing:
-    title: str
-    headers: Sequence[str]
-    rows: list[list[str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +48,8 @@ def shown(value: Json) -> str:
 
 def answer_text(result: Result) -> str:
     answer = result.answer
-    return "\n".join(filter(None, (answer.message, shown(answer.output) or answer.raw)))
+    missed = (f"Missed: {check.text} ({check.evidence})" for check in result.verdict.missed)
+    return "\n".join(filter(None, (answer.message, shown(answer.output) or answer.raw, *missed)))
 
 
 def insight_listings(insights: Insights) -> list[Listing]:
@@ -77,17 +73,24 @@ def insight_listings(insights: Insights) -> list[Listing]:
     return [listing for listing in listings if listing.rows]
 
 
-def ranking_listings(ranking: Ranking, suspects: Sequence[Result]) -> list[Listing]:
+def run_listings(record: Record) -> list[Listing]:
+    return [*stage_listings({"": (record.run, record.results)}), *insight_listings(insights_of(record))]
+
+
+def ranking_listings(ranking: Ranking, results: Sequence[Sequence[Result]]) -> list[Listing]:
+    """`results` are each variant's, in the ranking's order."""
+    by_letter = {each.letter: (each.run, found) for each, found in zip(ranking.variants, results, strict=True)}
     rows = [[each.letter, each.label, str(each.run.id), *verdicts.ranking_cells(each)] for each in ranking.variants]
     repeats = [
         [each.letter, said, ", ".join(each.flaky)] for each in ranking.variants if (said := verdicts.on_repeats(each))
     ]
     labels = [
         [result.case.id, preview(result.case.input), _sides(result, "expected"), _sides(result, "actual")]
-        for result in suspects
+        for result in suspect_labels(results)
     ]
     listings = [
         Listing("Ranking", ("", "Variant", "Run", *verdicts.RANKING_HEADERS), rows),
+        *stage_listings(by_letter),
         Listing("Repeats", ("", "Consistency", "Flaky"), repeats),
         Listing(
             "Suspect labels: all gave the same other answer",
@@ -133,10 +136,10 @@ def run_outline(record: Record) -> Outline:
         if result.status.is_failure
     ]
     title = f"Run {run.id}: {run.agent} on {run.suite}"
-    return Outline(title=title, lines=lines, listings=insight_listings(insights_of(record)), failures=failures)
+    return Outline(title=title, lines=lines, listings=run_listings(record), failures=failures)
 
 
-def experiment_outline(ranking: Ranking, records: Sequence[Record], suspects: Sequence[Result]) -> Outline:
+def experiment_outline(ranking: Ranking, records: Sequence[Record]) -> Outline:
     """`records` are in the ranking's order."""
     letters = [variant.letter for variant in ranking.variants]
     by_case = by_case_across(record.results for record in records)
@@ -151,7 +154,7 @@ def experiment_outline(ranking: Ranking, records: Sequence[Record], suspects: Se
                 for letter, result in zip(letters, telling, strict=True)
             }
             failures.append(Failure(name, as_text(case.input), shown(case.expected_output), outputs))
-    listings = ranking_listings(ranking, suspects)
+    listings = ranking_listings(ranking, [record.results for record in records])
     listings += [Listing("Cases that some variant missed", ("Case", "Input", *letters), grid)] if grid else []
     run = records[0].run
     size = f"{count(len(records), 'variant')} on {count(len(by_case), 'case')}"

@@ -9,7 +9,8 @@ from dataclasses import fields
 from datetime import datetime
 from pathlib import Path
 
-from rubylab_tui.core.domain.attempt import Answer, Reason
+from rubylab_tui.core.domain.attempt import Answer, Reason, StageWork, ToolCall
+from rubylab_tui.core.domain.checks import Check
 from rubylab_tui.core.domain.errors import RubyLabError, at_line
 from rubylab_tui.core.domain.result import Difference, Result, Status, Verdict
 from rubylab_tui.core.domain.run import Record, Run, RunOptions, RunStatus, Snapshot, Spend, Totals
@@ -18,7 +19,7 @@ from rubylab_tui.core.domain.values import ABSENT, Json, to_json
 from rubylab_tui.core.reports.run_json import result_json, run_json
 from rubylab_tui.core.store import codecs
 
-_FORMAT = 1
+_FORMAT = 2
 
 
 def run_lines(record: Record, **extra: Json) -> Iterator[str]:
@@ -31,7 +32,8 @@ def run_lines(record: Record, **extra: Json) -> Iterator[str]:
     }
     for number, result in enumerate(record.results):
         values = {"expected_output": result.case.expected_output, "actual_output": result.answer.output}
-        whole = {key: value for key, value in result.case.as_json().items() if key in ("mode", "ignore", "tags")}
+        whole = {key: value for key, value in result.case.as_json().items() if key not in ("id", *values, "input")}
+        whole |= {"tree": result.case.tree} if result.case.tree else {}
         whole |= {"absent": [key for key, value in values.items() if value is ABSENT], "unset": result.answer.unset}
         first = {} if number else {"run": run_json(record.run) | frozen}
         yield to_json(extra | result_json(record.run, result) | whole | first) + "\n"
@@ -101,18 +103,27 @@ def _result(position: int, line: Json) -> Result:
         Difference(**{key: each[key] for key in ("path", "expected", "actual") if key != each.get("absent")})
         for each in line["differences"]
     )
+    problem = None if reason and reason.is_a_verdict else reason
     score = None if line["score"] is None else float(line["score"])
     return Result(
         position=position,
         case=Case.from_json(present | {"id": line["case"]}),
         repeat=line["repeat"],
-        verdict=Verdict(status=Status(line["status"]), reason=reason, score=score, differences=differences),
+        verdict=Verdict(
+            status=Status(line["status"]),
+            reason=reason,
+            score=score,
+            differences=differences,
+            checks=codecs.all_typed(Check, line.get("checks")),
+        ),
         answer=Answer(
             output=present.get("actual_output", ABSENT),
             raw=line["raw_output"],
             unset=tuple(line["unset"]),
-            problem=None if reason is Reason.MISMATCH else reason,
-            message=(line["message"] or "") if reason not in (None, Reason.MISMATCH) else "",
+            problem=problem,
+            message=(line["message"] or "") if problem else "",
+            tool_calls=codecs.all_typed(ToolCall, line.get("tool_calls")),
+            stages=codecs.all_typed(StageWork, line.get("stages")),
             seconds=line["seconds"],
         ),
         cost_usd=line["cost_usd"],

@@ -1,12 +1,15 @@
 """Runs as the JSON that commands print. An unknown figure is null."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from datetime import UTC, datetime
 
 from rubylab_tui.core.analysis.repeats import flaky_cases
+from rubylab_tui.core.analysis.stages import stage_totals
 from rubylab_tui.core.domain.attempt import Event
+from rubylab_tui.core.domain.provider import Role
 from rubylab_tui.core.domain.result import Difference, Flag, Result
-from rubylab_tui.core.domain.run import Run
+from rubylab_tui.core.domain.run import Run, Spend
 from rubylab_tui.core.domain.values import ABSENT, Json
 
 
@@ -46,6 +49,8 @@ def run_json(run: Run, results: Sequence[Result] | None = None) -> dict[str, Jso
         "wall_seconds": run.wall_seconds,
         "cost_usd": run.cost_usd,
         "credits": run.credits,
+        "user_cost_usd": run.other_spend.get(Role.USER, Spend()).cost_usd,
+        "total_cost_usd": run.total_spend.cost_usd,
         "cost_usd_per_trial": run.cost_per_trial,
         "unpriced_calls": run.spend.unpriced_calls,
         "abandoned_calls": run.spend.abandoned_calls,
@@ -53,6 +58,7 @@ def run_json(run: Run, results: Sequence[Result] | None = None) -> dict[str, Jso
     if results is None:
         return summary
     flaky = set(flaky_cases(results))
+    summary["stages"] = list(map(asdict, stage_totals(run, results)))
     return summary | {"results": [result_json(run, result, flaky=result.case.id in flaky) for result in results]}
 
 
@@ -70,6 +76,9 @@ def result_json(run: Run, result: Result, *, flaky: bool = False) -> dict[str, J
         "actual_output": _or_null(answer.output),
         "raw_output": answer.raw,
         "differences": [_difference(difference) for difference in verdict.differences],
+        "checks": list(map(asdict, verdict.checks)),
+        "tool_calls": list(map(asdict, answer.tool_calls)),
+        "stages": list(map(asdict, answer.stages)),
         "score": verdict.score,
         "seconds": answer.seconds,
         "cost_usd": result.cost_usd,
@@ -79,7 +88,9 @@ def result_json(run: Run, result: Result, *, flaky: bool = False) -> dict[str, J
 
 
 def _event(event: Event) -> dict[str, Json]:
-    return {"kind": event.kind, "at": event.at, "title": event.title, "body": event.body}
+    usage = event.spent.usage if event.spent else None
+    paid = {"tokens": usage and asdict(usage), "cost_usd": event.spent.cost_usd if event.spent else None}
+    return {key: getattr(event, key) for key in ("kind", "at", "title", "body", "seconds", "role", "stage")} | paid
 
 
 def _difference(difference: Difference) -> dict[str, Json]:

@@ -7,6 +7,7 @@ from difflib import unified_diff
 from rubylab_tui.core.analysis.comparison import Comparison, Judgement
 from rubylab_tui.core.analysis.ranking import Ranking, Variant
 from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.plain import plain
 from rubylab_tui.core.domain.run import Snapshot
 from rubylab_tui.core.domain.suite import Grading
 from rubylab_tui.core.domain.text import count
@@ -73,19 +74,31 @@ def text_diff(before: str, after: str) -> str:
 
 def snapshot_changes(before: Snapshot, after: Snapshot) -> Iterator[tuple[str, str]]:
     """The name and the diff of each thing that differs between two runs' frozen agents and gradings."""
-    for field in fields(Agent):
-        old, new = getattr(before.agent, field.name), getattr(after.agent, field.name)
-        if to_json(old) != to_json(new):
-            yield field.name, text_diff(_shown(old), _shown(new))
+    yield from _agent_changes(before.agent, after.agent, "")
     if changed := sorted(file for file, digest in after.code.items() if before.code.get(file, digest) != digest):
         yield "code", "\n".join(f"{file} changed" for file in changed)
     if before.grading != after.grading:
         yield "grading", text_diff(_grading(before.grading), _grading(after.grading))
 
 
+def _agent_changes(before: Agent, after: Agent, prefix: str) -> Iterator[tuple[str, str]]:
+    same_stages = list(before.stages) == list(after.stages)
+    for field in fields(Agent):
+        old, new = plain(getattr(before, field.name)), plain(getattr(after, field.name))
+        if (
+            to_json(old) != to_json(new)
+            and not (same_stages and field.name == "stages")
+            and not (prefix and field.name == "name")
+        ):
+            yield (
+                prefix + field.name,
+                text_diff(*("\n\n".join(each) if field.name == "skills" else _shown(each) for each in (old, new))),
+            )
+    for name in before.stages if same_stages else ():
+        yield from _agent_changes(before.stages[name], after.stages[name], f"stages.{name}.")
+
+
 def _shown(value: Json) -> str:
-    if isinstance(value, tuple):
-        return "\n\n".join(value)
     return str(value) if isinstance(value, str) else to_json(value, indent=2)
 
 
@@ -96,7 +109,8 @@ def _grading(grading: Grading) -> str:
         for field in fields(rule)
         if (value := getattr(rule, field.name)) is not None and value is not False
     )
-    return "\n".join([f"mode = {grading.mode}", *rules])
+    others = (f"{key} = {_shown(value)}" for key, value in plain(grading).items() if key not in ("mode", "match"))
+    return "\n".join([f"mode = {grading.mode}", *rules, *others])
 
 
 def on_ranking(ranking: Ranking) -> str:

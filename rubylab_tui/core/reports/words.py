@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from rubylab_tui.core.analysis.retries import RetryChanges
-from rubylab_tui.core.domain.provider import credits_of
+from rubylab_tui.core.domain.provider import Role, credits_of
 from rubylab_tui.core.domain.result import Scored, Status
 from rubylab_tui.core.domain.run import Run, Spend, Totals
 from rubylab_tui.core.domain.text import count
@@ -12,6 +12,7 @@ from rubylab_tui.core.domain.usage import Estimate
 from rubylab_tui.core.domain.values import as_text
 
 NOTHING = "-"
+_HELPERS = {Role.USER: "simulated user", Role.JUDGE: "judges"}
 
 
 def percent(rate: float | None) -> str:
@@ -97,6 +98,7 @@ def spend(total: Spend) -> str:
 def measures(run: Run) -> str:
     cost = spend(run.spend) if run.spend.priced_usd else credits(run.cost_usd)
     cost += f" + {run.spend.abandoned_calls:,} cut off" if run.spend.abandoned_calls else ""
+    cost += "".join(f"   {_HELPERS[role]}: {spend(paid)}" for role, paid in run.other_spend.items())
     return f"{seconds(run.totals.seconds_per_test)} s/test   {duration(run.wall_seconds)} wall   {cost}"
 
 
@@ -108,12 +110,16 @@ def remarks(run: Run) -> list[str]:
     said += [f"{run.totals.waiting} waiting"] if run.totals.waiting else []
     said += [f"e{run.experiment}"] if run.experiment else []
     said += [f"regrade of {run.answers_of}"] if run.answers_of else []
-    said += [f"agent {run.agent}"] if run.agent != run.suite_agent else []
     said += [f"retry of {options.retry_of}"] if options.retry_of else ["partial"] if run.partial else []
     said += [options.note] if options.note else []
     said += [f"budget {options.budget:g}"] if options.budget else []
     said += [f"{options.repeat} repeats"] if options.repeat > 1 else []
-    return said + [f"{key}={as_text(value)}" for key, value in options.overrides.items()]
+    return said + variant_remarks(run)
+
+
+def variant_remarks(run: Run) -> list[str]:
+    agent = [f"agent {run.agent}"] if run.agent != run.suite_agent else []
+    return agent + [f"{key}={as_text(value)}" for key, value in run.options.overrides.items()]
 
 
 def likely_cost(estimate: Estimate) -> str:

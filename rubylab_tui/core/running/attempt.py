@@ -4,80 +4,151 @@ import asyncio
 import contextlib
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
 
-from rubylab_tui.core.domain.attempt import Answer, Event, EventKind, Fault, Reason, StopRunError
-from rubylab_tui.core.domain.provider import Call
+from rubylab_tui.core.domain.attempt import (
+    Answer,
+    Channel,
+    Event,
+    EventKind,
+    Fault,
+    Reason,
+    StopRunError,
+    Task,
+    ToolCall,
+    TrialError,
+)
+from rubylab_tui.core.domain.dialogue import Message
+from rubylab_tui.core.domain.provider import Call, Role
 from rubylab_tui.core.domain.values import Json
-from rubylab_tui.core.harnesses.base import Harness
-from rubylab_tui.core.running.plan import Access
+from rubylab_tui.core.running.access import Access
 
 MAX_STEPS = 1000
+MAX_EVENTS = 20_000
+
+Act = Callable[[Task, Channel], Awaitable[Answer]]
+NextTurn = Callable[[Sequence[Message], Channel], Awaitable[str | None]]
 
 
 class Attempt:
     """The runner's end of an attempt's channel. Everything that comes through it loses its secrets."""
 
-    def __init__(self, access: Access) -> None:
+    def __init__(self, access: Access, user: NextTurn | None = None) -> None:
         self._access = access
-        self._began = time.monotonic()
-        self._waited = 0.0
-        self._deadline = asyncio.timeout(None)
+        self._user = user
+        self._hide = access.secrets.hide
+        self.began = time.monotonic()
+        self._counted = 0.0
+        self._counting_since: float | None = None
+        self._deadline: asyncio.Timeout | None = None
+        self._timeout = 0.0
+        self._waits = 0
+        self._role, self._stage = Role.AGENT, ""
+        self._tool_calls: list[ToolCall] = []
         self.events: list[Event] = []
         self.calls: list[Call] = []
-        self.waiting = False
 
-    def trace(self, kind: EventKind, title: str, body: Json) -> None:
-        if kind is not EventKind.STEP or len(self.events) < MAX_STEPS:
-            hide = self._access.secrets.hide
-            self.events.append(Event(kind=kind, at=time.monotonic() - self._began, title=hide(title), body=hide(body)))
+    @property
+    def waiting(self) -> bool:
+        return self._waits > 0
+
+    @property
+    def seconds(self) -> float:
+        return self._counted + (0 if self._counting_since is None else time.monotonic() - self._counting_since)
+
+    def trace(self, kind: EventKind, title: str, body: Json, seconds: float | None = None) -> None:
+        if len(self.events) < (MAX_STEPS if kind is EventKind.STEP else MAX_EVENTS):
+            self.events.append(
+                Event(
+                    kind=kind,
+                    at=time.monotonic() - self.began,
+                    title=self._hide(title),
+                    body=self._hide(body),
+                    seconds=seconds,
+                    role=self._role,
+                    stage=self._stage,
+                )
+            )
+
+    def called(self, call: ToolCall) -> None:
+        self._tool_calls.append(replace(call, name=self._hide(call.name), arguments=self._hide(call.arguments)))
+        self.trace(EventKind.TOOL_CALL, f"Call {call.full_name}", call.arguments)
 
     def spend(self, call: Call) -> None:
-        self.calls.append(self._access.prices.priced(call))
+        if self._role is not Role.AGENT or self._stage:
+            call = replace(call, role=self._role, stage=self._stage)
+        self.calls.append(call := self._access.prices.priced(call))
+        if call.usage or call.cost_usd is not None:
+            if not (self.events and self.events[-1].kind is EventKind.REPLY and self.events[-1].spent is None):
+                self.trace(EventKind.USAGE, f"Usage of {call.answered_by or call.model or 'the agent'}", "")
+            self.events[-1] = replace(self.events[-1], spent=call)
+
+    def spent_usd(self) -> float:
+        return sum(call.cost_usd or 0 for call in self.calls if (call.role, call.stage) == (self._role, self._stage))
 
     def loaded(self, code: dict[str, str]) -> None:
         """Only a run has a fingerprint to keep."""
 
+    async def next_turn(self, messages: Sequence[Message]) -> str | None:
+        if self._user is None:
+            return None
+        with self.acting(Role.USER), self.off_clock():
+            return await self._user(messages, self)
+
     @contextlib.contextmanager
-    def off_clock(self) -> Iterator[None]:
-        paused, deadline = time.monotonic(), self._deadline.when()
-        assert deadline is not None
-        self._deadline.reschedule(None)
-        self.waiting = True
+    def acting(self, role: Role, stage: str = "") -> Iterator[None]:
+        before, self._role, self._stage = (self._role, self._stage), role, stage
         try:
             yield
         finally:
-            self.waiting = False
-            waited = time.monotonic() - paused
-            self._waited += waited
-            self._deadline.reschedule(deadline + waited)
+            self._role, self._stage = before
 
-    async def make(self, harness: Harness, case_input: Json, timeout: float) -> Answer:
-        """Raises only `StopRunError`; any other trouble is recorded in the answer."""
-        hide = self._access.secrets.hide
+    @contextlib.asynccontextmanager
+    async def on_clock(self, timeout: float) -> AsyncIterator[None]:
+        self._timeout = timeout
         try:
-            self._deadline = asyncio.timeout(timeout)
-            async with self._deadline:
-                answer = await harness.answer(case_input, self)
+            async with asyncio.timeout(timeout) as deadline:
+                self._deadline, self._counting_since = deadline, time.monotonic()
+                yield
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            raise TrialError(Reason.TIMEOUT, f"No answer within the timeout of {timeout:g} s.") from None
+        finally:
+            self._counted, self._counting_since, self._deadline = self.seconds, None, None
+
+    @contextlib.contextmanager
+    def off_clock(self) -> Iterator[None]:
+        self._waits += 1
+        self._set_clock()
+        try:
+            yield
+        finally:
+            self._waits -= 1
+            self._set_clock()
+
+    def _set_clock(self) -> None:
+        if self._deadline and not self._deadline.expired():
+            self._counted, self._counting_since = self.seconds, None if self._waits else time.monotonic()
+            left = self._timeout - self._counted
+            self._deadline.reschedule(None if self._waits else asyncio.get_running_loop().time() + left)
+
+    async def make(self, act: Act, task: Task) -> Answer:
+        """Raises only `StopRunError`; any other trouble is recorded in the answer."""
+        hide = self._hide
+        try:
+            answer = await act(task, self)
         except StopRunError as error:
             error.problem = hide(error.problem)
             raise
         except Exception as error:  # noqa: BLE001 - the one place that catches everything
-            if self._deadline.expired():
-                answer = Answer(problem=Reason.TIMEOUT, message=f"No answer within the timeout of {timeout:g} s.")
-            else:
-                self.trace(EventKind.TRACEBACK, "Traceback", "".join(traceback.format_exception(error)))
-                message = f"RubyLab failed on this trial: {type(error).__name__}: {error}"
-                answer = Answer(problem=Reason.INTERNAL_ERROR, message=message)
-        seconds: float | None = time.monotonic() - self._began - self._waited
+            self.trace(EventKind.TRACEBACK, "Traceback", "".join(traceback.format_exception(error)))
+            message = f"RubyLab failed on this trial: {type(error).__name__}: {error}"
+            answer = Answer(problem=Reason.INTERNAL_ERROR, message=message)
+        seconds: float | None = self.seconds if answer.seconds is None else answer.seconds
         if answer.problem and answer.problem.fault not in (None, Fault.AGENT):
             # How fast a provider fails says nothing about the agent.
             seconds = None
-        return replace(
-            answer,
-            output=hide(answer.output),
-            raw=hide(answer.raw),
-            message=hide(answer.message),
-            seconds=seconds if answer.seconds is None else answer.seconds,
-        )
+        hidden: Answer = hide(answer)
+        return replace(hidden, seconds=seconds, tool_calls=tuple(self._tool_calls))

@@ -1,8 +1,8 @@
 """A run's limit on spending. It stops new trials; the calls that are under way finish, and may overshoot it."""
 
 import math
+from collections.abc import Iterable
 
-from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Call, credits_of
 from rubylab_tui.core.domain.run import Spend
@@ -13,6 +13,17 @@ _BLIND_CALLS = 3
 
 class BudgetError(RubyLabError):
     """The run can go on only with a larger budget, or none."""
+
+
+def check_priced(limit: str, models: Iterable[str | None], prices: PriceList, where: str) -> None:
+    for model in models:
+        if not (model and prices.knows(model)):
+            fix = f'Give it a price in rubylab.toml, under [models."{model}"].'
+            raise RubyLabError(
+                f"{limit} cannot be kept, because the price of {model or 'this agent'} is unknown",
+                where=where,
+                fix=fix if model else "Name its model, or first run a few cases that report their cost.",
+            )
 
 
 class Budget:
@@ -27,14 +38,10 @@ class Budget:
         self._unpriced = spent.unpriced_calls
         self._cut_off = 0
 
-    def check_can_be_kept(self, agent: Agent, prices: PriceList) -> None:
-        if self.limit is not None and not (agent.model and prices.knows(agent.model)):
-            fix = f'Give it a price in rubylab.toml, under [models."{agent.model}"].'
-            raise RubyLabError(
-                f"a budget cannot be kept, because the price of {agent.model or 'this agent'} is unknown",
-                where=agent.file,
-                fix=fix if agent.model else "Name its model, or first run a few cases that report their cost.",
-            )
+    def check_can_be_kept(self, models: Iterable[str | None], prices: PriceList, where: str) -> None:
+        """None stands for an agent that names no model."""
+        if self.limit is not None:
+            check_priced("a budget", models, prices, where)
 
     def add(self, call: Call) -> None:
         if call.abandoned:

@@ -3,17 +3,14 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Coroutine, Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Coroutine
+from dataclasses import replace
 from typing import Any
 
 from rubylab_tui.core.domain.attempt import Answer, Reason, StopRunError
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import RunStatus
-from rubylab_tui.core.grading.grader import Grader
-from rubylab_tui.core.harnesses.base import Harness
-from rubylab_tui.core.running.budget import Budget
-from rubylab_tui.core.running.plan import Access
+from rubylab_tui.core.running.means import Means
 from rubylab_tui.core.running.trial import TrialAttempt
 from rubylab_tui.core.running.turns import Turns
 from rubylab_tui.core.store import changes, run_queries
@@ -23,20 +20,6 @@ from rubylab_tui.core.store.writer import Writer
 _WATCH_SECONDS = 0.2
 _WATCHES_TO_A_HEARTBEAT = 5
 _SUSPECTS_TO_STOP = 3
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Means:
-    """What a run's trials are carried out with."""
-
-    access: Access
-    harness: Harness
-    grader: Grader
-    budget: Budget
-    timeout: float
-    concurrency: int
-    lane: Hashable
-    """The runs of an experiment that have the same lane share one concurrency."""
 
 
 class Execution:
@@ -158,6 +141,8 @@ class Execution:
         while True:
             for _ in range(_WATCHES_TO_A_HEARTBEAT):
                 await asyncio.sleep(_WATCH_SECONDS)
+                for attempt in filter(None, self._workers.values()):
+                    attempt.publish()
                 cancel, requeue_before = await self._store.read(run_queries.requests, self._run_id)
                 if cancel:
                     self.cancel()
@@ -192,7 +177,7 @@ class Execution:
         while await self._turns.wait(self):
             # Neighbouring cases are alike, so a doubt about the agent is tested on one from the far end.
             trial = self._queue.pop() if len(self._suspects) % 2 else self._queue.popleft()
-            self._workers[worker] = attempt = TrialAttempt(trial, self)
+            self._workers[worker] = attempt = TrialAttempt(trial, self, self._means.user_of(trial.case))
             self._turns.hold(self, attempt)
             try:
                 stored = await self._carry_out(attempt)
@@ -208,7 +193,7 @@ class Execution:
 
     async def _carry_out(self, attempt: TrialAttempt) -> asyncio.Event | None:
         try:
-            answer = await attempt.make(self._means.harness, attempt.trial.case.input, self._means.timeout)
+            answer = await attempt.make(self._means.act, attempt.trial.case.task)
         except StopRunError as error:
             if attempt.superseded:
                 return None

@@ -1,27 +1,31 @@
-"""From the files to a frozen plan, and to what a harness needs from outside it."""
+"""From the files to a frozen plan."""
 
 import tomllib
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from rubylab_tui.core.domain.agent import DEFAULT_CONCURRENCY, Agent, HarnessKind
+from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.provider import Provider
 from rubylab_tui.core.domain.run import Plan, RunOptions, Snapshot
-from rubylab_tui.core.domain.secrets import Secrets
-from rubylab_tui.core.domain.suite import Suite
+from rubylab_tui.core.domain.suite import Case, Suite
 from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.environments.trees import keep_tree
 from rubylab_tui.core.grading.rules import check_rules
-from rubylab_tui.core.providers.apis import api_of
-from rubylab_tui.core.providers.prices import PriceList
-from rubylab_tui.core.workspace import keys
-from rubylab_tui.core.workspace.agents import MAX_CONCURRENCY, load_agent, require_schema
+from rubylab_tui.core.running.fitness import check_cases, check_stages
+from rubylab_tui.core.workspace.agent_forms import MAX_CONCURRENCY
+from rubylab_tui.core.workspace.agents import load_agent, require_schema
+from rubylab_tui.core.workspace.case_files import files_of
 from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.settings import load_settings
 from rubylab_tui.core.workspace.suites import load_suite
 
 MAX_TRIALS = 5_000_000
-_TEXT_KEYS = ("model", "effort", "prompt", "prompt_file", "schema_file", "function", "python", "description")
+_TEXT_KEYS = ("model", "effort", "prompt", "prompt_file", "schema_file", "function", "python", "description", "url")
+
+
+def _own_name(key: str) -> str:
+    """Of a stage's key too."""
+    return key.split(".", 2)[-1] if key.startswith("stages.") else key
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Json]:
@@ -33,9 +37,9 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Json]:
         if not equals or not key:
             raise RubyLabError(f"'{assignment}' is not KEY=VALUE", fix="Write it like params.temperature=0.")
         try:
-            overrides[key] = text if key in _TEXT_KEYS else tomllib.loads(f"value = {text}")["value"]
+            overrides[key] = text if _own_name(key) in _TEXT_KEYS else tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:
-            overrides[key] = [text] if key == "skills" else text
+            overrides[key] = [text] if _own_name(key) == "skills" else text
     return overrides
 
 
@@ -44,10 +48,10 @@ def make_plan(
 ) -> Plan:
     agent = load_agent(workspace, agent_name, options.overrides)
     require_schema(agent)
-    return plan_on(agent, load_suite(workspace, suite_agent or agent_name, suite_name), options)
+    return plan_on(workspace, agent, load_suite(workspace, suite_agent or agent_name, suite_name), options)
 
 
-def plan_on(agent: Agent, suite: Suite, options: RunOptions) -> Plan:
+def plan_on(workspace: Workspace, agent: Agent, suite: Suite, options: RunOptions) -> Plan:
     for name, number in (
         ("repeat", options.repeat),
         ("limit", options.limit),
@@ -65,46 +69,22 @@ def plan_on(agent: Agent, suite: Suite, options: RunOptions) -> Plan:
         raise RubyLabError(f"there is no case '{missing}'", where=suite.file, fix="`rubylab cases` lists them.")
     if len(cases) * options.repeat > MAX_TRIALS:
         raise RubyLabError(f"a run can have at most {MAX_TRIALS:,} trials", fix="Lower the repeats.")
+    check_stages(agent, load_settings(workspace).families)
+    check_cases(agent, suite, cases)
     return Plan(
         suite_agent=suite.agent,
         suite=suite.name,
         snapshot=Snapshot(agent=agent, grading=suite.grading),
-        cases=cases,
+        cases=with_trees(workspace, suite, cases),
         options=options,
         partial=len(cases) < len(suite.cases) or options.by_outcome,
     )
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Access:
-    """Addresses, keys and prices. They are read anew for each start, and never frozen into a run."""
-
-    provider: Provider | None
-    variables: dict[str, str] = field(repr=False)
-    secrets: Secrets
-    prices: PriceList
-    default_concurrency: int
-
-
-def load_access(workspace: Workspace, agent: Agent) -> Access:
-    settings, variables = load_settings(workspace), keys.variables(workspace)
-    provider = None
-    if agent.harness is HarnessKind.MODEL:
-        provider = settings.provider_of(agent.model or "", where=agent.file)
-        try:
-            api_of(provider)
-            provider = keys.with_key(provider, variables)
-        except RubyLabError as error:
-            raise RubyLabError(error.problem, where=error.where or agent.file, fix=error.fix) from None
-    prices = PriceList(settings.prices, settings.providers)
-    if agent.model:
-        # Loads the price list now, rather than while a trial is being timed.
-        prices.knows(agent.model)
-    one_at_a_time = provider is not None and provider.serves_one_at_a_time
-    return Access(
-        provider=provider,
-        variables=variables,
-        secrets=keys.secrets_of(settings, variables),
-        prices=prices,
-        default_concurrency=agent.concurrency or (1 if one_at_a_time else DEFAULT_CONCURRENCY),
-    )
+def with_trees(workspace: Workspace, suite: Suite, cases: Sequence[Case]) -> tuple[Case, ...]:
+    """Keeps a copy of each case's files in the store, and gives the case that copy's hash."""
+    trees: dict[str, str] = {}
+    for case in cases:
+        if case.files and case.files not in trees:
+            trees[case.files] = keep_tree(files_of(workspace, suite, case), workspace.blobs)
+    return tuple(replace(case, tree=trees[case.files]) if case.files else case for case in cases)

@@ -5,26 +5,23 @@ import contextlib
 import threading
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from rubylab_tui.core.domain.agent import Agent
-from rubylab_tui.core.domain.attempt import Answer, Event, StopRunError
+from rubylab_tui.core.domain.attempt import Answer, Event, StopRunError, Task
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Provider
 from rubylab_tui.core.domain.run import Plan, Run, RunOptions, Snapshot
-from rubylab_tui.core.domain.suite import Case, Grading
+from rubylab_tui.core.domain.suite import Case, Grading, Suite
 from rubylab_tui.core.domain.values import Json
-from rubylab_tui.core.grading.grader import Grader
-from rubylab_tui.core.harnesses.base import Setup
-from rubylab_tui.core.harnesses.kinds import harness_for
 from rubylab_tui.core.providers.pacing import Pacer
 from rubylab_tui.core.running.attempt import Attempt
 from rubylab_tui.core.running.budget import Budget
-from rubylab_tui.core.running.execution import Execution, Means
-from rubylab_tui.core.running.plan import load_access
+from rubylab_tui.core.running.execution import Execution
+from rubylab_tui.core.running.means import Means, Need, get_ready
 from rubylab_tui.core.running.turns import Turns
-from rubylab_tui.core.store import changes, usage_queries
+from rubylab_tui.core.store import changes, result_queries, usage_queries
 from rubylab_tui.core.store.database import Store, Transaction
 from rubylab_tui.core.store.writer import record_tried_calls
 from rubylab_tui.core.workspace.root import Workspace
@@ -76,7 +73,8 @@ class Runner:
             frozen = [await asyncio.to_thread(changes.freeze, plan, self._store.blobs) for plan in plans]
             return await self._store.write(changes.create_runs, frozen, budget.limit)
 
-        return await self._on_own_loop(self._begin([(plan.snapshot, plan.options) for plan in plans], budget, create))
+        needs = [_need(plan.snapshot, plan.options, plan.cases, plan.suite_agent, plan.suite) for plan in plans]
+        return await self._on_own_loop(self._begin(needs, budget, create))
 
     async def resume(self, runs: Sequence[tuple[Run, Snapshot]], budget: Budget) -> None:
         """If this raises, the runs are as they were."""
@@ -84,7 +82,14 @@ class Runner:
         async def reopen() -> list[changes.Claim]:
             return await self._store.write(changes.reopen_runs, [run.id for run, _ in runs], budget.limit)
 
-        await self._on_own_loop(self._begin([(snapshot, run.options) for run, snapshot in runs], budget, reopen))
+        async def begin() -> None:
+            needs = []
+            for run, snapshot in runs:
+                cases = await self._store.read(result_queries.unfinished_cases, run.id)
+                needs.append(_need(snapshot, run.options, cases, run.suite_agent, run.suite))
+            await self._begin(needs, budget, reopen)
+
+        await self._on_own_loop(begin())
 
     async def try_message(self, agent: Agent, message: Json) -> Tried:
         return await self._on_own_loop(self._try_message(agent, message))
@@ -142,44 +147,20 @@ class Runner:
         await self._store.close()
         await self._loop.shutdown_default_executor()
 
-    def _pacer(self, provider: Provider | None) -> Pacer:
-        if provider is None:
-            return Pacer()
+    def _pacer(self, provider: Provider) -> Pacer:
         pacer = self._pacers[provider.name]
         pacer.requests_per_minute = provider.requests_per_minute
         return pacer
 
-    async def _open(self, snapshot: Snapshot, options: RunOptions, budget: Budget) -> Means:
-        agent, root = snapshot.agent, self._workspace.root
-        # In threads, because they import heavy libraries while other runs are being timed on this loop.
-        access = await asyncio.to_thread(load_access, self._workspace, agent)
-        if agent.model or not await self._store.read(usage_queries.was_priced, agent):
-            budget.check_can_be_kept(agent, access.prices)
-        grader = await asyncio.to_thread(Grader, snapshot.grading, agent.schema)
-        pacer = self._pacer(access.provider)
-        setup = Setup(agent=agent, root=root, provider=access.provider, pacer=pacer, variables=access.variables)
-        harness = await asyncio.to_thread(harness_for, setup)
-        try:
-            await harness.open(options.overrides)
-        except BaseException as error:
-            await harness.close()
-            if isinstance(error, RubyLabError):
-                error.problem = access.secrets.hide(error.problem)
-            raise
-        return Means(
-            access=access,
-            harness=harness,
-            grader=grader,
-            budget=budget,
-            timeout=agent.timeout,
-            concurrency=options.concurrency or access.default_concurrency,
-            # A concurrency that the user gave is for the whole experiment; a default one is for each server.
-            lane=None if options.concurrency else access.provider.address if access.provider else agent.function,
-        )
+    async def _open(self, need: Need, budget: Budget) -> Means:
+        agent = need.snapshot.agent
+        if budget.limit is not None and len(agent.models) < len(agent.parts):
+            need = replace(need, was_priced=await self._store.read(usage_queries.was_priced, agent))
+        return await get_ready(self._workspace, need, budget, self._pacer)
 
     async def _begin(
         self,
-        runs: Sequence[tuple[Snapshot, RunOptions]],
+        needs: Sequence[Need],
         budget: Budget,
         take: Callable[[], Awaitable[list[changes.Claim]]],
     ) -> list[int]:
@@ -196,9 +177,9 @@ class Runner:
 
         opened = []
         async with contextlib.AsyncExitStack() as closing:
-            for snapshot, options in runs:
-                opened.append(await self._open(snapshot, options, budget))
-                closing.push_async_callback(opened[-1].harness.close)
+            for need in needs:
+                opened.append(await self._open(need, budget))
+                closing.push_async_callback(opened[-1].closing.aclose)
             # Once a run may be in the store, it has to be carried out whether or not the caller still waits.
             return await asyncio.shield(self._track(take_and_execute(closing.pop_all())))
 
@@ -216,17 +197,19 @@ class Runner:
         with contextlib.suppress(RubyLabError):
             await collecting
         self._collecting.discard(collecting)
-        await means.harness.close()
+        await means.closing.aclose()
 
     async def _try_message(self, agent: Agent, message: Json) -> Tried:
-        means = await self._open(Snapshot(agent=agent, grading=Grading()), RunOptions(), Budget(None))
+        means = await self._open(
+            Need(snapshot=Snapshot(agent=agent, grading=Grading()), options=RunOptions()), Budget(None)
+        )
         attempt = Attempt(means.access)
         try:
-            answer = await attempt.make(means.harness, message, agent.timeout)
+            answer = await attempt.make(means.act, Task(input=message))
         except StopRunError as error:
             raise RubyLabError(error.problem, where=error.where, fix=error.fix) from None
         finally:
-            await means.harness.close()
+            await means.closing.aclose()
             await self._store.write(record_tried_calls, agent.name, attempt.calls)
         costs = [call.cost_usd for call in attempt.calls]
         return Tried(
@@ -235,3 +218,12 @@ class Runner:
             trace=tuple(attempt.events),
             cost_usd=sum(filter(None, costs)) if costs and None not in costs else None,
         )
+
+
+def _need(snapshot: Snapshot, options: RunOptions, cases: Sequence[Case], suite_agent: str, suite: str) -> Need:
+    return Need(
+        snapshot=snapshot,
+        options=options,
+        cases=cases,
+        settings_file=Suite(agent=suite_agent, name=suite).settings_file,
+    )

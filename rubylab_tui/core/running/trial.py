@@ -9,10 +9,12 @@ from rubylab_tui.core.domain.attempt import EventKind
 from rubylab_tui.core.domain.provider import Call
 from rubylab_tui.core.domain.run import Trial
 from rubylab_tui.core.domain.values import Json
-from rubylab_tui.core.running.attempt import Attempt
+from rubylab_tui.core.running.access import Access
+from rubylab_tui.core.running.attempt import Attempt, NextTurn
 from rubylab_tui.core.running.budget import Budget
-from rubylab_tui.core.running.plan import Access
 from rubylab_tui.core.store.writer import Writer
+
+_SLOW_SECONDS = 0.5
 
 
 class Owner(Protocol):
@@ -28,13 +30,14 @@ class Owner(Protocol):
 
 
 class TrialAttempt(Attempt):
-    def __init__(self, trial: Trial, owner: Owner) -> None:
-        super().__init__(owner.access)
+    def __init__(self, trial: Trial, owner: Owner, user: NextTurn | None) -> None:
+        super().__init__(owner.access, user)
         self.trial = trial
         self.number = trial.attempts + 1
         self.superseded = False
         """Another attempt has taken the trial over. This one's calls still count, and nothing else of it does."""
         self._owner = owner
+        self._published = 0
         self._show_life()
 
     def _show_life(self) -> None:
@@ -42,9 +45,15 @@ class TrialAttempt(Attempt):
         if not self.superseded:
             self._owner.writer.running(self.trial.position, self.number, self.active_at)
 
-    def trace(self, kind: EventKind, title: str, body: Json) -> None:
-        super().trace(kind, title, body)
+    def trace(self, kind: EventKind, title: str, body: Json, seconds: float | None = None) -> None:
+        super().trace(kind, title, body, seconds)
         self._show_life()
+
+    def publish(self) -> None:
+        """Lets a slow attempt be watched. A quick one is stored once, whole."""
+        if self._published < len(self.events) and time.monotonic() - self.began > _SLOW_SECONDS:
+            self._owner.writer.live(self.trial.position, self.number, self._published, self.events[self._published :])
+            self._published = len(self.events)
 
     def spend(self, call: Call) -> None:
         super().spend(call)

@@ -31,7 +31,7 @@ def parse_varied(assignments: Iterable[str]) -> dict[str, list[Json]]:
             raise RubyLabError(f"'{assignment}' is not KEY=A,B", fix="Write it like effort=low,high.")
         values = varied.setdefault(key, [])
         for text in _split(listed):
-            text = text[1:-1] if re.fullmatch(r'"[^"]*"', text) and not key.startswith("params.") else text
+            text = text[1:-1] if re.fullmatch(r'"[^"]*"', text) and "params." not in key else text
             value = parse_overrides([f"{key}={text}"])[key] if text else None
             if repr(value) in map(repr, values):
                 raise RubyLabError(f"'{key}' has the value '{text}' twice", fix="To see how runs vary, use repeats.")
@@ -71,7 +71,9 @@ def plan_variants(
     plans = []
     for name, values in product(agents, product(*varied.values())):
         overrides = options.overrides | dict(zip(varied, values, strict=True))
-        plans.append(plan_on(load_agent(workspace, name, overrides), suite, replace(options, overrides=overrides)))
+        plans.append(
+            plan_on(workspace, load_agent(workspace, name, overrides), suite, replace(options, overrides=overrides))
+        )
         if name != suite.agent:
             _check_compatible(plans[-1].snapshot.agent, plans[0].snapshot.agent, suite)
     return plans

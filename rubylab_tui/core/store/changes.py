@@ -73,7 +73,7 @@ def _create_run(transaction: Transaction, frozen: FrozenPlan, budget: float | No
         agent=agent.name,
         suite_agent=plan.suite_agent,
         suite=plan.suite,
-        model=agent.model,
+        model=agent.label,
         agent_hash=agent_document["hash"],
         grading_hash=grading_document["hash"],
         code={},

@@ -1,62 +1,81 @@
-"""Domain values as the JSON that the store keeps. Changing a shape here changes the store's format."""
+"""Domain values as the JSON that the store keeps. Changing a shape here changes the store's format.
 
-from dataclasses import asdict
+A field that is left out has its default, so a new field with a default needs no migration of old values.
+"""
 
-from rubylab_tui.core.domain.agent import Agent, HarnessKind
-from rubylab_tui.core.domain.attempt import Answer, Event, EventKind, Reason
+import functools
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.attempt import Answer, Event, EventKind, Reason, StageWork, ToolCall
+from rubylab_tui.core.domain.checks import Check
+from rubylab_tui.core.domain.plain import plain
+from rubylab_tui.core.domain.provider import Call, Role
 from rubylab_tui.core.domain.result import Difference, Status, Verdict
-from rubylab_tui.core.domain.suite import Case, Grading, Mode, Rule
+from rubylab_tui.core.domain.suite import Case, Grading
 from rubylab_tui.core.domain.values import ABSENT, Json, to_json
 
+T = TypeVar("T")
 
-def _present(**values: Json) -> dict[str, Json]:
-    return {key: value for key, value in values.items() if value is not ABSENT}
+
+@functools.cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def typed(kind: type[T], body: Json) -> T:
+    value: T = _adapter(kind).validate_python(body)  # type: ignore[arg-type]
+    return value
+
+
+def all_typed(kind: type[T], bodies: Json) -> tuple[T, ...]:
+    return tuple(typed(kind, body) for body in bodies or ())
 
 
 def encode_agent(agent: Agent) -> str:
     """Without the name, which the run keeps, so that a renamed agent is still the same one."""
-    return to_json({key: value for key, value in asdict(agent).items() if key != "name"})
+    body = plain(agent)
+    for part in (body, *body.get("stages", {}).values()):
+        del part["name"]
+    return to_json(body)
 
 
 def decode_agent(name: str, body: Json) -> Agent:
-    return Agent(**body | {"name": name, "harness": HarnessKind(body["harness"]), "skills": tuple(body["skills"])})
+    stages = {key: stage | {"name": name} for key, stage in body.get("stages", {}).items()}
+    return typed(Agent, body | {"name": name, "stages": stages})
 
 
 def encode_case(case: Case) -> str:
-    return to_json(case.as_json())
+    return to_json(case.as_json() | {"tree": case.tree} if case.tree else case.as_json())
 
 
 def encode_grading(grading: Grading) -> str:
-    return to_json(asdict(grading))
+    return to_json(plain(grading))
 
 
 def decode_grading(body: Json) -> Grading:
-    return Grading(mode=Mode(body["mode"]), match={field: Rule(**rule) for field, rule in body["match"].items()})
+    return typed(Grading, body)
 
 
 def encode_outcome(answer: Answer, verdict: Verdict) -> str:
-    differences = [_present(path=d.path, expected=d.expected, actual=d.actual) for d in verdict.differences]
-    return to_json(
-        _present(
-            output=answer.output,
-            raw=answer.raw,
-            unset=answer.unset,
-            problem=answer.problem,
-            message=answer.message,
-            differences=differences,
-            schema_problem=verdict.schema_problem,
-        )
-    )
+    """The figures that lists need are columns instead."""
+    body = plain(answer) | plain(verdict)
+    return to_json({key: value for key, value in body.items() if key not in ("seconds", "status", "reason", "score")})
 
 
 def decode_answer(body: Json, seconds: float | None) -> Answer:
     return Answer(
         output=body.get("output", ABSENT),
-        raw=body["raw"],
-        unset=tuple(body["unset"]),
-        problem=Reason(body["problem"]) if body["problem"] else None,
-        message=body["message"],
+        raw=body.get("raw"),
+        unset=tuple(body.get("unset", ())),
+        problem=Reason(body["problem"]) if body.get("problem") else None,
+        message=body.get("message", ""),
         seconds=seconds,
+        tool_calls=all_typed(ToolCall, body.get("tool_calls")),
+        stages=all_typed(StageWork, body.get("stages")),
     )
 
 
@@ -65,14 +84,38 @@ def decode_verdict(body: Json, status: Status, reason: str | None, score: float 
         status=status,
         reason=Reason(reason) if reason else None,
         score=score,
-        differences=tuple(Difference(**difference) for difference in body["differences"]),
-        schema_problem=body["schema_problem"],
+        differences=tuple(Difference(**difference) for difference in body.get("differences", ())),
+        schema_problem=body.get("schema_problem"),
+        checks=all_typed(Check, body.get("checks")),
     )
 
 
-def encode_trace(events: list[Event]) -> str:
-    return to_json([[event.kind, round(event.at, 4), event.title, event.body] for event in events])
+def encode_trace(events: Sequence[Event]) -> str:
+    return to_json(list(map(_event_row, events)))
+
+
+def _event_row(event: Event) -> list[Json]:
+    row = [event.kind, round(event.at, 4), event.title, event.body]
+    if event.seconds is not None or event.spent or event.stage or event.role is not Role.AGENT:
+        row += [event.seconds and round(event.seconds, 4), plain(event.spent), event.role, event.stage]
+    return row
 
 
 def decode_trace(body: Json) -> tuple[Event, ...]:
-    return tuple(Event(kind=EventKind(kind), at=at, title=title, body=content) for kind, at, title, content in body)
+    return tuple(_event(*row) for row in body)
+
+
+def _event(
+    kind: str,
+    at: float,
+    title: str,
+    body: Json,
+    seconds: float | None = None,
+    spent: Json = None,
+    role: str = "agent",
+    stage: str = "",
+) -> Event:
+    paid = spent and typed(Call, spent)
+    return Event(
+        kind=EventKind(kind), at=at, title=title, body=body, seconds=seconds, spent=paid, role=Role(role), stage=stage
+    )

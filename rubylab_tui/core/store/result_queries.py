@@ -4,14 +4,15 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row, Select, and_, func, select
 
-from rubylab_tui.core.domain.attempt import Answer
-from rubylab_tui.core.domain.result import Result, ResultRow, Status, Verdict
+from rubylab_tui.core.domain.attempt import Answer, Event
+from rubylab_tui.core.domain.provider import Role
+from rubylab_tui.core.domain.result import UNFINISHED, Result, ResultRow, Status, Verdict
 from rubylab_tui.core.domain.run import RunStatus
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.store import codecs
 from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.run_queries import SPEND, run_row, spend_from, status_of
-from rubylab_tui.core.store.tables import attempts, calls, documents, trials
+from rubylab_tui.core.store.tables import attempts, calls, documents, live_traces, trials
 
 _WITH_CASE = trials.join(documents, documents.c.hash == trials.c.case_hash)
 _COUNTED_ATTEMPT = and_(
@@ -77,7 +78,9 @@ def get_results(transaction: Transaction, run_id: int, position: int | None) -> 
     run_status = status_of(transaction, run)
     query: Select[Any] = select(trials, documents.c.body, attempts.c.outcome, *([attempts.c.trace] * traced))
     query = query.select_from(_WITH_CASE.outerjoin(attempts, _COUNTED_ATTEMPT)).where(trials.c.run_id == run_id)
-    ledger = select(calls.c.position, func.max(calls.c.answered_by), *SPEND).where(calls.c.run_id == run_id)
+    ledger = select(calls.c.position, func.max(calls.c.answered_by), *SPEND).where(
+        calls.c.run_id == run_id, calls.c.role == Role.AGENT
+    )
     if position is not None:
         query, ledger = query.where(trials.c.position == position), ledger.where(calls.c.position == position)
     paid = {row[0]: row for row in transaction.sql.execute(ledger.group_by(calls.c.position))}
@@ -97,7 +100,24 @@ def get_results(transaction: Transaction, run_id: int, position: int | None) -> 
             cost_usd=spend_from(sums).cost_usd if outcome else None,
             answered_by=answered_by,
             active_at=row.active_at,
-            trace=codecs.decode_trace(transaction.unpack(row.trace)) if traced and row.trace else (),
+            trace=_trace(transaction, row) if traced else (),
         )
 
     return [result(row) for row in transaction.sql.execute(query.order_by(trials.c.position)).all()]
+
+
+def _trace(transaction: Transaction, row: Row[Any]) -> tuple[Event, ...]:
+    """Of an attempt that has not ended, as much as has been shown."""
+    if row.trace:
+        return codecs.decode_trace(transaction.unpack(row.trace))
+    pieces = select(live_traces.c.trace).order_by(live_traces.c.first_event)
+    ours = pieces.filter_by(run_id=row.run_id, position=row.position, attempt=row.attempt)
+    return codecs.decode_trace(
+        event for piece in transaction.sql.execute(ours).scalars() for event in transaction.unpack(piece)
+    )
+
+
+def unfinished_cases(transaction: Transaction, run_id: int) -> list[Case]:
+    waiting = select(trials.c.case_hash).where(trials.c.run_id == run_id, trials.c.status.in_(UNFINISHED))
+    bodies = transaction.sql.execute(select(documents.c.body).where(documents.c.hash.in_(waiting))).scalars()
+    return [Case.from_json(transaction.unpack(body)) for body in bodies]

@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, Row, Select, func, literal, select
 
 from rubylab_tui.core.analysis.intervals import wilson
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.provider import Role
 from rubylab_tui.core.domain.result import Status
 from rubylab_tui.core.domain.run import Run, RunOptions, RunStatus, Snapshot, Spend, Totals
 from rubylab_tui.core.domain.values import Json
@@ -116,7 +117,9 @@ def _newest_first(agent: str | None, suite: str | None, hidden: bool) -> Select[
 def _run(transaction: Transaction, row: Row[Any], quiet_since: float) -> Run:
     status = status_of(transaction, row)
     totals = _totals(transaction, row.id, row.repeat, quiet_since if status is RunStatus.RUNNING else 0)
-    spend = get_spend(transaction, calls.c.run_id == row.id)
+    by_role, by_stage = _spend_by_part(transaction, row.id)
+    spend = by_role.pop(Role.AGENT, Spend())
+    paid_for = get_run(transaction, row.answers_of, 0) if row.answers_of else None
     cost_per_trial = spend.cost_usd / totals.finished if spend.cost_usd is not None and totals.finished else None
     return Run(
         id=row.id,
@@ -142,10 +145,25 @@ def _run(transaction: Transaction, row: Row[Any], quiet_since: float) -> Run:
         quiet_since=quiet_since,
         totals=totals,
         spend=spend,
-        cost_per_trial=get_run(transaction, row.answers_of, 0).cost_per_trial if row.answers_of else cost_per_trial,
+        other_spend=by_role,
+        stage_spend=paid_for.stage_spend if paid_for else by_stage,
+        cost_per_trial=paid_for.cost_per_trial if paid_for else cost_per_trial,
         experiment=row.experiment,
         answers_of=row.answers_of,
     )
+
+
+def _spend_by_part(transaction: Transaction, run_id: int) -> tuple[dict[Role, Spend], dict[str, Spend]]:
+    parts = (calls.c.role, calls.c.stage)
+    by_role: dict[Role, Spend] = {}
+    by_stage = {}
+    for role, stage, *sums in transaction.sql.execute(
+        select(*parts, *SPEND).where(calls.c.run_id == run_id).group_by(*parts)
+    ):
+        by_role[Role(role)] = by_role.get(Role(role), Spend()) + spend_from(sums)
+        if stage:
+            by_stage[stage] = spend_from(sums)
+    return by_role, by_stage
 
 
 def _totals(transaction: Transaction, run_id: int, repeat: int, quiet_since: float) -> Totals:

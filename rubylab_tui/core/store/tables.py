@@ -2,7 +2,7 @@
 
 from sqlalchemy import JSON, Boolean, Column, Float, Index, Integer, MetaData, Table, Text
 
-FORMAT_VERSION = "0001"
+FORMAT_VERSION = "0002"
 metadata = MetaData()
 
 # Agents, gradings and cases as runs used them, by the hash of their JSON.
@@ -82,6 +82,17 @@ attempts = Table(
     Column("trace", Text, nullable=False),
 )
 
+# The trace so far of an attempt that is slow enough to be watched, in pieces. They go once the attempt is stored.
+live_traces = Table(
+    "live_traces",
+    metadata,
+    Column("run_id", Integer, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("attempt", Integer, primary_key=True),
+    Column("first_event", Integer, primary_key=True),
+    Column("trace", Text, nullable=False),
+)
+
 # The ledger. A tried message has no run, and names its agent itself.
 calls = Table(
     "calls",
@@ -102,5 +113,6 @@ calls = Table(
     Column("cost_usd", Float),
     Column("abandoned", Boolean, nullable=False),
     Column("at", Float, nullable=False),
-    Index("calls_by_trial", "run_id", "position", "cost_usd", "abandoned"),
+    Column("stage", Text, nullable=False, server_default=""),
+    Index("calls_by_trial", "run_id", "position", "role", "stage", "cost_usd", "abandoned"),
 )

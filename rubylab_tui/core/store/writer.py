@@ -5,7 +5,7 @@ import contextlib
 import time
 from dataclasses import dataclass, field
 
-from sqlalchemy import bindparam, func, insert, select, update
+from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from rubylab_tui.core.domain.attempt import Answer, Event
 from rubylab_tui.core.domain.provider import Call
@@ -14,7 +14,7 @@ from rubylab_tui.core.domain.run import RunStatus
 from rubylab_tui.core.domain.values import Json, encodable, preview
 from rubylab_tui.core.store import codecs
 from rubylab_tui.core.store.database import Store, Transaction
-from rubylab_tui.core.store.tables import attempts, calls, runs, trials
+from rubylab_tui.core.store.tables import attempts, calls, live_traces, runs, trials
 
 Row = dict[str, Json]
 _GATHER_SECONDS = 0.03
@@ -28,6 +28,8 @@ class _Batch:
     trials: dict[int, Row] = field(default_factory=dict)
     attempts: list[Row] = field(default_factory=list)
     calls: list[Row] = field(default_factory=list)
+    live: list[Row] = field(default_factory=list)
+    no_longer_live: list[Row] = field(default_factory=list)
     run: Row = field(default_factory=dict)
 
 
@@ -41,6 +43,7 @@ class Writer:
         self._hurry = asyncio.Event()
         self._committing = asyncio.Lock()
         self._revision: int | None = None
+        self._watched: set[int] = set()
 
     def running(self, position: int, attempt: int, active_at: float | None) -> None:
         self._set_trial(position, attempt, Status.RUNNING, active_at=active_at)
@@ -52,7 +55,16 @@ class Writer:
         self._batch.calls.append(call_row(call, run_id=self._run_id, position=position, attempt=attempt))
         self._gathering.set()
 
+    def live(self, position: int, attempt: int, first_event: int, events: list[Event]) -> None:
+        self._watched.add(position)
+        row = {"run_id": self._run_id, "position": position, "attempt": attempt, "first_event": first_event}
+        self._batch.live.append(row | {"trace": codecs.encode_trace(events)})
+        self._gathering.set()
+
     def attempt_ended(self, position: int, attempt: int, answer: Answer, verdict: Verdict, trace: list[Event]) -> None:
+        if attempt > 1 or position in self._watched:
+            self._watched.discard(position)
+            self._batch.no_longer_live.append({"at": position, "number": attempt})
         self._batch.attempts.append(
             {
                 "run_id": self._run_id,
@@ -118,6 +130,11 @@ class Writer:
             sql.execute(update(trials).where(ours, trials.c.position == bindparam("at")), rows)
         if batch.attempts:
             sql.execute(insert(attempts), batch.attempts)
+        if batch.live:
+            sql.execute(insert(live_traces), batch.live)
+        if batch.no_longer_live:
+            ended = (live_traces.c.position == bindparam("at"), live_traces.c.attempt <= bindparam("number"))
+            sql.execute(delete(live_traces).where(live_traces.c.run_id == self._run_id, *ended), batch.no_longer_live)
         if batch.calls:
             sql.execute(insert(calls), batch.calls)
         if batch.run:
@@ -143,7 +160,8 @@ def call_row(call: Call, **owner: Json) -> Row:
         owner
         | {name: getattr(call.usage, name, None) for name in _TOKENS}
         | {
-            "role": "agent",
+            "role": call.role,
+            "stage": call.stage,
             "model": call.model and encodable(call.model),
             "answered_by": call.answered_by and encodable(call.answered_by),
             "cost_usd": call.cost_usd,

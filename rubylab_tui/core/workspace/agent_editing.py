@@ -1,5 +1,6 @@
 """Changes to agents, which keep the comments and the other keys in their files."""
 
+import shlex
 import shutil
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -9,6 +10,8 @@ import tomlkit
 from rubylab_tui.core.domain.agent import Agent, HarnessKind
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.values import Json, to_json
+from rubylab_tui.core.workspace.agent_forms import foreign_keys
+from rubylab_tui.core.workspace.agent_passages import STAGES
 from rubylab_tui.core.workspace.agents import agent_path, agent_text, check_keys, parse_agent
 from rubylab_tui.core.workspace.forms import parse_toml
 from rubylab_tui.core.workspace.root import Workspace, check_name
@@ -35,6 +38,11 @@ class AgentFields:
     effort: str = ""
     function: str = ""
     python: str = ""
+    url: str = ""
+    output: str = ""
+    command: str = ""
+    program: str = ""
+    isolation: str = ""
     concurrency: str = ""
     timeout: str = ""
     prompt: str = ""
@@ -61,6 +69,8 @@ class AgentDraft:
         content = parse_toml(text, workspace.label(path))
         check_keys(text, workspace.label(path))
         values = {key: str(content[key]) for key in _PLAIN_KEYS if key in content}
+        values |= {"command": shlex.join(content["command"])} if "command" in content else {}
+        values |= {"harness": HarnessKind.PIPELINE.value} if "stages" in content else {}
         seen = {}
         for key in _SUFFIXES:
             if file := content.get(f"{key}_file"):
@@ -85,8 +95,11 @@ class AgentDraft:
             if value == getattr(self.fields, key):
                 continue
             if value:
-                document[key] = _number(value, key) if key in ("concurrency", "timeout") else value
+                document[key] = _typed(key, value)
             else:
+                document.pop(key, None)
+        if new.harness != self.fields.harness:
+            for key in foreign_keys(HarnessKind(new.harness)) & {*_PLAIN_KEYS}:
                 document.pop(key, None)
         files: dict[Path, str] = {}
         for key in _SUFFIXES:
@@ -95,6 +108,8 @@ class AgentDraft:
         if file.endswith(".py") and "/" not in file and not (path.parent / file).exists():
             files[path.parent / file] = _STARTER.format(name=function, file=f"agents/{file}")
         files[path] = tomlkit.dumps(document)
+        if new.harness == HarnessKind.PIPELINE and "stages" not in document:
+            files[path] += f"\n{STAGES}\n"
         parse_agent(self.workspace, path.stem, files[path], unsaved=files)
         return files
 
@@ -126,11 +141,14 @@ class AgentDraft:
         self.save(replace(self.fields, prompt=prompt))
 
 
-def _number(text: str, key: str) -> int | float:
+def _typed(key: str, text: str) -> Json:
     try:
-        return int(text) if text.isdecimal() else float(text)
+        if key in ("concurrency", "timeout"):
+            return int(text) if text.isdecimal() else float(text)
+        return shlex.split(text) if key == "command" else text
     except ValueError:
-        raise RubyLabError(f"{key} should be a number, not '{text}'") from None
+        wanted = "have its quotes closed" if key == "command" else "be a number"
+        raise RubyLabError(f"{key} should {wanted}, not '{text}'") from None
 
 
 def _free_path(folder: Path, stem: str, suffix: str) -> Path:

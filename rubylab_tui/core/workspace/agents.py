@@ -1,53 +1,34 @@
 """Reads agents/AGENT.toml and the files that it names."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from pydantic import AfterValidator, Field, JsonValue, PositiveFloat
-
-from rubylab_tui.core.domain.agent import DEFAULT_TIMEOUT, Agent, HarnessKind
+from rubylab_tui.core.domain.agent import Agent, HarnessKind, ToolServer
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
-from rubylab_tui.core.domain.provider import split_model
+from rubylab_tui.core.domain.templates import IN_WORKSPACE
 from rubylab_tui.core.domain.values import Json, to_json
-from rubylab_tui.core.workspace.forms import Form, check, check_toml, parse_toml, toml_place
-from rubylab_tui.core.workspace.root import Workspace
+from rubylab_tui.core.workspace.agent_forms import EITHER, AgentForm, PartForm, Place, check_together, foreign_keys
+from rubylab_tui.core.workspace.forms import check, check_toml, parse_toml, toml_place
+from rubylab_tui.core.workspace.root import Workspace, check_name
 from rubylab_tui.core.workspace.schemas import parse_schema
 
-MAX_CONCURRENCY = 4096
-_EITHER = {"prompt": "prompt_file", "prompt_file": "prompt", "schema": "schema_file", "schema_file": "schema"}
-
-
-def _model_name(text: str) -> str:
-    if not all(split_model(text)):
-        raise ValueError(f"should be PROVIDER:MODEL, such as openai:gpt-5-mini, not '{text}'")
-    return text
-
-
-def _function_name(text: str) -> str:
-    file, _, name = text.rpartition(":")
-    if not file or not name.isidentifier():
-        raise ValueError(f"should be FILE:FUNCTION, such as bot.py:answer, not '{text}'")
-    return text
-
-
-class _AgentForm(Form):
-    harness: Annotated[HarnessKind, Field(strict=False)] = HarnessKind.MODEL
-    description: str = ""
-    model: Annotated[str, AfterValidator(_model_name)] | None = None
-    effort: str | None = None
-    prompt: str | None = None
-    prompt_file: str | None = None
-    output_schema: dict[str, JsonValue] | None = Field(default=None, alias="schema")
-    schema_file: str | None = None
-    skills: list[str] = Field(default_factory=list)
-    params: dict[str, JsonValue] = Field(default_factory=dict)
-    function: Annotated[str, AfterValidator(_function_name)] | None = None
-    python: str | None = None
-    concurrency: Annotated[int, Field(ge=1, le=MAX_CONCURRENCY)] | None = None
-    timeout: PositiveFloat = DEFAULT_TIMEOUT
-    isolation: Literal["parallel"] | None = None
+_AS_WRITTEN = (
+    *("description", "model", "effort", "params", "max_tokens", "max_turns", "max_credits", "url", "headers", "body"),
+    *("safe_to_repeat", "program", "stdin", "env", "gateway", "output", "tool_calls"),
+)
+_VERDICT = {
+    "type": "object",
+    "properties": {"reason": {"type": "string"}, "keep": {"type": "boolean"}},
+    "required": ["reason", "keep"],
+}
+_VALIDATOR_PROMPT = (
+    "You are given JSON with the `input` of a task, and one `finding` that was reported about it. Check the finding"
+    " against the input. Keep it only if it is true and worth reporting. Reply as JSON:"
+    ' {"reason": "<one sentence>", "keep": true or false}.'
+)
 
 
 def agent_path(workspace: Workspace, name: str) -> Path:
@@ -76,14 +57,15 @@ def text_files(workspace: Workspace, name: str) -> list[Path]:
     """The agent's prompt and skills, resolved. An agent whose file cannot be read has none."""
     path = agent_path(workspace, name)
     try:
-        form = check_toml(_AgentForm, agent_text(workspace, name), workspace.label(path))
+        form = check_toml(AgentForm, agent_text(workspace, name), workspace.label(path))
     except RubyLabError:
         return []
-    return [(path.parent / file).resolve() for file in (form.prompt_file, *form.skills) if file]
+    files = (file for part in (form, *form.stages.values()) for file in (part.prompt_file, *part.skills))
+    return [(path.parent / file).resolve() for file in files if file]
 
 
 def check_keys(text: str, file: str) -> None:
-    check_toml(_AgentForm, text, file)
+    check_toml(AgentForm, text, file)
 
 
 def parse_agent(
@@ -95,98 +77,132 @@ def parse_agent(
     unsaved: Mapping[Path, str] | None = None,
 ) -> Agent:
     """`unsaved` stands in for files that are about to be written."""
-    path = agent_path(workspace, name)
-    file = workspace.label(path)
-    overrides = overrides or {}
+    file, overrides = workspace.label(agent_path(workspace, name)), overrides or {}
 
     def place(*location: str | int) -> str:
-        if location and any(key.split(".")[0] == location[0] for key in overrides):
+        if any(
+            location and key.split(".")[: len(location)] == list(location[: key.count(".") + 1]) for key in overrides
+        ):
             return f"{file}, as overridden"
         return toml_place(text, file, *location)
 
-    def read(key: str, relative: str) -> str:
-        named = path.parent / relative
-        content = (unsaved or {}).get(named, workspace.read(named))
-        if content is None:
+    form = check(AgentForm, _override(parse_toml(text, file), overrides), place)
+    reader = _Reader(workspace, name, unsaved or {})
+    agent = replace(
+        reader.part(form, place),
+        concurrency=form.concurrency,
+        timeout=form.timeout,
+        isolation=form.isolation,
+        allow_same_family=form.allow_same_family,
+    )
+    return replace(agent, stages=_stages(form, agent, reader, place), tools={}) if form.stages else agent
+
+
+def _stages(form: AgentForm, pipeline: Agent, reader: "_Reader", place: Place) -> dict[str, Agent]:
+    """Each has the pipeline's tools beside its own, and the pipeline's schema unless it has another."""
+    stages: dict[str, Agent] = {}
+    for name, given in form.stages.items():
+        check_name(name.replace(".", " "), "a stage")
+        stage = reader.part(given, lambda *inner, name=name: place("stages", name, *inner))
+        stage = replace(
+            stage, tools=pipeline.tools | stage.tools, timeout=pipeline.timeout, isolation=pipeline.isolation
+        )
+        if given.validates is None:
+            stages[name] = replace(stage, schema=pipeline.schema if stage.schema is None else stage.schema)
+            continue
+        if not stages or stage.schema is not None:
+            problem = "a stage that validates follows one that finds, and its schema is RubyLab's"
+            raise RubyLabError(problem, where=place("stages", name), fix="Move it down, or remove its schema.")
+        prompt = "\n\n".join(filter(None, (stage.prompt, _VALIDATOR_PROMPT)))
+        stages[name] = replace(stage, validates=given.validates, schema=_VERDICT, prompt=prompt)
+    return stages
+
+
+@dataclass(frozen=True, slots=True)
+class _Reader:
+    workspace: Workspace
+    name: str
+    unsaved: Mapping[Path, str]
+
+    def _label(self, relative: str | Path) -> str:
+        return self.workspace.label(self.workspace.root / "agents" / relative)
+
+    def _read(self, key: str, relative: str, place: Place) -> str:
+        path = self.workspace.root / "agents" / relative
+        if (content := self.unsaved.get(path, self.workspace.read(path))) is None:
             raise RubyLabError(
-                f"{key} names {workspace.label(named)}, which does not exist",
+                f"{key} names {self._label(relative)}, which does not exist",
                 where=place(key),
                 fix="Create it, or mend the path, which starts from the agents folder.",
             )
         return content
 
-    form = check(_AgentForm, _override(parse_toml(text, file), overrides), place)
-    _check_together(form, place)
-    schema = None
-    if form.schema_file:
-        schema_label = workspace.label(path.parent / form.schema_file)
-        schema = parse_schema(read("schema_file", form.schema_file), schema_label)
-    elif form.output_schema is not None:
-        schema = parse_schema(to_json(form.output_schema), place("schema"))
-    function = None
-    if form.function:
-        code, _, function_name = form.function.rpartition(":")
-        if not (path.parent / code).is_file():
-            read("function", code)
-        function = f"{workspace.label(path.parent / code)}:{function_name}"
-    python = form.python
-    if python and os.sep in python:
-        python = os.path.join(os.curdir, workspace.label(path.parent / Path(python).expanduser()))  # noqa: PTH118
-    return Agent(
-        name=name,
-        harness=form.harness,
-        description=form.description,
-        model=form.model,
-        effort=form.effort,
-        prompt=read("prompt_file", form.prompt_file) if form.prompt_file else form.prompt or "",
-        prompt_file=workspace.label(path.parent / form.prompt_file) if form.prompt_file else None,
-        skills=tuple(read("skills", skill) for skill in form.skills),
-        schema=schema,
-        params=dict(form.params),
-        function=function,
-        python=python,
-        concurrency=form.concurrency,
-        timeout=form.timeout,
-    )
+    def command(self, words: Sequence[str] | None) -> tuple[str, ...]:
+        """It will start in a trial's folder, so a word that names a file from the agents folder is given in full."""
+
+        def located(index: int, word: str) -> str:
+            on_the_path = (
+                index == 0 and os.sep not in word and not os.access(self.workspace.root / "agents" / word, os.X_OK)
+            )
+            if on_the_path or os.path.isabs(word) or not os.path.isfile(self.workspace.root / "agents" / word):  # noqa: PTH113, PTH117
+                return word
+            return IN_WORKSPACE + os.path.relpath(self.workspace.root / "agents" / word, self.workspace.root)
+
+        return tuple(located(index, word) for index, word in enumerate(words or ()))
+
+    def part(self, form: PartForm, place: Place) -> Agent:
+        check_together(form, place)
+        schema = function = None
+        if form.schema_file:
+            schema = parse_schema(self._read("schema_file", form.schema_file, place), self._label(form.schema_file))
+        elif form.output_schema is not None:
+            schema = parse_schema(to_json(form.output_schema), place("schema"))
+        if form.function:
+            code, _, function_name = form.function.rpartition(":")
+            if not (self.workspace.root / "agents" / code).is_file():
+                self._read("function", code, place)
+            function = f"{self._label(code)}:{function_name}"
+        python = form.python
+        if python and os.sep in python:
+            python = os.path.join(os.curdir, self._label(Path(python).expanduser()))  # noqa: PTH118
+        return Agent(
+            name=self.name,
+            harness=form.kind,
+            prompt=self._read("prompt_file", form.prompt_file, place) if form.prompt_file else form.prompt or "",
+            prompt_file=self._label(form.prompt_file) if form.prompt_file else None,
+            skills=tuple(self._read("skills", skill, place) for skill in form.skills),
+            schema=schema,
+            tools={
+                name: replace(ToolServer(**server.model_dump()), command=self.command(server.command))
+                for name, server in form.tools.items()
+            },
+            function=function,
+            python=python,
+            command=self.command(form.command),
+            usage=form.usage.model_dump(exclude_none=True) if form.usage else {},
+            **{key: getattr(form, key) for key in _AS_WRITTEN},
+        )
 
 
 def _override(content: dict[str, Any], overrides: Mapping[str, Json]) -> dict[str, Any]:
     for key, value in overrides.items():
-        content.pop(_EITHER.get(key, ""), None)
         *tables, last = key.split(".")
+        if tables[:1] == ["stages"] and tables[1:] and tables[1] not in content.get("stages", ()):
+            raise RubyLabError(f"there is no stage '{tables[1]}'", fix=suggest(tables[1], content.get("stages", ())))
         table = content
         for name in tables:
             table = table.setdefault(name, {})
             if not isinstance(table, dict):
                 raise RubyLabError(f"'{key}' cannot be overridden, because '{name}' is not a table")
+        is_an_agents = not tables or (tables[0] == "stages" and len(tables) == 2)
+        if is_an_agents:
+            unwanted = foreign_keys(HarnessKind(value)) if last == "harness" and value in list(HarnessKind) else ()
+            for other in (EITHER.get(last, ""), *unwanted):
+                table.pop(other, None)
         table[last] = value
         if value is None:
             del table[last]
-    if overrides.get("harness") == HarnessKind.MODEL:
-        content = {key: value for key, value in content.items() if key not in ("function", "python")}
     return content
-
-
-def _check_together(form: _AgentForm, place: Callable[..., str]) -> None:
-    given = form.model_dump(by_alias=True, exclude_none=True)
-    for key in ("prompt", "schema"):
-        if key in given and _EITHER[key] in given:
-            raise RubyLabError(f"both {key} and {_EITHER[key]} are set", where=place(key), fix="Keep one.")
-    if form.harness is HarnessKind.PYTHON:
-        if not form.function:
-            fix = 'Add one, such as function = "bot.py:answer".'
-            raise RubyLabError("a python agent needs a function", where=place("harness"), fix=fix)
-        return
-    for key in ("function", "python"):
-        if key in given:
-            fix = 'Add harness = "python", or remove it.'
-            raise RubyLabError(f"'{key}' is a key of python agents", where=place(key), fix=fix)
-    if not form.model:
-        raise RubyLabError("this agent has no model", where=place(), fix='Add one: model = "openai:gpt-5-mini".')
-    for key in ("model", "messages", "stream", "n"):
-        if key in form.params:
-            problem = f"params cannot set '{key}': a trial is one whole reply of the agent's model to one case"
-            raise RubyLabError(problem, where=place("params", key), fix="Remove it.")
 
 
 def require_schema(agent: Agent) -> None:

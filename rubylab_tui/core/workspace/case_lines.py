@@ -1,26 +1,63 @@
 """Cases as JSON Lines."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
+from rubylab_tui.core.domain.dialogue import DEFAULT_USER_TURNS, ROLES
 from rubylab_tui.core.domain.errors import RubyLabError, at_line
 from rubylab_tui.core.domain.suite import Case, CaseIds, Mode
 from rubylab_tui.core.domain.values import Json, json_problem, parse_json, to_json
-from rubylab_tui.core.workspace.forms import Form, check
+from rubylab_tui.core.workspace.forms import Form, ModelName, check
 
 
 def _input(value: Json) -> Json:
-    if not isinstance(value, str | dict):
-        raise ValueError("should be text in quotes, or an object")
+    if not isinstance(value, str | dict | list):
+        raise ValueError("should be text in quotes, an object, or a list of messages")
+    if isinstance(value, list):
+        for number, message in enumerate(value, start=1):
+            is_message = isinstance(message, dict) and message.keys() == {"role", "content"}
+            if not (is_message and message["role"] in ROLES and isinstance(message["content"], str)):
+                raise ValueError(
+                    f'is a list, and its item {number} is not a message such as {{"role": "user", "content": "Hi"}}'
+                )
+        if not value or value[-1]["role"] != "user":
+            raise ValueError("should end with a message of the user, for the agent to answer")
     return value
+
+
+def _named(call: Json) -> Json:
+    return {"name": call} if isinstance(call, str) else call
 
 
 def _id(value: Json) -> Json:
     if type(value) not in (str, int) or not str(value).strip() or not str(value).isprintable():
         raise ValueError("should be a line of text")
     return value
+
+
+class _UserForm(Form):
+    turns: list[str] = Field(default_factory=list)
+    persona: str = ""
+    goal: str = ""
+    model: ModelName | None = None
+    max_turns: PositiveInt = DEFAULT_USER_TURNS
+
+
+def _talks(user: _UserForm) -> _UserForm:
+    if not user.goal.strip() and (not user.turns or user.model_fields_set - {"turns"}):
+        raise ValueError('needs scripted "turns", or a "goal" for a model to pursue')
+    return user
+
+
+class _CallForm(Form):
+    name: str = Field(min_length=1)
+    arguments: dict[str, Any] | None = None
+
+
+_Calls = Annotated[list[Annotated[_CallForm, BeforeValidator(_named)]], Field(default_factory=list)]
 
 
 class _CaseForm(Form):
@@ -30,6 +67,10 @@ class _CaseForm(Form):
     mode: Annotated[Mode, Field(strict=False)] | None = None
     ignore: list[str] = Field(default_factory=list)
     tags: list[str] = Field(default_factory=list)
+    files: str | None = None
+    user: Annotated[_UserForm, AfterValidator(_talks)] | None = None
+    expected_tools: _Calls
+    forbidden_tools: _Calls
 
 
 def check_case(line: Json, where: str) -> None:
@@ -57,7 +98,8 @@ def parse_cases(text: str, file: str) -> tuple[Case, ...]:
             raise RubyLabError(problem, where=where, fix="Give each case its own id.")
         lines.append(line)
     ids = CaseIds(set(line_of))
-    return tuple(Case.from_json(line if "id" in line else line | {"id": ids.next_for(line["input"])}) for line in lines)
+    cases = (Case.from_json({"id": ""} | line) for line in lines)
+    return tuple(case if case.id else replace(case, id=ids.next_for(case)) for case in cases)
 
 
 def format_cases(cases: Iterable[Case]) -> str:

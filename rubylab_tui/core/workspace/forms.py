@@ -3,11 +3,12 @@
 import re
 import tomllib
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from rubylab_tui.core.domain.errors import RubyLabError, at_line, suggest
+from rubylab_tui.core.domain.provider import split_model
 from rubylab_tui.core.domain.values import Json, preview, to_json
 
 Location = Sequence[str | int]
@@ -18,6 +19,22 @@ class Form(BaseModel):
 
 
 F = TypeVar("F", bound=Form)
+
+
+def _model_name(text: str) -> str:
+    if not all(split_model(text)):
+        raise ValueError(f"should be PROVIDER:MODEL, such as openai:gpt-5-mini, not '{text}'")
+    return text
+
+
+def _pointer(text: str) -> str:
+    if text and not text.startswith("/"):
+        raise ValueError(f"should be a JSON Pointer, such as /{text.lstrip('$.').replace('.', '/')}")
+    return text
+
+
+ModelName = Annotated[str, AfterValidator(_model_name)]
+Pointer = Annotated[str, AfterValidator(_pointer)]
 
 
 def parse_toml(text: str, file: str) -> dict[str, Json]:
@@ -56,7 +73,7 @@ def check(form: type[F], content: Json, place: Callable[..., str]) -> F:
     key, where = ".".join(map(str, location)), place(*location)
     if error["type"] == "extra_forbidden":
         fix = suggest(str(location[-1]), _known_keys(form, location[:-1]))
-        if location[-1] in ("api_key", "key"):
+        if (location[-1] in ("api_key", "key") and location[0] == "providers") or location == ("api_key",):
             fix = "Put the key in .env, and name its variable with api_key_env."
         raise RubyLabError(f"unknown key '{key}'", where=where, fix=fix)
     if error["type"] == "missing":

@@ -4,7 +4,7 @@ import io
 import os
 import re
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
@@ -63,11 +63,13 @@ def save_key(workspace: Workspace, variable: str, key: str) -> None:
         os.environ[variable] = key
 
 
-def secrets_of(settings: Settings, known: dict[str, str]) -> Secrets:
-    named = {provider.api_key_env for provider in settings.providers.values()}
+def secrets_of(settings: Settings, known: dict[str, str], sent: Collection[str] = ()) -> Secrets:
+    """`sent` are the variables that an agent puts into requests."""
+    named = {*sent, *(provider.api_key_env for provider in settings.providers.values())}
     values = [value.strip() for name, value in known.items() if name in named or _SECRET_NAME.search(name)]
-    for provider in settings.providers.values():
-        values += _in_address(provider.base_url)
+    addresses = [value for value in values if value.startswith(("http://", "https://"))]
+    for address in (*addresses, *(provider.base_url for provider in settings.providers.values())):
+        values += _in_address(address)
     return Secrets(values)
 
 

@@ -15,7 +15,7 @@ SETTINGS_FILE = "rubylab.toml"
 _NAME = re.compile(r"\w[\w.+-]{0,63}")
 _IGNORED = (".env", "environments/*/data/", "__pycache__/")
 _NEW_SETTINGS = """\
-# A model is written PROVIDER:MODEL. Built in: openai, gemini, openrouter, ollama, llamacpp.
+# A model is written PROVIDER:MODEL. Built in: openai, anthropic, gemini, openrouter, ollama, llamacpp, vllm.
 # Keys go in the environment or in .env beside this file, never here.
 #
 # Any other server that speaks OpenAI Chat Completions:
@@ -50,6 +50,10 @@ class Workspace:
                     f"cannot be written: {error.strerror}", where=str(folder), fix="Runs are stored there."
                 ) from None
         return folder
+
+    @property
+    def blobs(self) -> Path:
+        return self.private / "blobs"
 
     def label(self, path: Path) -> str:
         """How messages and snapshots name a file."""

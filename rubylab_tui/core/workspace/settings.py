@@ -7,31 +7,30 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat
 
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
-from rubylab_tui.core.domain.provider import Api, Price, Provider, split_model
+from rubylab_tui.core.domain.provider import Api, Dialect, Price, Provider, split_model
 from rubylab_tui.core.workspace.forms import Form, check_toml, toml_place
 from rubylab_tui.core.workspace.root import SETTINGS_FILE, Workspace
 
 DEFAULT_STUCK_AFTER = 300.0
 BUILT_IN = {
-    provider.name: provider
-    for provider in (
-        Provider(name="openai", base_url="https://api.openai.com/v1", api_key_env="OPENAI_API_KEY"),
-        Provider(
-            name="anthropic",
-            api=Api.ANTHROPIC,
-            base_url="https://api.anthropic.com/v1",
-            api_key_env="ANTHROPIC_API_KEY",
-        ),
-        Provider(
-            name="gemini",
-            base_url="https://generativelanguage.googleapis.com/v1beta/openai",
-            api_key_env="GEMINI_API_KEY",
-        ),
-        Provider(name="openrouter", base_url="https://openrouter.ai/api/v1", api_key_env="OPENROUTER_API_KEY"),
-        Provider(name="ollama", base_url="http://localhost:11434/v1"),
-        Provider(name="llamacpp", base_url="http://127.0.0.1:8080/v1"),
+    name: Provider(
+        name=name,
+        base_url=address,
+        api=api,
+        api_key_env=key,
+        dialect=Dialect(name) if name in list(Dialect) else Dialect.OTHER,
+    )
+    for name, address, api, key in (
+        ("openai", "https://api.openai.com/v1", Api.OPENAI_RESPONSES, "OPENAI_API_KEY"),
+        ("anthropic", "https://api.anthropic.com/v1", Api.ANTHROPIC, "ANTHROPIC_API_KEY"),
+        ("gemini", "https://generativelanguage.googleapis.com/v1beta/openai", Api.OPENAI_CHAT, "GEMINI_API_KEY"),
+        ("openrouter", "https://openrouter.ai/api/v1", Api.OPENAI_CHAT, "OPENROUTER_API_KEY"),
+        ("ollama", "http://localhost:11434/v1", Api.OPENAI_CHAT, None),
+        ("llamacpp", "http://127.0.0.1:8080/v1", Api.OPENAI_CHAT, None),
+        ("vllm", "http://localhost:8000/v1", Api.OPENAI_CHAT, None),
     )
 }
+_AZURE = 'Add [providers.azure] to rubylab.toml, with base_url = "https://RESOURCE.openai.azure.com/openai/v1".'
 
 
 def _web_address(text: str) -> str:
@@ -52,6 +51,7 @@ def _variable_name(text: str) -> str:
 
 class _ProviderForm(Form):
     api: Annotated[Api, Field(strict=False)] | None = None
+    dialect: Annotated[Dialect, Field(strict=False)] | None = None
     base_url: Annotated[str, AfterValidator(_web_address)] | None = None
     api_key_env: Annotated[str, AfterValidator(_variable_name)] | None = None
     requests_per_minute: PositiveFloat | None = None
@@ -61,6 +61,7 @@ class _PriceForm(Form):
     input: NonNegativeFloat
     output: NonNegativeFloat
     cached_input: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
 
 
 class _ModelForm(Form):
@@ -78,13 +79,14 @@ class _SettingsForm(Form):
 class Settings:
     providers: dict[str, Provider]
     prices: dict[str, Price]
+    families: dict[str, str]
     stuck_after: float
 
     def provider_of(self, model: str, *, where: str) -> Provider:
         name, _ = split_model(model)
         if name not in self.providers:
             fix = suggest(name, self.providers, otherwise=f"Or add [providers.{name}] to {SETTINGS_FILE}.")
-            raise RubyLabError(f"there is no provider '{name}'", where=where, fix=fix)
+            raise RubyLabError(f"there is no provider '{name}'", where=where, fix=_AZURE if name == "azure" else fix)
         return self.providers[name]
 
 
@@ -98,8 +100,7 @@ def parse_settings(text: str) -> Settings:
     for name, given in form.providers.items():
         usual = BUILT_IN.get(name)
         if given.base_url and (usual is None or given.base_url.rstrip("/") != usual.base_url):
-            # A key goes only to the provider it is named for, so another address inherits none.
-            usual = Provider(name=name, base_url=given.base_url, api=usual.api if usual else Api.OPENAI_CHAT)
+            usual = _at_address(name, given.base_url)
         if usual is None:
             raise RubyLabError(
                 f"the provider '{name}' has no base_url",
@@ -108,4 +109,19 @@ def parse_settings(text: str) -> Settings:
             )
         providers[name] = replace(usual, **given.model_dump(exclude_none=True))
     prices = {name: Price(**model.price.model_dump()) for name, model in form.models.items() if model.price}
-    return Settings(providers=providers, prices=prices, stuck_after=form.stuck_after)
+    families = {name: model.family for name, model in form.models.items() if model.family}
+    return Settings(providers=providers, prices=prices, families=families, stuck_after=form.stuck_after)
+
+
+def _at_address(name: str, address: str) -> Provider:
+    """A key goes only to the provider it is named for, so another address inherits none."""
+    host = urlsplit(address).hostname or ""
+    if name in BUILT_IN:
+        return replace(BUILT_IN[name], base_url=address, api_key_env=None)
+    if name == "azure" or host.endswith(".azure.com"):
+        is_azure = name == "azure" and address.startswith("https://") and host.endswith(".azure.com")
+        return Provider(
+            name=name, base_url=address, dialect=Dialect.AZURE, api_key_env="AZURE_OPENAI_API_KEY" if is_azure else None
+        )
+    hosted = (each for each in BUILT_IN.values() if each.api_key_env and urlsplit(each.base_url).hostname == host)
+    return Provider(name=name, base_url=address, dialect=next((each.dialect for each in hosted), Dialect.OTHER))

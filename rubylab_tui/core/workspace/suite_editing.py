@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rubylab_tui.core.domain.errors import RubyLabError, at_line, suggest
 from rubylab_tui.core.domain.schema import is_text, properties
-from rubylab_tui.core.domain.suite import Case, CaseIds
-from rubylab_tui.core.domain.values import ABSENT, Json, json_problem, parse_json, to_json
+from rubylab_tui.core.domain.suite import FURTHER_KEYS, Case, CaseIds
+from rubylab_tui.core.domain.values import ABSENT, Json, json_or_text, json_problem, parse_json, part, to_json
 from rubylab_tui.core.workspace.case_lines import check_case, format_cases, parse_cases
 from rubylab_tui.core.workspace.root import ChangedMeanwhileError, Workspace, check_name
 from rubylab_tui.core.workspace.suites import cases_path, parse_grading, settings_path
@@ -86,7 +86,7 @@ class SuiteFiles:
             taken = {other.id for other in cases}
             if case.id in taken:
                 raise RubyLabError(f"another case has the id '{case.id}'", fix="Choose a different one.")
-            case = replace(case, id=case.id or CaseIds(taken).next_for(case.input))
+            case = replace(case, id=case.id or CaseIds(taken).next_for(case))
             check_case(case.as_json(), "this case")
             return [*cases[:index], case, *cases[index:]]
 
@@ -148,3 +148,26 @@ def check_fields(case: Case, before: Case, schema: Json) -> None:
     for name in sorted(named(case) - named(before) - known.keys()):
         if get_close_matches(name, known, cutoff=0.8):
             raise RubyLabError(f"the agent's schema has no field '{name}'", fix=suggest(name, known))
+
+
+def input_from_text(text: str, before: Json) -> Json:
+    """Text stays text, unless it was JSON before or has been typed as a list of messages."""
+    if not isinstance(before, str):
+        return json_from_text(text, "Input")
+    typed = json_or_text(text)
+    return (
+        typed
+        if text != before and isinstance(typed, list) and typed and all(part(each, "role") for each in typed)
+        else text
+    )
+
+
+def with_further(case: Case, text: str) -> Case:
+    """With the further keys that were typed as one JSON object, in place of those it had."""
+    further = json_from_text(text, "More") if text.strip() else {}
+    if not isinstance(further, dict):
+        raise RubyLabError("this is not a JSON object", where="More")
+    for key in further.keys() - set(FURTHER_KEYS):
+        raise RubyLabError(f"unknown key '{key}'", where="More", fix=suggest(key, FURTHER_KEYS))
+    check_case({"input": case.input} | further, "This case")
+    return Case.from_json({key: value for key, value in case.as_json().items() if key not in FURTHER_KEYS} | further)

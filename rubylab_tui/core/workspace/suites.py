@@ -9,7 +9,7 @@ from rubylab_tui.core.domain.errors import RubyLabError, suggest
 from rubylab_tui.core.domain.suite import Grading, Mode, Rule, Suite
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.workspace.case_lines import parse_cases
-from rubylab_tui.core.workspace.forms import Form, check_toml, toml_place
+from rubylab_tui.core.workspace.forms import Form, ModelName, check_toml, toml_place
 from rubylab_tui.core.workspace.root import Workspace
 
 
@@ -40,6 +40,7 @@ class _SuiteForm(Form):
     source: _SourceForm | None = None
     mode: Annotated[Mode, Field(strict=False)] = Mode.SUBSET
     match: dict[str, _RuleForm] = Field(default_factory=dict)
+    user_model: ModelName | None = None
 
     @field_validator("source", mode="before")
     @classmethod
@@ -110,7 +111,8 @@ def parse_grading(text: str, file: str) -> Grading:
                 where=toml_place(text, file, "match", field),
                 fix="Keep regex alone: it already matches anywhere in the text.",
             )
-    return Grading(mode=form.mode, match={field: Rule(**rule.model_dump()) for field, rule in form.match.items()})
+    match = {field: Rule(**rule.model_dump()) for field, rule in form.match.items()}
+    return Grading(mode=form.mode, match=match, user_model=form.user_model)
 
 
 def load_grading(workspace: Workspace, agent: str, name: str) -> Grading:

@@ -28,7 +28,7 @@ async def test_the_request_holds_only_what_the_user_set_and_the_message_unchange
         "reasoning_effort": "low",
         "temperature": 0,
     }
-    sent, received = (await lab.history.result(1, 0)).trace
+    _, sent, received, _ = (await lab.history.result(1, 0)).trace
     assert (sent.kind, sent.body) == (EventKind.REQUEST, request.body)
     assert received.body == server.first_word(request).body
 
@@ -88,7 +88,7 @@ async def test_cached_tokens_are_priced_once_at_the_workspace_price(bench, lab, 
 @pytest.mark.parametrize(("provider", "cost"), [("openai", 0.0035), ("ollama", None)])
 async def test_listed_prices_apply_only_to_their_provider(bench, lab, server, provider, cost):
     server.reply = lambda request: completion({"intent": "yes"}, model="gpt-4o")
-    bench.write("rubylab.toml", f'[providers.{provider}]\nbase_url = "{server.url}"')
+    bench.write("rubylab.toml", f'[providers.{provider}]\nbase_url = "{server.url}"\napi = "openai-chat"')
     bench.agent(model=f"{provider}:gpt-4o")
     bench.suite(cases(1))
     assert (await run(lab))[0].cost_usd == cost

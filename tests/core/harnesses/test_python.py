@@ -6,7 +6,7 @@ import pytest
 from rubylab_tui.core.domain.attempt import EventKind, Reason
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Status
-from tests.support.bench import case, cases, is_gone, run, until
+from tests.support.bench import case, cases, is_gone, kinds, run, until
 
 MISBEHAVING = """
 import os, signal, subprocess, sys, time
@@ -73,7 +73,7 @@ async def test_an_async_agent_gets_its_context_and_reports_usage(bench, lab):
     bench.suite([case("a", "First prompt local:small 2")])
     done, _ = await run(lab, overrides={"params.top": 2})
     assert (done.totals.passed, done.credits) == (1, 1.2)
-    assert (await lab.history.result(1, 0)).trace[1].body == {"rows": 2}
+    assert kinds(await lab.history.result(1, 0), "step") == [("step", {"rows": 2})]
 
 
 async def test_json_returned_as_text_is_read(bench, lab):

@@ -13,13 +13,11 @@ import importlib.util
 import inspect
 import json
 import os
-import signal
 import socket
 import sys
 import threading
 import time
 import traceback
-import uuid
 from pathlib import Path
 from typing import Any, Callable
 
@@ -30,6 +28,7 @@ class Link:
         self._socket = socket.socket(fileno=descriptor)
         self._socket.setblocking(True)
         self._lock = threading.Lock()
+        self._asking = threading.Lock()
         self.lines = self._socket.makefile("rb")
 
     def send(self, **message: Any) -> None:
@@ -40,18 +39,48 @@ class Link:
         with self._lock:
             self._socket.sendall(line)
 
+    def ask(self, **message: Any) -> Any:
+        with self._asking:
+            self.send(**message)
+            return json.loads(self.lines.readline())
+
+
+class ToolError(Exception):
+    """A tool answered with an error."""
+
 
 class Context:
-    """What the agent's file says, and a way to report usage and steps."""
+    """What the agent's file says, what this trial has, and a way to report usage and steps."""
 
-    def __init__(self, link: Link, settings: str) -> None:
+    ToolError = ToolError
+
+    def __init__(self, link: Link, settings: str, turn: dict[str, Any]) -> None:
         self._link = link
         agent = json.loads(settings)
         self.model: str | None = agent["model"]
         self.effort: str | None = agent["effort"]
         self.prompt: str = agent["prompt"]
         self.params: dict[str, Any] = agent["params"]
-        self.conversation_id = uuid.uuid4().hex
+        self.schema: Any = agent["schema"]
+        self.max_tokens: int | None = agent["max_tokens"]
+        self.max_turns: int | None = agent["max_turns"]
+        self.max_credits: float | None = agent["max_credits"]
+        self.conversation_id: str = turn["conversation_id"]
+        self.messages: list[dict[str, str]] = turn["messages"]
+        self.folder: Path | None = Path(turn["folder"]) if turn["folder"] else None
+        self.tools: list[dict[str, Any]] = turn["tools"]
+        self.mcp_config: dict[str, Any] | None = turn["mcp_config"]
+
+    def call_tool(self, name: str, arguments: dict[str, Any] | None = None) -> str:
+        """Calls one of `tools` and returns its text. Raises `ToolError` with the text of its error."""
+        reply = self._link.ask(kind="call_tool", name=str(name), arguments=arguments or {})
+        if reply["is_error"]:
+            raise ToolError(reply["text"])
+        return str(reply["text"])
+
+    def report_tool_call(self, name: str, arguments: Any = None, result: Any = None) -> None:
+        """Records a call to a tool of the agent's own, which a case may expect or forbid."""
+        self._link.send(kind="tool_call", name=str(name), arguments=arguments or {}, result=result)
 
     def report_usage(
         self,
@@ -59,19 +88,27 @@ class Context:
         output_tokens: int | None = None,
         *,
         cached_tokens: int = 0,
+        reasoning_tokens: int = 0,
         model: str | None = None,
+        answered_by: str | None = None,
         cost_usd: float | None = None,
     ) -> None:
-        """Records one paid call. `input_tokens` includes the cached ones."""
+        """Records one paid call. `input_tokens` includes the cached ones, and `output_tokens` the reasoning."""
         tokens = None
         if input_tokens is not None or output_tokens is not None:
-            tokens = [int(input_tokens or 0), int(output_tokens or 0), int(cached_tokens)]
-            if min(tokens) < 0 or max(tokens) > 2**40 or tokens[2] > tokens[0]:
+            tokens = {
+                "input_tokens": int(input_tokens or 0),
+                "output_tokens": int(output_tokens or 0),
+                "cached_tokens": int(cached_tokens),
+                "reasoning_tokens": int(reasoning_tokens),
+            }
+            if not all(0 <= count <= 2**40 for count in tokens.values()) or int(cached_tokens) > tokens["input_tokens"]:
                 raise ValueError("token counts cannot be negative, and input_tokens includes cached_tokens")
         if cost_usd is not None and not float(cost_usd) >= 0:
             raise ValueError("cost_usd cannot be negative")
         cost = None if cost_usd is None else float(cost_usd)
-        self._link.send(kind="usage", tokens=tokens, model=str(model) if model else self.model, cost_usd=cost)
+        names = {"model": str(model) if model else self.model, "answered_by": answered_by and str(answered_by)}
+        self._link.send(kind="usage", tokens=tokens, cost_usd=cost, **names)
 
     def step(self, title: str, detail: Any = "") -> None:
         """Adds a line to the trial's trace."""
@@ -145,17 +182,10 @@ def wants_context(function: Callable[..., Any]) -> bool:
     return len(given) > 1 and (given[1].default is given[1].empty or given[1].name in ("context", "ctx"))
 
 
-def die_with_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.25)
-    os.killpg(0, signal.SIGKILL)
-
-
 def main() -> None:
-    descriptor, parent, file, name = sys.argv[1:]
+    descriptor, file, name = sys.argv[1:]
     sys.argv = [file]
     link = Link(int(descriptor))
-    threading.Thread(target=die_with_parent, args=(int(parent),), daemon=True).start()
     settings = link.lines.readline().decode()
     code = CodeWatch()
     try:
@@ -165,9 +195,12 @@ def main() -> None:
         link.send(**failure(error, file))
         return
     link.send(kind="ready", with_context=with_context, code=code.new_files())
-    loop = None
+    loop, usual_folder = None, Path.cwd()
     for line in link.lines:
-        arguments = [json.loads(line), Context(link, settings)] if with_context else [json.loads(line)]
+        turn = json.loads(line)
+        arguments = [turn["input"], Context(link, settings, turn)] if with_context else [turn["input"]]
+        if turn["folder"]:
+            os.chdir(turn["folder"])
         began = time.perf_counter()
         try:
             output = function(*arguments)
@@ -182,8 +215,10 @@ def main() -> None:
             link.send(kind="output", output=output, seconds=time.perf_counter() - began, code=code.new_files())
         except BaseException as error:  # noqa: BLE001
             link.send(**failure(error, file), seconds=time.perf_counter() - began, code=code.new_files())
+        if turn["folder"]:
+            os.chdir(usual_folder)
 
 
 if __name__ == "__main__":
     main()
-    os.killpg(0, signal.SIGKILL)
+    os._exit(0)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.values import Json, dotted, preview
-from rubylab_tui.core.grading.patterns import is_found
+from rubylab_tui.core.validation.patterns import is_found
 
 
 def _pattern(validator: object, pattern: str, value: Json, schema: Json) -> Iterator[Exception]:

@@ -1,0 +1,26 @@
+"""Frozen values as JSON."""
+
+import functools
+from dataclasses import MISSING, fields, is_dataclass
+from typing import Any
+
+from rubylab_tui.core.domain.values import Json
+
+
+@functools.cache
+def _defaults(kind: type) -> list[tuple[str, Any]]:
+    return [
+        (each.name, each.default if each.default_factory is MISSING else each.default_factory())
+        for each in fields(kind)
+    ]
+
+
+def plain(value: Any) -> Json:
+    """A value as JSON, without the fields that are at their defaults."""
+    kind: Any = type(value)
+    if is_dataclass(value):
+        given = ((name, getattr(value, name), usual) for name, usual in _defaults(kind))
+        return {name: plain(held) for name, held, usual in given if held != usual or type(held) is not type(usual)}
+    if isinstance(value, tuple):
+        return list(map(plain, value))
+    return {key: plain(child) for key, child in value.items()} if isinstance(value, dict) else value

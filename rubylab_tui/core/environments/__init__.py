@@ -1,0 +1,1 @@
+"""The world that a trial runs in: its folder, its processes and its data."""

@@ -1,0 +1,47 @@
+"""Where trials' folders are made: outside the workspace, so that nothing above them gives an answer away."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+_PREFIX = "rubylab-yard-"
+
+
+class Yard:
+    """A private temporary folder. It is locked for as long as it is in use, so one that a crash left can be told."""
+
+    def __init__(self) -> None:
+        made = Path(tempfile.mkdtemp(prefix="rubylab-new-")).resolve()
+        self._lock = os.open(made, os.O_RDONLY)
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        self.path = made.rename(made.with_name(made.name.replace("rubylab-new-", _PREFIX)))
+
+    def close(self) -> None:
+        remove(self.path)
+        os.close(self._lock)
+
+
+def sweep_yards() -> None:
+    """Removes this user's yards whose owners have died."""
+    for path in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as closing:
+            descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_DIRECTORY)
+            closing.callback(os.close, descriptor)
+            if os.fstat(descriptor).st_uid == os.getuid():
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                remove(path)
+
+
+def remove(folder: Path) -> None:
+    """Also where an agent has made a folder unwritable, as Go's module cache does."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        for parent, names, _ in os.walk(folder):
+            for inner in (Path(parent, name) for name in names):
+                if not inner.is_symlink():
+                    with contextlib.suppress(OSError):
+                        inner.chmod(0o700)
+        shutil.rmtree(folder, ignore_errors=True)

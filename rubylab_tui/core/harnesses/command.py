@@ -1,0 +1,143 @@
+"""The `command` harness: starts a program in the trial's folder, once for each turn."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+from collections.abc import AsyncIterator, Callable, Collection
+from dataclasses import replace
+from pathlib import Path
+
+from rubylab_tui.core.domain.attempt import Answer, Channel, EventKind, Reason, StopRunError, TrialError
+from rubylab_tui.core.domain.dialogue import Turn
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.provider import Call
+from rubylab_tui.core.domain.templates import fill_command, fill_text, slot_names_in, slots_in
+from rubylab_tui.core.domain.values import Json, to_json
+from rubylab_tui.core.environments.processes import MAX_OUTPUT_BYTES, Process, StartError, how_it_ended, last_words
+from rubylab_tui.core.harnesses.base import Setup, Talk
+from rubylab_tui.core.harnesses.programs.base import Occasion
+from rubylab_tui.core.harnesses.programs.kinds import adapter_for
+from rubylab_tui.core.harnesses.reported import check_passed_on
+from rubylab_tui.core.harnesses.scene import Scene
+
+_LIVE_PRINTS = 60
+_FILES = {"prompt_file": "prompt", "schema_file": "schema", "messages_file": "messages", "tools_file": "tools"}
+
+
+class CommandHarness:
+    def __init__(self, setup: Setup) -> None:
+        self._agent = agent = setup.agent
+        self._adapter = adapter_for(agent.program)
+        self._command = agent.command or (self._adapter.executable,)
+        self._stdin = self._adapter.stdin if agent.stdin is None else agent.stdin
+        self._templates = [agent.command, agent.env, self._stdin]
+
+    async def open(self, scene: Scene, overridden: Collection[str]) -> None:
+        agent, gateway = self._agent, ("max_turns", "max_credits") * self._agent.has_gateway
+        check_passed_on(agent, overridden, {*slots_in(self._templates), *self._adapter.passes, *gateway}, "command")
+        program = fill_text(self._command[0], scene.values(agent))
+        path = scene.variables({key: value for key, value in agent.env.items() if key == "PATH"}, scene.values(agent))
+        # A relative path that is not in the agents folder may be among a case's files.
+        may_be_given = os.sep in program and not program.startswith(os.sep)
+        if not (may_be_given or shutil.which(program, path=(scene.setup.variables | path).get("PATH"))):
+            if os.sep in program and Path(program).exists():
+                fix = "Make it executable, or put its interpreter before it."
+                raise RubyLabError(f"the program {program} cannot be run", where=agent.file, fix=fix)
+            raise RubyLabError(f"the program {program} was not found", where=agent.file, fix=self._adapter.install)
+
+    async def close(self) -> None:
+        """Each process ends with its turn."""
+
+    @contextlib.asynccontextmanager
+    async def talk(self, scene: Scene) -> AsyncIterator[Talk]:
+        await scene.folder()
+        await scene.serve_tools(self._agent)
+        yield lambda turn: self._answer(scene, turn)
+
+    async def _answer(self, scene: Scene, turn: Turn) -> Answer:
+        agent, channel = self._agent, scene.channel
+        with channel.off_clock():
+            scene.report_code(agent.command)
+            values = await self._values(scene, turn)
+            gateway = await scene.gateway(agent, scene.closing)
+            adapter = self._adapter(Occasion(agent, scene, values, gateway))
+            words, variables = await adapter.invocation(fill_command(self._command, values))
+            variables = (gateway.variables if gateway else {}) | variables | scene.variables(agent.env, values)
+            variables |= {"RUBYLAB_TOOLS_FILE": values["tools_file"]} if values.get("tools_file") else {}
+            channel.trace(EventKind.REQUEST, f"Start {Path(words[0]).name}", words)
+            try:
+                process = await scene.start(agent, words, variables)
+            except StartError as error:
+                problem = f"the program {words[0]} cannot be started: {error}"
+                raise StopRunError(problem, where=agent.file, fix="Check its command.", certain=False) from None
+        process.write(fill_text(self._stdin, values).encode("utf-8", "backslashreplace"))
+        process.close_stdin()
+        prints, began = _Prints(process, channel), channel.seconds
+        try:
+            stdout = await _read(process, adapter.hear)
+            status, seconds = await process.wait(), channel.seconds - began
+        except BaseException:
+            if not gateway:
+                channel.spend(Call(model=agent.model, abandoned=True))
+            raise
+        finally:
+            await process.end()
+            printed = prints.finish()
+        channel.trace(EventKind.REPLY, f"It {how_it_ended(status)}", adapter.shown(stdout), seconds)
+        answer = adapter.answer(stdout, failed=status != 0)
+        if status and (answer is None or not (answer.problem and answer.problem.fault)):
+            message = f"The program {how_it_ended(status)}. {last_words(printed)}".strip()
+            answer = Answer(raw=adapter.shown(stdout), problem=Reason.CRASH, message=message)
+        message = f"The program ended without an answer. {last_words(printed)}".strip()
+        return replace(answer or Answer(problem=Reason.NO_OUTPUT, message=message), seconds=seconds)
+
+    async def _values(self, scene: Scene, turn: Turn) -> dict[str, Json]:
+        values = scene.values(self._agent, turn)
+        for slot in _FILES.keys() & {*slot_names_in(self._templates), *self._adapter.passes, "tools_file"}:
+            if (content := values[_FILES[slot]]) is not None:
+                name = _FILES[slot] + (".md" if slot == "prompt_file" else ".json")
+                values[slot] = await scene.give(name, content if slot == "prompt_file" else to_json(content))
+        return values
+
+
+async def _read(process: Process, hear: Callable[[str], None]) -> str:
+    """All of stdout, which is not whole while a child of the program still holds it."""
+    received, heard = bytearray(), 0
+    while chunk := await process.stdout.read(2**20):
+        received += chunk
+        if len(received) > MAX_OUTPUT_BYTES:
+            raise TrialError(Reason.CRASH, f"The program's output is over {MAX_OUTPUT_BYTES >> 20} MB.")
+        if b"\n" in chunk:
+            end = received.rindex(b"\n") + 1
+            hear(received[heard:end].decode("utf-8", "replace"))
+            heard = end
+    hear(received[heard:].decode("utf-8", "replace"))
+    return received.decode("utf-8-sig", "replace")
+
+
+class _Prints:
+    """Traces stderr each second, so that it can be watched, and shows that the program is alive."""
+
+    def __init__(self, process: Process, channel: Channel) -> None:
+        self._process, self._channel = process, channel
+        self._last = ""
+        self._following = asyncio.create_task(self._follow())
+
+    async def _follow(self) -> None:
+        traced = 0
+        while traced < _LIVE_PRINTS:
+            await asyncio.sleep(1 + traced // 10 * 5)
+            traced += self._trace(self._process.take_prints(whole_lines=True))
+
+    def _trace(self, printed: str) -> bool:
+        if printed:
+            self._channel.trace(EventKind.PRINTED, "stderr", printed)
+            self._last = printed
+        return bool(printed)
+
+    def finish(self) -> str:
+        """The last that it printed."""
+        self._following.cancel()
+        self._trace(self._process.take_prints())
+        return self._last

@@ -1,0 +1,77 @@
+"""Carries out an attempt: sets its scene, lets the agent and the user talk, and clears up."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from rubylab_tui.core.domain.attempt import Answer, Channel, EventKind, Task, TrialError
+from rubylab_tui.core.domain.dialogue import Message, Turn
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.values import ABSENT, as_text
+from rubylab_tui.core.harnesses.base import Setup
+from rubylab_tui.core.harnesses.kinds import harness_for
+from rubylab_tui.core.harnesses.scene import Grounds, Scene
+
+
+class Driver:
+    """One agent, for the length of one run."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._agent = setup.agent
+        self._harness = harness_for(setup)
+        self._grounds = Grounds(setup)
+
+    async def open(self, overridden: Collection[str], channel: Channel) -> dict[str, list[str]]:
+        """A rehearsal that calls no model, so that what cannot start is found before a run exists.
+
+        Returns the names of each server's tools.
+        """
+        scene = Scene(self._grounds, Task(input=""), channel)
+        try:
+            await self._harness.open(scene, overridden)
+            toolboxes = [await scene.toolbox(part) for part in self._agent.parts]
+            return {
+                name: [tool.name for tool in server.tools]
+                for each in toolboxes
+                for name, server in each.servers.items()
+            }
+        except TrialError as error:
+            raise RubyLabError(
+                str(error), where=self._agent.file, fix="Mend its command or url, or the server itself."
+            ) from None
+        finally:
+            await scene.close()
+
+    async def close(self) -> None:
+        await self._harness.close()
+        await self._grounds.close()
+
+    async def answer(self, task: Task, channel: Channel) -> Answer:
+        scene = Scene(self._grounds, task, channel)
+        try:
+            try:
+                async with channel.on_clock(self._agent.timeout):
+                    answer = await scene.unless_it_fails(self._converse(scene, task, channel))
+            except TrialError as error:
+                answer = error.answer
+            return scene.excused(answer)
+        finally:
+            await scene.close()
+
+    async def _converse(self, scene: Scene, task: Task, channel: Channel) -> Answer:
+        turn, times = Turn.first(task.input), []
+        async with self._harness.talk(scene) as talk:
+            while True:
+                channel.trace(EventKind.USER, "User", turn.input)
+                began = channel.seconds
+                answer = await talk(turn)
+                times.append(channel.seconds - began if answer.seconds is None else answer.seconds)
+                said = answer.raw if answer.output is ABSENT else answer.output
+                if said is not None:
+                    channel.trace(EventKind.MESSAGE, "Agent", said, times[-1])
+                if answer.problem or not task.is_dialogue:
+                    break
+                messages = (*turn.messages, Message("assistant", as_text(said)))
+                if (text := await channel.next_turn(messages)) is None:
+                    break
+                turn = Turn(text, (*messages, Message("user", text)))
+        return replace(answer, seconds=sum(times))

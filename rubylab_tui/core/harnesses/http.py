@@ -1,0 +1,110 @@
+"""The `http` harness: posts each message to a bot that is deployed."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Collection
+from urllib.parse import quote
+
+from rubylab_tui.core.domain.attempt import Answer, Channel, EventKind, Reason, StopRunError
+from rubylab_tui.core.domain.dialogue import Turn
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.provider import Call, shown_address
+from rubylab_tui.core.domain.templates import fill_table, fill_text, fill_value, slot_names_in, slots_in
+from rubylab_tui.core.domain.values import Json, json_or_text, to_json
+from rubylab_tui.core.harnesses.base import Setup, Talk
+from rubylab_tui.core.harnesses.reported import call_in, check_passed_on, read_reply, report_tool_calls
+from rubylab_tui.core.harnesses.scene import Scene
+from rubylab_tui.core.providers.faults import ProviderError, Severity, classify
+from rubylab_tui.core.providers.http import Http
+from rubylab_tui.core.providers.retrying import with_retries
+
+_USUAL_BODY = {"message": "{{input}}"}
+_MEND = "Start the bot, or mend the agent's url."
+# These come from whatever stands in front of the bot, so they say nothing of how well it answers.
+_NOT_THE_BOTS = (408, 429, 502, 503, 504)
+
+
+class _RefusedError(ProviderError):
+    def __init__(self, status: int, fault: ProviderError) -> None:
+        super().__init__(fault.severity, str(fault), wait=fault.wait, fix=fault.fix)
+        self.status = status
+
+
+class HttpHarness:
+    def __init__(self, setup: Setup) -> None:
+        self._agent = agent = setup.agent
+        self._variables = setup.variables
+        self._body = _USUAL_BODY if agent.body is None else agent.body
+        self._http: Http | None = None
+
+    def _url(self, values: dict[str, Json]) -> str:
+        return fill_text(self._agent.url or "", values, self._variables, lambda text: quote(text, safe=""))
+
+    async def open(self, scene: Scene, overridden: Collection[str]) -> None:
+        agent = self._agent
+        templates = [agent.url, agent.headers, self._body]
+        check_passed_on(agent, overridden, slots_in(templates), "body")
+        if agent.tools and "tools" not in slot_names_in(templates):
+            raise RubyLabError("the bot is never told of its tools", where=agent.file, fix="Put {{tools}} in its body.")
+        origin = fill_text("/".join((agent.url or "").split("/")[:3]).partition("?")[0], {}, self._variables)
+        if not origin.startswith(("http://", "https://")):
+            raise RubyLabError("its url does not start with http:// or https://", where=agent.file)
+        self._http = Http(origin, _MEND)
+        try:
+            await self._http.check_reachable("the bot")
+        except RubyLabError as error:
+            raise RubyLabError(error.problem, where=agent.file, fix=error.fix) from None
+
+    async def close(self) -> None:
+        if self._http:
+            await self._http.close()
+
+    @contextlib.asynccontextmanager
+    async def talk(self, scene: Scene) -> AsyncIterator[Talk]:
+        await scene.serve_tools(self._agent)
+        yield lambda turn: self._answer(scene, turn)
+
+    async def _answer(self, scene: Scene, turn: Turn) -> Answer:
+        agent, channel, values = self._agent, scene.channel, scene.values(self._agent, turn)
+        url, body = self._url(values), fill_value(self._body, values, self._variables)
+        headers = {"content-type": "application/json", "x-conversation-id": scene.conversation_id}
+        headers |= {name.lower(): value for name, value in fill_table(agent.headers, values, self._variables).items()}
+        channel.trace(EventKind.REQUEST, f"POST {shown_address(url)}", body)
+
+        async def post() -> str:
+            return await self._post(url, headers, to_json(body).encode(), channel)
+
+        try:
+            return read_reply(agent, await (with_retries(post, channel) if agent.safe_to_repeat else post()))
+        except ProviderError as error:
+            return self._failed(error)
+
+    async def _post(self, url: str, headers: dict[str, str], content: bytes, channel: Channel) -> str:
+        assert self._http is not None
+        began = time.monotonic()
+        try:
+            received = await self._http.send("POST", url, headers, content)
+        except asyncio.CancelledError:
+            channel.spend(Call(model=self._agent.model, abandoned=True))
+            raise
+        body = json_or_text(received.text)
+        channel.trace(EventKind.REPLY, f"HTTP {received.status}", body, time.monotonic() - began)
+        if not 200 <= received.status < 300:
+            raise _RefusedError(received.status, classify(received.status, received.headers, body))
+        channel.spend(call_in(self._agent, body))
+        report_tool_calls(self._agent, body, channel)
+        return received.text
+
+    def _failed(self, error: ProviderError) -> Answer:
+        status = error.status if isinstance(error, _RefusedError) else None
+        if error.stops_the_run and status not in (400, 422):
+            certain = error.severity is not Severity.SUSPECT
+            fix = (
+                "Check the key in its headers." if status in (401, 403) else error.fix if certain else "Check its url."
+            )
+            raise StopRunError(f"the call to the bot failed: {error}", where=self._agent.file, fix=fix, certain=certain)
+        reason = Reason.PROVIDER_ERROR if status in _NOT_THE_BOTS else Reason.CRASH
+        could_pass = error.severity in (Severity.PASSING, Severity.THROTTLED) and not self._agent.safe_to_repeat
+        once = " It was not sent again, since the agent does not say safe_to_repeat = true." * could_pass
+        return Answer(problem=reason, message=f"{str(error).rstrip('.')}.{once}")

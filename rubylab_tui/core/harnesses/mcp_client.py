@@ -1,0 +1,161 @@
+"""One trial's connection to one MCP server, through the SDK."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator
+from typing import Any
+from urllib.parse import quote
+
+import anyio
+import httpx2
+from mcp import Client, MCPError
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.message import SessionMessage
+from mcp_types import CONNECTION_CLOSED, REQUEST_TIMEOUT, jsonrpc_message_adapter
+
+from rubylab_tui.core.domain.agent import Agent, ToolServer
+from rubylab_tui.core.domain.attempt import EventKind, Reason, TrialError
+from rubylab_tui.core.domain.templates import fill_command, fill_table, fill_text
+from rubylab_tui.core.domain.tools import Tool, ToolReply
+from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.environments.processes import Process, StartError, how_it_ended, last_words
+from rubylab_tui.core.harnesses.scene import Scene
+
+_START_SECONDS = 120.0
+_PARTING_SECONDS = 2.0
+
+# What the SDK logs would be drawn over the screens. Its failures reach us as exceptions.
+for _name in ("mcp", "client"):
+    logging.getLogger(_name).addHandler(logging.NullHandler())
+
+
+async def connect(scene: Scene, agent: Agent, name: str, server: ToolServer) -> "McpSource":
+    source = McpSource(scene, name, server)
+    await source.start(agent)
+    return source
+
+
+class McpSource:
+    def __init__(self, scene: Scene, name: str, server: ToolServer) -> None:
+        self.tools: list[Tool] = []
+        self._scene, self._name, self._server = scene, name, server
+        self._process: Process | None = None
+        self._client: Client | None = None
+        self._ready, self._done = asyncio.Event(), asyncio.Event()
+        self._failure = ""
+
+    async def start(self, agent: Agent) -> None:
+        scene, server = self._scene, self._server
+        if server.command:
+            await scene.folder()
+            scene.report_code(server.command)
+            values = scene.values(agent)
+            words = fill_command(server.command, values)
+            try:
+                self._process = await scene.start(agent, words, scene.variables(server.env, values))
+            except StartError as error:
+                raise await self._failed("did not start", f"{words[0]}: {error}") from None
+        # In a task of its own, since the SDK's task groups would wrap whatever else is raised inside them.
+        holding = asyncio.create_task(self._hold(agent))
+        scene.closing.push_async_callback(self._stop, holding)
+        try:
+            await asyncio.wait_for(self._ready.wait(), _START_SECONDS)
+        except TimeoutError:
+            self._failure = f"it said nothing for {_START_SECONDS:g} s"
+        if self._client is None:
+            raise await self._failed("did not start", self._failure)
+
+    async def _hold(self, agent: Agent) -> None:
+        try:
+            transport = _over_stdio(self._process) if self._process else self._over_http(agent)
+            async with Client(transport, cache=None, validate_tool_results=False) as client:
+                page = await client.list_tools()
+                listed = list(page.tools)
+                while page.next_cursor:
+                    page = await client.list_tools(cursor=page.next_cursor)
+                    listed += page.tools
+                self.tools = [Tool(tool.name, tool.description or "", tool.input_schema) for tool in listed]
+                self._client = client
+                self._ready.set()
+                await self._done.wait()
+        except Exception as error:  # noqa: BLE001 - whatever a foreign server causes is its failure
+            while isinstance(error, ExceptionGroup):
+                error = error.exceptions[0]
+            self._failure = str(error) or type(error).__name__
+        finally:
+            self._ready.set()
+
+    @contextlib.asynccontextmanager
+    async def _over_http(self, agent: Agent) -> AsyncIterator[Any]:
+        values, variables = self._scene.values(agent), self._scene.setup.variables
+        url = fill_text(self._server.url or "", values, variables, lambda text: quote(text, safe=""))
+        headers = fill_table(self._server.headers, values, variables)
+        async with (
+            httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(None, connect=10)) as http,
+            streamable_http_client(url, http_client=http) as streams,
+        ):
+            yield streams
+
+    async def _stop(self, holding: asyncio.Task[None]) -> None:
+        self._done.set()
+        await asyncio.wait([holding], timeout=_PARTING_SECONDS if self._client else 0)
+        holding.cancel()
+        await asyncio.wait([holding])
+        if self._process:
+            self._process.close_stdin()
+            await asyncio.wait([self._process.exited], timeout=_PARTING_SECONDS if self._client else 0)
+            self._trace_prints()
+
+    def _trace_prints(self) -> str:
+        if printed := self._process.take_prints() if self._process else "":
+            self._scene.channel.trace(EventKind.PRINTED, f"stderr of the tool server {self._name}", printed)
+        return printed
+
+    async def _failed(self, what: str, why: str) -> TrialError:
+        if self._process:
+            await asyncio.wait([self._process.exited], timeout=0.5)
+            if self._process.exited.done():
+                why = f"it {how_it_ended(self._process.exited.result())}"
+        said = last_words(self._trace_prints())
+        return TrialError(Reason.TOOL_ERROR, f"The tool server '{self._name}' {what}: {why}. {said}".strip())
+
+    async def call(self, name: str, arguments: dict[str, Json]) -> ToolReply:
+        assert self._client is not None
+        try:
+            result = await self._client.call_tool(name, arguments, read_timeout_seconds=self._server.timeout)
+        except MCPError as error:
+            if error.code == CONNECTION_CLOSED:
+                raise await self._failed(f"stopped during {name}", self._failure or str(error)) from None
+            late = f"The tool gave no answer within {self._server.timeout:g} s."
+            return ToolReply.error(late if error.code == REQUEST_TIMEOUT else str(error))
+        except (RuntimeError, ValueError, anyio.ClosedResourceError, anyio.BrokenResourceError) as error:
+            raise await self._failed(f"failed during {name}", self._failure or str(error)) from None
+        content = [block.model_dump(mode="json", by_alias=True, exclude_none=True) for block in result.content]
+        return ToolReply(content=content, structured=result.structured_content, is_error=result.is_error)
+
+
+@contextlib.asynccontextmanager
+async def _over_stdio(process: Process) -> AsyncIterator[Any]:
+    """The SDK's own transport would start the server itself, outside our warden."""
+    heard, incoming = anyio.create_memory_object_stream[SessionMessage | Exception](0)
+    outgoing, to_say = anyio.create_memory_object_stream[SessionMessage](0)
+
+    async def listen() -> None:
+        with heard, contextlib.suppress(anyio.BrokenResourceError):
+            async for line in process.stdout:
+                # Servers do print banners among their messages.
+                with contextlib.suppress(ValueError):
+                    await heard.send(SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False)))
+
+    async def say() -> None:
+        with to_say:
+            async for each in to_say:
+                process.write(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(listen)
+        tasks.start_soon(say)
+        with incoming, outgoing:
+            yield incoming, outgoing
+        tasks.cancel_scope.cancel()

@@ -1,0 +1,142 @@
+"""Any program, and what the programs that print their steps as JSON Lines have in common."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import TYPE_CHECKING, ClassVar
+
+from rubylab_tui.core.domain import schema as schemas
+from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.attempt import Answer, EventKind, Reason, StopRunError
+from rubylab_tui.core.domain.provider import Call
+from rubylab_tui.core.domain.values import Json, json_or_text, part
+from rubylab_tui.core.harnesses.reported import call_in, read_reply, report_tool_calls
+from rubylab_tui.core.harnesses.scene import Scene
+from rubylab_tui.core.providers.faults import Severity, classify
+from rubylab_tui.core.providers.strict_schema import in_words
+
+if TYPE_CHECKING:
+    from rubylab_tui.core.harnesses.gateway import Gateway
+
+Invocation = tuple[list[str], dict[str, str]]
+"""A command line, and variables to add."""
+
+
+@dataclass(frozen=True, slots=True)
+class Occasion:
+    """One start of a program. `values` are those of its slots."""
+
+    agent: Agent
+    scene: Scene
+    values: dict[str, Json]
+    gateway: "Gateway | None"
+
+
+class Adapter:
+    """A program of the user's own: it gets what its command names, and its stdout is its output."""
+
+    executable = ""
+    install = "Install it, or give its path from the agents folder."
+    stdin = "{{input}}"
+    passes: ClassVar[tuple[str, ...]] = ()
+    """The slots that it passes on by itself."""
+
+    def __init__(self, occasion: Occasion) -> None:
+        self.agent, self.scene, self.values = occasion.agent, occasion.scene, occasion.values
+        self.gateway = occasion.gateway
+        self.channel = occasion.scene.channel
+
+    async def invocation(self, words: list[str]) -> Invocation:
+        return words, {}
+
+    def hear(self, lines: str) -> None:
+        """Whole lines of stdout, as they come."""
+
+    def shown(self, stdout: str) -> str:
+        """As much of stdout as the trace does not have already."""
+        return stdout
+
+    def answer(self, stdout: str, *, failed: bool) -> Answer | None:
+        """Also reports what was spent. None where the program gave neither an answer nor a reason."""
+        body = json_or_text(stdout)
+        call = call_in(self.agent, body)
+        self.spend(replace(call, abandoned=failed and call.usage is None and call.cost_usd is None))
+        report_tool_calls(self.agent, body, self.channel)
+        # The line end is the shell's habit, and no part of the answer.
+        return None if failed else read_reply(self.agent, re.sub(r"\r?\n\Z", "", stdout))
+
+    def spend(self, call: Call) -> None:
+        """A gateway has counted the calls already."""
+        if not (self.gateway and self.gateway.calls):
+            self.channel.spend(call)
+
+
+class EventAdapter(Adapter):
+    stdin = "{{conversation}}"
+
+    def __init__(self, occasion: Occasion) -> None:
+        super().__init__(occasion)
+        self.servers: dict[str, Json] = (self.values["tools"] or {}).get("mcpServers", {})
+        self._noise: list[str] = []
+        self._said = ""
+
+    def hear(self, lines: str) -> None:
+        # Not splitlines(): a JSON string may hold U+2028 unescaped.
+        for line in filter(str.strip, lines.split("\n")):
+            if isinstance(event := json_or_text(line), dict):
+                self.on_event(event)
+            else:
+                self._noise.append(line)
+
+    def on_event(self, event: dict[str, Json]) -> None:
+        raise NotImplementedError
+
+    def shown(self, stdout: str) -> str:
+        return "\n".join(self._noise)
+
+    def said(self, text: str) -> None:
+        """A message is traced once a step follows it. The last is the answer, which is traced anyway."""
+        self.before_a_step()
+        self._said = text
+
+    def before_a_step(self) -> None:
+        if self._said:
+            self.channel.trace(EventKind.MESSAGE, "Agent, on the way", self._said)
+        self._said = ""
+
+    def is_ours(self, tool: str) -> bool:
+        """The toolbox traces the calls to its own tools."""
+        return any(
+            tool.startswith(f"mcp__{name}__") for server in self.servers for name in {server, server.replace("-", "_")}
+        )
+
+    def failure(self, message: str, status: Json = None) -> Answer:
+        """A failure that names an HTTP status, or quotes an API's error, is the provider's."""
+        named = re.search(r"(?i)(?:^|status:? |API Error:? \(?|HTTP )([45][0-9][0-9])\b", message)
+        if part(json_or_text(message), "error"):
+            status = status or 400
+        if not (status := status if isinstance(status, int) else named and int(named[1])):
+            return Answer(problem=Reason.CRASH, message=f"{self.executable} failed: {message}")
+        fault = classify(status, {}, message)
+        if fault.stops_the_run:
+            problem, certain = f"{self.executable} was refused: {message}", fault.severity is not Severity.SUSPECT
+            raise StopRunError(problem, where=self.agent.file, fix=fault.fix, certain=certain)
+        return Answer(problem=Reason.PROVIDER_ERROR, message=message)
+
+
+def with_options(words: Sequence[str], options: Sequence[Sequence[Json]]) -> list[str]:
+    """Puts options between the program and the user's own. One that the user gives, or that is unset, is left out."""
+    program = list(takewhile(lambda word: not word.startswith("-"), words))
+    given = {word.partition("=")[0] for word in words} - {"-c"}
+    ours = [str(word) for option in options if None not in option and option[0] not in given for word in option]
+    return [*program, *ours, *words[len(program) :]]
+
+
+def asked_for_json(agent: Agent) -> str:
+    """The prompt, for a program that has no other way to be given the schema."""
+    return (
+        agent.system_prompt
+        if schemas.is_text(agent.schema)
+        else f"{agent.system_prompt}\n\n{in_words(agent.schema)}".lstrip()
+    )

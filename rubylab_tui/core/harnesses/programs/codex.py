@@ -1,0 +1,120 @@
+"""Codex, as `codex exec`."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from rubylab_tui.core.domain import schema as schemas
+from rubylab_tui.core.domain.attempt import Answer, EventKind, ToolCall
+from rubylab_tui.core.domain.provider import Call, Usage
+from rubylab_tui.core.domain.values import Json, part, to_json
+from rubylab_tui.core.harnesses.programs.base import EventAdapter, Invocation, Occasion, asked_for_json, with_options
+from rubylab_tui.core.harnesses.reported import read_output
+from rubylab_tui.core.harnesses.toolbox import trace_result
+from rubylab_tui.core.providers.base import text_of, tokens
+from rubylab_tui.core.providers.strict_schema import StrictSchema
+
+
+class Codex(EventAdapter):
+    executable = "codex"
+    install = "Install it with `npm install -g @openai/codex`."
+    passes: ClassVar[tuple[str, ...]] = ("model", "effort", "prompt")
+
+    def __init__(self, occasion: Occasion) -> None:
+        super().__init__(occasion)
+        self._text: str | None = None
+        self._failure = ""
+        self._usage: Usage | None = None
+        self._completed = False
+        strict = None if schemas.is_text(self.agent.schema) else StrictSchema(self.agent.schema)
+        self._schema = strict if strict and strict.strict else None
+
+    async def invocation(self, words: list[str]) -> Invocation:
+        agent, variables = self.agent, {}
+        settings: dict[str, Json] = {
+            "model_reasoning_effort": agent.effort,
+            "developer_instructions": agent.system_prompt if self._schema else asked_for_json(agent),
+            "analytics.enabled": False,
+        }
+        for name, server in self.servers.items():
+            # Without the approval, it cancels every call when nobody is there to ask.
+            table = {"url": server["url"], "default_tools_approval_mode": "approve", "required": True}
+            settings |= {f"mcp_servers.{name}.{key}": value for key, value in table.items()}
+        if self.gateway:
+            table = {"name": "gateway", "base_url": self.gateway.base_url, "env_key": "OPENAI_API_KEY"}
+            settings |= {"model_provider": "gateway"} | {f"model_providers.gateway.{k}": v for k, v in table.items()}
+        elif key := self.scene.setup.variables.get("OPENAI_API_KEY"):
+            variables = (
+                {}
+                if self.scene.is_sandboxed
+                else {"CODEX_API_KEY": self.scene.setup.variables.get("CODEX_API_KEY", key)}
+            )
+        if self.scene.is_sandboxed:
+            settings |= {"web_search": "disabled", "features.plugins": False}
+        options: list[list[Json]] = [
+            ["exec"],
+            ["--json"],
+            ["--skip-git-repo-check"],
+            ["--ephemeral"],
+            ["--ignore-user-config"],
+            ["--model", self.values["model"]],
+            # Its own sandbox cannot start inside ours.
+            ["--sandbox", "danger-full-access" if self.scene.is_sandboxed else "workspace-write"],
+            ["--output-schema", self._schema and await self.scene.give("schema.json", to_json(self._schema.wire))],
+            # A JSON string is a TOML string too.
+            *(["-c", f"{key}={to_json(value)}"] for key, value in settings.items() if value not in (None, "")),
+        ]
+        return [*with_options(words, options), "-"], variables
+
+    def on_event(self, event: dict[str, Json]) -> None:
+        kind = event.get("type")
+        if kind == "item.completed" and isinstance(event.get("item"), dict):
+            self._on_item(event["item"])
+        elif kind == "error":
+            self.channel.trace(EventKind.RETRY, "Codex met an error", event.get("message"))
+        elif kind == "turn.failed":
+            self._failure = text_of(part(event, "error", "message")) or "its turn failed"
+        elif kind == "turn.completed":
+            self._completed, usage = True, event.get("usage")
+            if inputs := tokens(usage, "input_tokens"):
+                cached = min(inputs, tokens(usage, "cached_input_tokens"))
+                self._usage = Usage(
+                    input_tokens=inputs,
+                    output_tokens=tokens(usage, "output_tokens"),
+                    cached_tokens=cached,
+                    cache_write_tokens=min(inputs - cached, tokens(usage, "cache_write_input_tokens")),
+                    reasoning_tokens=tokens(usage, "reasoning_output_tokens"),
+                )
+
+    def _on_item(self, item: dict[str, Json]) -> None:
+        kind, failed = str(item.get("type")), item.get("status") == "failed"
+        details = {key: value for key, value in item.items() if key not in ("id", "type", "status")}
+        if kind == "agent_message":
+            self._text = text_of(item.get("text"))
+            self.said(self._text)
+            return
+        self.before_a_step()
+        if kind == "reasoning":
+            self.channel.trace(EventKind.REASONING, "Reasoning", item.get("text"))
+        elif kind == "command_execution":
+            self.channel.called(ToolCall(name="shell", arguments={"command": item.get("command")}))
+            trace_result(self.channel, "shell", item.get("aggregated_output"), failed)
+        elif kind == "mcp_tool_call" and item.get("server") not in self.servers:
+            call = ToolCall(name=str(item.get("tool")), arguments=item.get("arguments"), server=str(item.get("server")))
+            self.channel.called(call)
+            trace_result(self.channel, call.full_name, item.get("error") or item.get("result"), failed)
+        elif kind in ("file_change", "web_search"):
+            self.channel.called(ToolCall(name=kind, arguments=details))
+        elif kind != "mcp_tool_call":
+            self.channel.trace(EventKind.STEP, kind.replace("_", " ").capitalize(), details)
+
+    def answer(self, stdout: str, *, failed: bool) -> Answer | None:
+        self.spend(Call(model=self.agent.model, usage=self._usage, abandoned=not self._completed))
+        if self._failure:
+            return self.failure(self._failure)
+        if self._text is None or not self._completed:
+            return None
+        answer = read_output(self._text, self._schema.wire if self._schema else self.agent.schema)
+        if answer.problem or not self._schema:
+            return answer
+        output, unset = self._schema.restore(answer.output)
+        return replace(answer, output=output, unset=unset)

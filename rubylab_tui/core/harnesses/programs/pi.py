@@ -1,0 +1,98 @@
+"""pi, in JSON mode."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from rubylab_tui.core.domain.attempt import Answer, EventKind, Reason, ToolCall
+from rubylab_tui.core.domain.provider import Api, Call, Usage
+from rubylab_tui.core.domain.values import Json, part, to_json
+from rubylab_tui.core.harnesses.programs.base import EventAdapter, Invocation, Occasion, asked_for_json, with_options
+from rubylab_tui.core.harnesses.reported import read_output
+from rubylab_tui.core.harnesses.toolbox import trace_result
+from rubylab_tui.core.providers.base import text_of, tokens
+
+_APIS = {
+    Api.OPENAI_CHAT: "openai-completions",
+    Api.OPENAI_RESPONSES: "openai-responses",
+    Api.ANTHROPIC: "anthropic-messages",
+}
+_PROVIDERS = {"gemini": "google"}
+
+
+class Pi(EventAdapter):
+    executable = "pi"
+    install = "Install it with `npm install -g @earendil-works/pi-coding-agent`."
+    passes: ClassVar[tuple[str, ...]] = ("model", "effort", "prompt")
+
+    def __init__(self, occasion: Occasion) -> None:
+        super().__init__(occasion)
+        self._last: dict[str, Json] | None = None
+
+    async def invocation(self, words: list[str]) -> Invocation:
+        agent, model = self.agent, self.values["model"]
+        provider = _PROVIDERS.get(self.values["provider"], self.values["provider"])
+        # It reads its tools and providers only from its own folder, so it is given a new one. Keys come from variables.
+        servers = {name: {"url": server["url"], "exposure": "direct"} for name, server in self.servers.items()}
+        folder = Path(await self.scene.give("mcp.json", to_json({"mcpServers": servers}))).parent
+        if self.gateway:
+            provider, address = "gateway", self.gateway.sdk_url
+            listed: Json = {"baseUrl": address, "api": _APIS[self.gateway.api], "apiKey": self.gateway.key}
+            listed |= {"models": [{"id": model, "reasoning": agent.effort is not None}]}
+            (folder / "models.json").write_text(to_json({"providers": {provider: listed}}), encoding="utf-8")
+        prompt = asked_for_json(agent)
+        options: list[list[Json]] = [
+            ["--mode", "json"],
+            ["--no-session"],
+            ["--offline"],
+            ["--agent-dir", str(folder)],
+            ["--provider", provider],
+            ["--model", model],
+            ["--thinking", {"none": "off"}.get(agent.effort or "", agent.effort)],
+            ["--append-system-prompt", await self.scene.give("prompt.md", prompt) if prompt else None],
+        ]
+        return with_options(words, options), {}
+
+    def on_event(self, event: dict[str, Json]) -> None:
+        kind, tool = event.get("type"), str(event.get("toolName"))
+        if kind == "message_end" and part(event, "message", "role") == "assistant":
+            self._on_message(event["message"])
+        elif kind == "auto_retry_start":
+            self.channel.trace(EventKind.RETRY, "pi retries", event.get("errorMessage"))
+        elif kind == "tool_execution_start":
+            self.before_a_step()
+            if not self.is_ours(tool):
+                self.channel.called(ToolCall(name=tool, arguments=event.get("args")))
+        elif kind == "tool_execution_end" and not self.is_ours(tool):
+            trace_result(self.channel, tool, text_of(part(event, "result", "content")), bool(event.get("isError")))
+
+    def _on_message(self, message: dict[str, Json]) -> None:
+        self._last, usage = message, message.get("usage")
+        if thought := text_of(message.get("content"), "thinking", "thinking"):
+            self.channel.trace(EventKind.REASONING, "Reasoning", thought)
+        self.said(text_of(message.get("content")))
+        read, written = tokens(usage, "cacheRead"), tokens(usage, "cacheWrite")
+        if inputs := tokens(usage, "input") + read + written:
+            counted = Usage(
+                input_tokens=inputs,
+                output_tokens=tokens(usage, "output"),
+                cached_tokens=read,
+                cache_write_tokens=written,
+            )
+            # It gives 0 for a model whose price it does not know.
+            cost = part(usage, "cost", "total")
+            cost = cost if type(cost) in (int, float) and cost > 0 else None
+            answered_by = text_of(message.get("responseModel") or message.get("model")) or None
+            self.spend(Call(model=self.agent.model, answered_by=answered_by, usage=counted, cost_usd=cost))
+        elif message.get("stopReason") != "error":
+            self.spend(Call(model=self.agent.model))
+
+    def answer(self, stdout: str, *, failed: bool) -> Answer | None:
+        if self._last is None:
+            return None
+        # It exits 0 after a reply that failed, so only this tells.
+        stop, text = self._last.get("stopReason"), text_of(self._last.get("content"))
+        if stop in ("error", "aborted"):
+            return self.failure(text_of(self._last.get("errorMessage")) or str(stop))
+        if stop == "length":
+            return Answer(raw=text, problem=Reason.CUT_OFF, message="The answer was cut off at the token limit.")
+        return read_output(text, self.agent.schema)

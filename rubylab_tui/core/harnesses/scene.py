@@ -1,0 +1,202 @@
+"""What one attempt has to itself. Each part is made when it is first asked for, off the clock."""
+
+import asyncio
+import contextlib
+import secrets
+import uuid
+from collections.abc import Awaitable
+from dataclasses import replace
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.attempt import Answer, Channel, Fault, StopRunError, Task, TrialError
+from rubylab_tui.core.domain.dialogue import Turn, messages_json, transcript
+from rubylab_tui.core.domain.provider import split_model
+from rubylab_tui.core.domain.templates import fill_table
+from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.environments.processes import Launch, Process
+from rubylab_tui.core.environments.programs import code_files
+from rubylab_tui.core.environments.trees import hash_of, read_tree, restore_tree
+from rubylab_tui.core.environments.yards import Yard, remove
+from rubylab_tui.core.harnesses.base import Setup
+from rubylab_tui.core.harnesses.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from rubylab_tui.core.harnesses.gateway import Gateway
+    from rubylab_tui.core.harnesses.services import Services
+
+
+class Grounds:
+    """What the scenes of one run share."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.clearing: set[asyncio.Task[None]] = set()
+        self._yard: Yard | None = None
+        self._services: asyncio.Task[Services] | None = None
+
+    @property
+    def yard(self) -> Path:
+        self._yard = self._yard or Yard()
+        return self._yard.path
+
+    async def services(self) -> "Services":
+        from rubylab_tui.core.harnesses.services import Services
+
+        self._services = self._services or asyncio.create_task(Services.start())
+        return await asyncio.shield(self._services)
+
+    async def close(self) -> None:
+        await asyncio.gather(*self.clearing, return_exceptions=True)
+        if self._services:
+            await (await self._services).close()
+        if self._yard:
+            await asyncio.to_thread(self._yard.close)
+
+
+class Scene:
+    def __init__(self, grounds: Grounds, task: Task, channel: Channel) -> None:
+        self.channel = channel
+        self.task = task
+        self.setup = grounds.setup
+        self.conversation_id = uuid.uuid4().hex
+        self._trouble: TrialError | StopRunError | None = None
+        self._alarm: asyncio.Timeout | None = None
+        self.excuse: TrialError | None = None
+        """A provider's fault, which is the cause if the agent then fails."""
+        self._grounds = grounds
+        self._closing: contextlib.AsyncExitStack | None = None
+        self._place: Path | None = None
+        self._toolboxes: dict[int, Toolbox] = {}
+        self._tool_configs: dict[int, Json] = {}
+        self.is_sandboxed = False
+
+    @property
+    def closing(self) -> contextlib.AsyncExitStack:
+        self._closing = self._closing or contextlib.AsyncExitStack()
+        return self._closing
+
+    async def close(self) -> None:
+        """It goes on even if the caller is cancelled."""
+        if self._closing:
+            clearing = asyncio.create_task(self._closing.aclose())
+            self._grounds.clearing.add(clearing)
+            clearing.add_done_callback(self._grounds.clearing.discard)
+            await asyncio.shield(clearing)
+
+    def fail(self, trouble: TrialError | StopRunError) -> None:
+        """Ends the attempt from another task. An agent that was only told might try for ever, or answer regardless."""
+        if self._alarm and not self._trouble:
+            self._trouble = trouble
+            self._alarm.reschedule(0)
+
+    async def unless_it_fails(self, work: Awaitable[Answer]) -> Answer:
+        try:
+            async with asyncio.timeout(None) as self._alarm:
+                answer = await work
+        except TimeoutError:
+            if not self._trouble:
+                raise
+        finally:
+            self._alarm = None
+        if self._trouble:
+            raise self._trouble
+        return answer
+
+    def excused(self, answer: Answer) -> Answer:
+        if self.excuse and answer.problem and answer.problem.fault is Fault.AGENT:
+            return replace(self.excuse.answer, raw=answer.raw)
+        return answer
+
+    async def folder(self) -> Path:
+        """The trial's own, with the case's files."""
+        if self._place is None:
+            self._place = self._grounds.yard / secrets.token_hex(6)
+            self.closing.push_async_callback(asyncio.to_thread, remove, self._place)
+            for name in ("work", "given"):
+                (self._place / name).mkdir(parents=True)
+            if self.task.tree:
+                with self.channel.off_clock():
+                    tree = await asyncio.to_thread(read_tree, self.task.tree, self.setup.blobs)
+                    await asyncio.to_thread(restore_tree, tree, self.setup.blobs, self._place / "work")
+        return self._place / "work"
+
+    async def give(self, name: str, text: str) -> str:
+        """Writes a file for a program to read, outside its folder, and returns the path."""
+        path = (await self.folder()).with_name("given") / secrets.token_hex(3) / name
+        path.parent.mkdir()
+        path.write_bytes(text.encode("utf-8", "backslashreplace"))
+        return str(path)
+
+    def values(self, agent: Agent, turn: Turn | None = None) -> dict[str, Json]:
+        """For the slots of its templates, but those that are files."""
+        provider, model = split_model(agent.model or "")
+        values = {
+            "conversation_id": self.conversation_id,
+            "workspace": str(self.setup.root),
+            "folder": self._place and str(self._place / "work"),
+            "tools": self._tool_configs.get(id(agent)),
+            "provider": provider or None,
+            "model": model or None,
+            "prompt": agent.system_prompt or None,
+            **{key: getattr(agent, key) for key in ("effort", "schema", "max_tokens", "max_turns", "max_credits")},
+            "params": agent.params,
+        }
+        if turn:
+            values |= {"input": turn.input, "messages": messages_json(turn.messages)}
+            values["conversation"] = transcript(turn.messages)
+        return values
+
+    def variables(self, env: dict[str, str], values: dict[str, Json]) -> dict[str, str]:
+        """Those that RubyLab and the agent's file give a program."""
+        return {"RUBYLAB_CONVERSATION_ID": self.conversation_id} | fill_table(env, values, self.setup.variables)
+
+    async def start(self, agent: Agent, words: list[str], variables: dict[str, str]) -> Process:
+        """Starts a program in the trial's folder. Raises `StartError`."""
+        folder = await self.folder()
+        launch = Launch(words=words, folder=folder, variables=self.setup.variables | {"PWD": str(folder)} | variables)
+        with self.channel.off_clock():
+            process = await Process.start(launch)
+        self.closing.push_async_callback(process.end)
+        return process
+
+    def report_code(self, command: tuple[str, ...]) -> None:
+        """The files of the workspace that a command names are the agent's code."""
+        if code := {file: hash_of(self.setup.root / file) for file in code_files(command, self.setup.root)}:
+            self.channel.loaded(code)
+
+    async def toolbox(self, agent: Agent) -> Toolbox:
+        """Its tool servers are this trial's alone."""
+        if id(agent) not in self._toolboxes:
+            sources = {}
+            if agent.tools:
+                with self.channel.off_clock():
+                    connect = await asyncio.to_thread(resolve_name, f"{__package__}.mcp_client:connect")
+                    for name, server in agent.tools.items():
+                        sources[name] = await connect(self, agent, name, server)
+            self._toolboxes[id(agent)] = Toolbox(sources, self.channel)
+        return self._toolboxes[id(agent)]
+
+    async def gateway(self, agent: Agent, lifetime: contextlib.AsyncExitStack) -> "Gateway | None":
+        if not agent.has_gateway:
+            return None
+        from rubylab_tui.core.harnesses.gateway import Gateway
+
+        gateway = Gateway(self, agent)
+        gateway.address = await lifetime.enter_async_context((await self._grounds.services()).serving(gateway.handle))
+        return gateway
+
+    async def serve_tools(self, agent: Agent) -> Json:
+        """Its tools as MCP servers over HTTP, in the `mcpServers` form that most programs read. None without any."""
+        toolbox = await self.toolbox(agent)
+        if toolbox.servers and id(agent) not in self._tool_configs:
+            from rubylab_tui.core.harnesses.mcp_server import handler_for
+
+            services, servers = await self._grounds.services(), {}
+            for name in toolbox.servers:
+                address = await self.closing.enter_async_context(services.serving(handler_for(toolbox, name, self)))
+                servers[name] = {"type": "http", "url": f"{address}/mcp"}
+            self._tool_configs[id(agent)] = {"mcpServers": servers}
+        return self._tool_configs.get(id(agent))

@@ -1,0 +1,62 @@
+"""The tools of one trial. Every call goes through here, whatever the harness, and so is traced."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Mapping
+from typing import Protocol
+
+from rubylab_tui.core.domain.attempt import Channel, EventKind, ToolCall
+from rubylab_tui.core.domain.errors import suggest
+from rubylab_tui.core.domain.text import clipped
+from rubylab_tui.core.domain.tools import Tool, ToolReply
+from rubylab_tui.core.domain.values import Json
+
+_TRACED_LENGTH = 100_000
+_NAME_LENGTH = 64
+
+
+class ToolSource(Protocol):
+    @property
+    def tools(self) -> list[Tool]: ...
+
+    async def call(self, name: str, arguments: dict[str, Json]) -> ToolReply:
+        """A tool's own error is a reply. Raises `TrialError` where the source itself has failed."""
+
+
+class Toolbox:
+    def __init__(self, servers: Mapping[str, ToolSource], channel: Channel) -> None:
+        self.servers = servers
+        self._channel = channel
+        self.named: dict[str, tuple[str, Tool]] = {}
+        """Each tool and its server, by a name that no other has and that every model API takes."""
+        uses = Counter(tool.name for source in servers.values() for tool in source.tools)
+        for server, source in servers.items():
+            for tool in source.tools:
+                wanted = tool.name if uses[tool.name] == 1 else f"{server}__{tool.name}"
+                name = re.sub("[^A-Za-z0-9_-]", "_", wanted)[:_NAME_LENGTH]
+                if name in self.named:
+                    name = f"{name[: _NAME_LENGTH - 6]}_{len(self.named)}"
+                self.named[name] = server, tool
+
+    async def call_named(self, name: str, arguments: Json) -> ToolReply:
+        server, tool = self.named.get(name, ("", None))
+        return await self.call(server, tool.name if tool else name, arguments)
+
+    async def call(self, server: str, name: str, arguments: Json) -> ToolReply:
+        call = ToolCall(name=name, arguments=arguments, server=server)
+        self._channel.called(call)
+        began = time.monotonic()
+        if server not in self.servers or all(tool.name != name for tool in self.servers[server].tools):
+            reply = ToolReply.error(f"There is no tool '{name}'. {suggest(name, self.named)}".strip())
+        elif not isinstance(arguments, dict):
+            reply = ToolReply.error("The arguments are not a JSON object.")
+        else:
+            reply = await self.servers[server].call(name, arguments)
+        trace_result(self._channel, call.full_name, reply.text, reply.is_error, time.monotonic() - began)
+        return reply
+
+
+def trace_result(channel: Channel, name: str, result: Json, is_error: bool, seconds: float | None = None) -> None:
+    shown = clipped(result, _TRACED_LENGTH) if isinstance(result, str) else result
+    channel.trace(EventKind.TOOL_RESULT, f"{name} {'failed' if is_error else 'returned'}", shown, seconds)

@@ -1,0 +1,148 @@
+"""Checks that each agent could run now, and says how to mend what could not. It calls no model, so it costs nothing."""
+
+import asyncio
+import enum
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+
+from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.errors import RubyLabError, suggest
+from rubylab_tui.core.domain.provider import Dialect, Provider, split_model
+from rubylab_tui.core.domain.run import RunOptions
+from rubylab_tui.core.domain.secrets import Secrets
+from rubylab_tui.core.domain.text import count
+from rubylab_tui.core.harnesses.base import Setup
+from rubylab_tui.core.harnesses.driver import Driver
+from rubylab_tui.core.providers.connection import Connection, Connections
+from rubylab_tui.core.providers.faults import ProviderError, Severity
+from rubylab_tui.core.providers.pacing import Pacer
+from rubylab_tui.core.running.access import load_access
+from rubylab_tui.core.running.attempt import Attempt
+from rubylab_tui.core.running.fitness import check_stages
+from rubylab_tui.core.running.means import Need
+from rubylab_tui.core.running.plan import make_plan
+from rubylab_tui.core.workspace import keys
+from rubylab_tui.core.workspace.agents import agent_names, agent_text, load_agent
+from rubylab_tui.core.workspace.root import SETTINGS_FILE, Workspace
+from rubylab_tui.core.workspace.settings import Settings, load_settings
+from rubylab_tui.core.workspace.suites import suite_names
+
+
+class Health(enum.StrEnum):
+    OK = "ok"
+    DOUBT = "doubt"
+    PROBLEM = "problem"
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    subject: str
+    health: Health
+    text: str
+    fix: str = ""
+
+    @classmethod
+    def of(cls, subject: str, error: RubyLabError) -> "Diagnosis":
+        return cls(subject, Health.PROBLEM, str(RubyLabError(error.problem, where=error.where)), error.fix)
+
+
+async def examine(workspace: Workspace, only: Sequence[str] = ()) -> AsyncIterator[Diagnosis]:
+    """It loads the agents' code and starts their tool servers, as the start of a run does."""
+    for name in only:
+        agent_text(workspace, name)
+    try:
+        settings, variables = load_settings(workspace), keys.variables(workspace)
+    except RubyLabError as error:
+        yield Diagnosis.of("workspace", error)
+        return
+    yield Diagnosis("workspace", Health.OK, f"{SETTINGS_FILE} and the keys can be read.")
+    models: dict[str, None] = {}
+    for name in only or agent_names(workspace):
+        async for found in _examine_agent(workspace, settings, name, models):
+            yield found
+    secrets = keys.secrets_of(settings, variables)
+    for asking in [asyncio.create_task(_examine_model(settings, variables, model, secrets)) for model in models]:
+        yield await asking
+
+
+async def _examine_agent(
+    workspace: Workspace, settings: Settings, name: str, models: dict[str, None]
+) -> AsyncIterator[Diagnosis]:
+    """Adds to `models` those that it and its suites need."""
+    try:
+        agent = await asyncio.to_thread(load_agent, workspace, name)
+        models |= dict.fromkeys(agent.called_models)
+        check_stages(agent, settings.families)
+        for text in await _rehearse(workspace, agent):
+            yield Diagnosis(name, Health.OK, text)
+    except RubyLabError as error:
+        yield Diagnosis.of(name, error)
+        return
+    for suite in suite_names(workspace, name):
+        try:
+            plan = await asyncio.to_thread(make_plan, workspace, name, suite, RunOptions())
+        except RubyLabError as error:
+            yield Diagnosis.of(f"{name}/{suite}", error)
+        else:
+            models |= dict.fromkeys(Need(snapshot=plan.snapshot, options=plan.options, cases=plan.cases).helpers)
+            yield Diagnosis(f"{name}/{suite}", Health.OK, f"{count(len(plan.cases), 'case')} can be run.")
+
+
+async def _rehearse(workspace: Workspace, agent: Agent) -> list[str]:
+    """Without the providers' keys, so that a missing one does not hide what else is wrong."""
+    access = await asyncio.to_thread(load_access, workspace, agent, with_keys=False)
+    connections, rehearsal = Connections(access.providers, lambda _: Pacer()), Attempt(access)
+    setup = Setup(
+        agent=agent, root=workspace.root, blobs=workspace.blobs, connections=connections, variables=access.variables
+    )
+    try:
+        driver = await asyncio.to_thread(Driver, setup)
+        try:
+            tools = await driver.open((), rehearsal)
+        finally:
+            await driver.close()
+    except RubyLabError as error:
+        raise RubyLabError(access.secrets.hide(error.problem), where=error.where, fix=error.fix) from None
+    finally:
+        await connections.close()
+    offered = [
+        f"The tool server '{server}' offers {', '.join(names) or 'no tools'}." for server, names in tools.items()
+    ]
+    return [f"This {agent.harness} agent can be started.", *offered]
+
+
+async def _examine_model(settings: Settings, variables: dict[str, str], model: str, secrets: Secrets) -> Diagnosis:
+    try:
+        provider = keys.with_key(settings.provider_of(model, where=""), variables)
+        found = await _ask_for_models(provider, model)
+    except RubyLabError as error:
+        found = Diagnosis.of(model, error)
+    hidden: Diagnosis = secrets.hide(found)
+    return hidden
+
+
+async def _ask_for_models(provider: Provider, model: str) -> Diagnosis:
+    connection, name = Connection(provider, Pacer()), split_model(model)[1]
+    try:
+        await connection.check_reachable()
+        try:
+            listed = await connection.list_models()
+        except (ProviderError, RubyLabError) as error:
+            if isinstance(error, ProviderError) and (error.severity is Severity.FATAL or "key" in str(error).lower()):
+                where = (
+                    f" in {provider.api_key_env}"
+                    if provider.api_key_env
+                    else ", and name its variable with api_key_env"
+                )
+                fix = f"Check the key{where}." if "key" in error.fix + str(error).lower() else error.fix
+                return Diagnosis(model, Health.PROBLEM, f"{provider.address} refuses: {error}", fix)
+            return Diagnosis(
+                model, Health.DOUBT, f"{provider.address} answers, but lists no models.", "Try one message."
+            )
+    finally:
+        await connection.http.close()
+    names = {each.removeprefix("models/").removesuffix(":latest") for each in listed} | set(listed)
+    # Azure lists models and is called by deployment. Other providers take aliases that they do not list.
+    if name in names or provider.dialect is Dialect.AZURE:
+        return Diagnosis(model, Health.OK, f"{provider.address} answers{', and takes the key' * bool(provider.key)}.")
+    return Diagnosis(model, Health.DOUBT, f"{provider.address} does not list this model.", suggest(name, sorted(names)))

@@ -1,0 +1,116 @@
+"""OpenAI's Responses API."""
+
+from collections.abc import Sequence
+
+from rubylab_tui.core.domain.attempt import Reason
+from rubylab_tui.core.domain.dialogue import Message, messages_json
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.provider import Provider, Usage, split_model
+from rubylab_tui.core.domain.tools import Tool
+from rubylab_tui.core.domain.values import Json, objects, part
+from rubylab_tui.core.providers.base import Brief, Granted, Reply, merged, text_of, tokens
+from rubylab_tui.core.providers.faults import ProviderError, Severity, classify
+from rubylab_tui.core.providers.openai_chat import usage_of, wish_of
+from rubylab_tui.core.providers.schema_rules import rules_of
+from rubylab_tui.core.providers.strict_schema import StrictSchema
+
+_OF_CHAT = {
+    "max_tokens": "max_tokens, outside [params]",
+    "max_completion_tokens": "max_tokens, outside [params]",
+    "reasoning_effort": "effort, outside [params]",
+    "response_format": "text.format",
+    "verbosity": "text.verbosity",
+}
+_STATUS_OF_CODE = {"server_error": 500, "rate_limit_exceeded": 429}
+
+
+class OpenAiResponses:
+    path = "responses"
+    conversation_key = "input"
+    takes_schema_with_tools = True
+
+    def __init__(self, brief: Brief, provider: Provider) -> None:
+        self.headers: dict[str, str] = {}
+        for key in brief.params.keys() & _OF_CHAT:
+            raise RubyLabError(
+                f"params.{key} belongs to Chat Completions, and '{provider.name}' is called through Responses",
+                fix=f'Write it as {_OF_CHAT[key]}, or set api = "openai-chat" under [providers.{provider.name}].',
+            )
+        self._model = split_model(brief.model)[1]
+        # Left to its default, OpenAI keeps every request for 30 days.
+        settings: dict[str, Json] = {"store": False}
+        self._schema = None
+        if not brief.is_prose and not part(brief.params, "text", "format"):
+            self._schema = schema = StrictSchema(brief.schema, rules_of(provider.dialect))
+            form = {"type": "json_schema", "name": "output", "strict": schema.strict, "schema": schema.wire}
+            settings["text"] = {"format": form}
+        given = {
+            "instructions": brief.system,
+            "reasoning": brief.effort and {"effort": brief.effort},
+            "max_output_tokens": brief.max_tokens,
+        }
+        self._settings = merged(settings | {key: value for key, value in given.items() if value}, brief.params)
+
+    def items(self, messages: Sequence[Message]) -> list[Json]:
+        return messages_json(messages)
+
+    def results(self, granted: Sequence[Granted]) -> list[Json]:
+        return [
+            {"type": "function_call_output", "call_id": each.wish.id, "output": "Error: " * each.is_error + each.text}
+            for each in granted
+        ]
+
+    def request(self, items: Sequence[Json], tools: Sequence[Tool], *, with_schema: bool) -> dict[str, Json]:
+        request = {"model": self._model, "input": list(items), **self._settings}
+        if tools:
+            # Without strict: false it would rewrite each tool's schema.
+            request["tools"] = [
+                {"type": "function", "name": each.name, "description": each.description}
+                | {"parameters": each.schema, "strict": False}
+                for each in tools
+            ] + request.get("tools", [])
+        return request
+
+    def reply(self, body: Json) -> Reply:
+        status, output = part(body, "status"), objects(body, "output")
+        if error := part(body, "error"):
+            raise classify(_STATUS_OF_CODE.get(str(part(error, "code")), 400), {}, body)
+        if status not in ("completed", "incomplete", None) or not isinstance(part(body, "output"), list):
+            raise ProviderError(Severity.PASSING, "the reply holds no output")
+        messages = [item for item in output if item.get("type") == "message"]
+        answers = [item for item in messages if item.get("phase") != "commentary"]
+        text = "".join(text_of(item.get("content"), "output_text") for item in answers)
+        refusal = "".join(text_of(objects(item, "content"), "refusal", "refusal") for item in messages)
+        problem = None
+        if refusal or part(body, "incomplete_details", "reason") == "content_filter":
+            problem, text = Reason.REFUSAL, refusal or text
+        elif status == "incomplete" or self._reached_the_cap(body):
+            problem = Reason.CUT_OFF
+        thoughts = [
+            text_of(item.get("summary"), "summary_text") or text_of(item.get("content"), "reasoning_text")
+            for item in output
+            if item.get("type") == "reasoning"
+        ]
+        thoughts += [text_of(item.get("content"), "output_text") for item in messages if item not in answers]
+        calls = [item for item in output if item.get("type") == "function_call"]
+        return Reply(
+            text=text,
+            items=list(output),
+            reasoning="\n\n".join(filter(None, thoughts)),
+            wishes=tuple(wish_of(call.get("call_id"), call) for call in calls),
+            problem=problem,
+        )
+
+    def _reached_the_cap(self, body: Json) -> bool:
+        """llama.cpp calls such a reply completed, and unlike OpenAI has no `incomplete_details` at all."""
+        cap = self._settings.get("max_output_tokens")
+        return (
+            "incomplete_details" not in body and isinstance(cap, int) and tokens(body, "usage", "output_tokens") >= cap
+        )
+
+    @staticmethod
+    def usage(body: Json) -> Usage | None:
+        return usage_of(part(body, "usage"), "input_tokens", "output_tokens")
+
+    def restore(self, value: Json) -> tuple[Json, tuple[str, ...]]:
+        return self._schema.restore(value) if self._schema else (value, ())

@@ -1,0 +1,11 @@
+"""A titled table of plain text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    title: str
+    headers: Sequence[str]
+    rows: list[list[str]]

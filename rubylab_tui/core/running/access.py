@@ -1,0 +1,63 @@
+"""Addresses, keys and prices. They are read anew for each start, and never frozen into a run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from rubylab_tui.core.domain.agent import DEFAULT_CONCURRENCY, Agent
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.provider import Provider
+from rubylab_tui.core.domain.secrets import Secrets
+from rubylab_tui.core.domain.templates import variables_in
+from rubylab_tui.core.providers.prices import PriceList
+from rubylab_tui.core.workspace import keys
+from rubylab_tui.core.workspace.root import Workspace
+from rubylab_tui.core.workspace.settings import Settings, load_settings
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Access:
+    providers: dict[str, Provider]
+    """Those that will be called, with their keys."""
+    variables: dict[str, str] = field(repr=False)
+    secrets: Secrets
+    prices: PriceList
+    default_concurrency: int
+    lane: str | None
+    """The server or the program that bears the agent's load."""
+
+
+def load_access(
+    workspace: Workspace, agent: Agent, helpers: Sequence[str] = (), where: str = "", *, with_keys: bool = True
+) -> Access:
+    """`helpers` are the models that play the user or judge, which the file `where` names."""
+    settings, variables = load_settings(workspace), keys.variables(workspace)
+    own = [_provider(settings, variables if with_keys else None, model, agent.file) for model in agent.called_models]
+    others = [_provider(settings, variables, model, where) for model in helpers]
+    sent = variables_in(list(agent.remote_templates()))
+    for name in sorted(sent | variables_in(list(agent.env_templates()))):
+        if not variables.get(name, "").strip():
+            fix = f"Add {name}=... to the workspace's .env, or export it."
+            raise RubyLabError(f"it names the variable {name}, which is not set", where=agent.file, fix=fix)
+        if name in sent:
+            keys.check_key(variables[name].strip(), name)
+    prices = PriceList(settings.prices, settings.providers)
+    for model in (*agent.models, *helpers):
+        # Loads the price list now, rather than while a trial is being timed.
+        prices.knows(model)
+    one_at_a_time = any(provider.serves_one_at_a_time for provider in (*own, *others))
+    return Access(
+        providers={provider.name: provider for provider in (*own, *others)},
+        variables=variables,
+        secrets=keys.secrets_of(settings, variables, sent),
+        prices=prices,
+        default_concurrency=agent.concurrency or (1 if one_at_a_time else DEFAULT_CONCURRENCY),
+        lane=own[0].address if own else agent.function or agent.url or " ".join(agent.command),
+    )
+
+
+def _provider(settings: Settings, variables: dict[str, str] | None, model: str, where: str) -> Provider:
+    try:
+        provider = settings.provider_of(model, where=where)
+        return provider if variables is None else keys.with_key(provider, variables)
+    except RubyLabError as error:
+        raise RubyLabError(error.problem, where=error.where or where, fix=error.fix) from None

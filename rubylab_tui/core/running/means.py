@@ -1,0 +1,102 @@
+"""What a run's trials are carried out with, and how that is got ready."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+
+from rubylab_tui.core.domain.agent import HarnessKind
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.provider import Provider
+from rubylab_tui.core.domain.run import RunOptions, Snapshot
+from rubylab_tui.core.domain.suite import Case
+from rubylab_tui.core.grading.grader import Grader
+from rubylab_tui.core.harnesses.base import Setup
+from rubylab_tui.core.harnesses.driver import Driver
+from rubylab_tui.core.providers.connection import Connections
+from rubylab_tui.core.providers.pacing import Pacer
+from rubylab_tui.core.running.access import Access, load_access
+from rubylab_tui.core.running.attempt import Act, Attempt, NextTurn
+from rubylab_tui.core.running.budget import Budget, check_priced
+from rubylab_tui.core.running.fitness import check_isolation
+from rubylab_tui.core.running.users import UserPlayer
+from rubylab_tui.core.workspace.root import Workspace
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Need:
+    """What is known of a run before it starts or resumes."""
+
+    snapshot: Snapshot
+    options: RunOptions
+    cases: Sequence[Case] = ()
+    settings_file: str = ""
+    was_priced: bool = False
+    """Earlier trials of the agent have reported their cost."""
+
+    @property
+    def helpers(self) -> list[str]:
+        """The models that work for RubyLab in it."""
+        named = (
+            case.user.model or self.snapshot.grading.user_model for case in self.cases if case.user and case.user.goal
+        )
+        return list(dict.fromkeys(filter(None, named)))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Means:
+    access: Access
+    act: Act
+    user_of: Callable[[Case], NextTurn | None]
+    grader: Grader
+    budget: Budget
+    concurrency: int
+    lane: Hashable
+    """The runs of an experiment that have the same lane share one concurrency."""
+    closing: contextlib.AsyncExitStack
+
+
+async def get_ready(workspace: Workspace, need: Need, budget: Budget, pacer_of: Callable[[Provider], Pacer]) -> Means:
+    """Raises `RubyLabError`, having spent nothing, where the run could not work."""
+    agent, grading, options = need.snapshot.agent, need.snapshot.grading, need.options
+    check_isolation(agent)
+    # In threads, because they import heavy libraries while other runs are being timed on this loop.
+    access = await asyncio.to_thread(load_access, workspace, agent, need.helpers, need.settings_file)
+    grader = await asyncio.to_thread(Grader, grading, agent.schema)
+    priced = [part.model for part in agent.parts if part.model or not need.was_priced]
+    budget.check_can_be_kept([*priced, *need.helpers], access.prices, agent.file)
+    metered = [part for part in agent.parts if part.harness is HarnessKind.MODEL or part.has_gateway]
+    check_priced("max_credits", [part.model for part in metered if part.max_credits], access.prices, agent.file)
+    connections = Connections(access.providers, pacer_of)
+
+    def user_of(case: Case) -> NextTurn | None:
+        return (
+            UserPlayer(case, case.user.model or grading.user_model, connections, need.settings_file)
+            if case.user
+            else None
+        )
+
+    async with contextlib.AsyncExitStack() as closing:
+        closing.push_async_callback(connections.close)
+        setup = Setup(
+            agent=agent, root=workspace.root, blobs=workspace.blobs, connections=connections, variables=access.variables
+        )
+        try:
+            driver = await asyncio.to_thread(Driver, setup)
+            closing.push_async_callback(driver.close)
+            await connections.check_reachable(agent.file)
+            await driver.open(options.overrides, Attempt(access))
+        except RubyLabError as error:
+            error.problem = access.secrets.hide(error.problem)
+            raise
+        return Means(
+            access=access,
+            act=driver.answer,
+            user_of=user_of,
+            grader=grader,
+            budget=budget,
+            concurrency=options.concurrency or access.default_concurrency,
+            # A concurrency that the user gave is for the whole experiment; a default one is for each server.
+            lane=None if options.concurrency else access.lane,
+            closing=closing.pop_all(),
+        )

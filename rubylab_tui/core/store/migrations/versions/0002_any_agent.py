@@ -1,0 +1,22 @@
+"""Live traces, and the stage of a call."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    op.create_table(
+        "live_traces",
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("first_event", sa.Integer(), nullable=False),
+        sa.Column("trace", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("run_id", "position", "attempt", "first_event"),
+    )
+    op.add_column("calls", sa.Column("stage", sa.Text(), nullable=False, server_default=""))
+    op.drop_index("calls_by_trial", "calls")
+    op.create_index("calls_by_trial", "calls", ["run_id", "position", "role", "stage", "cost_usd", "abandoned"])

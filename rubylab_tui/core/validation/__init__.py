@@ -1,0 +1,1 @@
+"""Checks values against schemas and patterns."""

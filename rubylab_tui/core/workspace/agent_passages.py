@@ -1,0 +1,28 @@
+"""Passages of an agent's file for people to start from."""
+
+STAGES = """\
+[stages.find]
+model = "openai:gpt-5-mini"
+prompt = "List the problems that you find."
+
+[stages.validate]
+validates = "/findings"        # keeps or drops each of these
+model = "anthropic:claude-haiku-4-5\""""
+
+PASSAGES = {
+    "Tools: an MCP server to start": '[tools.shop]\ncommand = ["python3", "shop_server.py"]',
+    "Tools: an MCP server at an address": (
+        '[tools.shop]\nurl = "http://127.0.0.1:8000/mcp"\nheaders = { Authorization = "Bearer ${SHOP_KEY}" }'
+    ),
+    "Limits for one trial": "max_turns = 25\nmax_credits = 100\nmax_tokens = 4000",
+    "Parameters for the provider": "[params]\ntemperature = 0",
+    "Skills": 'skills = ["refunds.md"]',
+    "Pipeline: a finder and a validator": STAGES,
+    "HTTP: headers": '[headers]\nAuthorization = "Bearer ${BOT_KEY}"',
+    "HTTP: a body": '[body]\ntext = "{{input}}"\nsession = "{{conversation_id}}"',
+    "HTTP: repeat a failed POST": "safe_to_repeat = true",
+    "HTTP or command: where the usage is": '[usage]\ninput_tokens = "/usage/input"\noutput_tokens = "/usage/output"',
+    "HTTP or command: where the tool calls are": 'tool_calls = "/tool_calls"',
+    "Command or python: variables": 'env = ["SHOP_KEY"]',
+    "Command or python: call the model through the gateway": "gateway = true",
+}
