@@ -22,6 +22,8 @@ class Scope(enum.StrEnum):
     COMPARE = "Comparing two runs"
     EXPERIMENT = "An experiment"
     CASE = "One case across runs"
+    REVIEW = "Reviewing a judge's verdicts"
+    RUBRIC = "A rubric"
     TRACE = "A trace"
     DOCTOR = "Doctor"
     USAGE = "Usage"
@@ -60,7 +62,7 @@ class Key:
         return ",".join(names)
 
 
-_UNDO = Key("u", "undo", "Undo the last deletion, import, restore or accept")
+_UNDO = Key("u", "undo", "Undo the last deletion, import, restore, accept or label")
 _SYNC = Key("I", "sync", "Sync: read the suite's source again, and see what changed", "Sync")
 _EXPORT = Key("w", "write", "Write the cases as CSV, XLSX or JSON Lines")
 _ACCEPT = Key("A", "accept", "Accept this output as the expected one")
@@ -129,18 +131,21 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
         Key("D", "delete", "Delete the marked cases, or this one", "Delete"),
         _TRY,
         Key("w", "write", "Write the cases as XLSX, CSV or JSON Lines, or export the run"),
+        Key("Y", "golden", "Golden set: add an incident from git, a published set, or another bot's outputs"),
         Key("c", "clone", "Clone the case"),
         Key("H", "show_hidden", "Show hidden runs, or leave them out again"),
         _UNDO,
         Key("F4", "edit_outside", "Open the cases in $EDITOR"),
     ),
     Scope.RUNS: (
+        Key("J", "review", "Review the judge's verdicts, and promote findings into the key", "Review"),
         Key("R", "retry_failed", "Retry the failed and errored cases as a new run", "Retry failed"),
         Key("S", "retry_stuck", "Retry stuck trials, or resume a stopped run", "Requeue"),
         Key("x", "cancel", "Cancel the run, keeping its results", "Cancel"),
         Key("E", "experiment", "Open the experiment that the run is part of", "Experiment"),
         Key("d", "compare", "Compare with the run before, or two marked runs", "Compare"),
         Key("b", "bench", "Start an experiment: rank models, prompts or agents", "Bench"),
+        Key("K", "rubric", "Generate, edit and accept the suite's rubric"),
         Key("W", "insights", "Show where it goes wrong, and the suite's trend"),
         Key("L", "history", "Show the case's results in every run"),
         _REGRADE,
@@ -168,6 +173,7 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
         Key("b", "choose_baseline", "Compare with another run", "Other run"),
         Key("enter L", "open", "Show the case's results in every run", "History"),
         Key("T", "traces", "Show both traces side by side", "Traces"),
+        Key("V", "head_to_head", "Have a judge compare the outputs, in both orders"),
         Key("A", "accept", "Accept the later run's output as the expected one", "Accept"),
         _UNDO,
     ),
@@ -179,6 +185,7 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
         Key("d", "compare", "Compare the variant with the best", "Compare"),
         Key("T", "traces", "Show the case's traces in the variant and in the best, side by side", "Traces"),
         Key("A", "accept", "Accept what every variant gave for a suspect label", "Accept"),
+        Key("i", "import_outputs", "Rank another bot's outputs with these"),
         Key("w", "write", "Export: HTML, Markdown, XLSX, CSV, JSON Lines or JUnit", "Export"),
         _REGRADE,
         _UNDO,
@@ -187,6 +194,23 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
         Key("enter T", "open", "Show the trace", "Trace"),
         Key("A", "accept", "Accept this output as the expected one", "Accept"),
         _UNDO,
+    ),
+    Scope.REVIEW: (
+        Key("c", "label(True)", "Confirm the verdict; again takes the label off", "Confirm"),
+        Key("o", "label(False)", "Overturn the verdict; again takes the label off", "Overturn"),
+        Key("P", "promote", "Promote the finding into the key", "Promote"),
+        Key("M", "agreement", "Measure the judge against your labels", "Agreement"),
+        Key("F", "measure", "Measure a judge against a labelled file"),
+        Key("enter T", "open", "Show the trace, with the judge's calls", "Trace"),
+        _UNDO,
+    ),
+    Scope.RUBRIC: (
+        Key("ctrl+s", "save", "Accept the ticked criteria, and save them in the suite", "Accept"),
+        Key("n", "generate", "Generate criteria for this agent", "Generate"),
+        Key("space", "mark", "Tick or untick the criterion", "Tick"),
+        Key("e enter", "open", "Edit the criterion", "Edit"),
+        Key("a", "add", "Write a criterion", "Add"),
+        Key("i", "include", "Include a shared set", "Include"),
     ),
     Scope.TRACE: (
         Key("enter space", "open", "Fold or unfold the step", "Fold"),

@@ -49,11 +49,17 @@ def cases(
         export_cases(SuiteFiles(found, agent, suite), listed, output, force=force)
         say(f"Wrote {count(len(listed), 'case')} to {output}.")
         if loaded.grading != Grading():
-            say(f"The mode and the [match] rules are not in it: another suite needs them from {loaded.settings_file}.")
+            say(
+                "The mode, the [match] rules and the other settings are not in it: another"
+                f" suite needs them from {loaded.settings_file}."
+            )
     if json:
         print_json([case.as_json() for case in listed])
     elif not listed:
         say(f"This suite has no cases. Add some with `rubylab import {agent} {suite} FILE`.")
     elif not output:
-        rows = [[one_line(case.id), one_line(gist(case.input)), expectation(case)] for case in listed]
+        rows = [
+            [one_line(case.id), one_line(gist(case.input)), expectation(case, has_rubric=bool(loaded.grading.rubric))]
+            for case in listed
+        ]
         print_table(["Id", "Input", "Expected"], rows, shrinking={"Input", "Expected"})

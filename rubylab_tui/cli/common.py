@@ -17,6 +17,7 @@ from rubylab_tui.core.workspace.root import Workspace, open_workspace
 from rubylab_tui.display.text import safe
 
 if TYPE_CHECKING:
+    from rubylab_tui.core.domain.checks import Judge
     from rubylab_tui.core.lab.lab import Lab
 
 T = TypeVar("T")
@@ -49,6 +50,25 @@ RunOrExperimentArgument = Annotated[
 AgentArgument = Annotated[str, typer.Argument(metavar="AGENT", help="A name from agents/.")]
 SuiteArgument = Annotated[str, typer.Argument(metavar="SUITE", help="A name from suites/AGENT/.")]
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's number, or `last`.")]
+
+
+RecordArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's number, `last`, or an exported .jsonl.")]
+CaseArgument = Annotated[str, typer.Argument(metavar="CASE", help="A case's id.")]
+RepeatOption = Annotated[int, typer.Option(metavar="N", help="Which of its trials.")]
+JudgeOption = Annotated[
+    list[str] | None, typer.Option(metavar="PROVIDER:MODEL", help="In place of the suite's. Repeats, for a panel.")
+]
+
+
+def judges_named(models: list[str] | None, max_tokens: int | None = None) -> "list[Judge]":
+    from rubylab_tui.core.workspace.rubrics import judge_named
+
+    return [judge_named(model, max_tokens) for model in dict.fromkeys(models or ())]
+
+
+def approves(question: str, *, json: bool) -> bool:
+    """Without a terminal nothing is asked: what was shown for review goes ahead."""
+    return json or not sys.stdin.isatty() or typer.confirm(question, default=True, err=True)
 
 
 def choose_workspace(context: typer.Context, given: Path | None) -> Path | None:

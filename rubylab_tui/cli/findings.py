@@ -9,8 +9,12 @@ import typer
 from rubylab_tui.cli.common import (
     AgentArgument,
     BaselineOption,
+    BudgetOption,
+    CaseArgument,
     GateOption,
     JsonOption,
+    RecordArgument,
+    RepeatOption,
     RunArgument,
     RunOrExperimentArgument,
     SuiteArgument,
@@ -26,10 +30,9 @@ from rubylab_tui.cli.gating import Gate
 from rubylab_tui.cli.listing import print_lines, print_listings, print_table
 from rubylab_tui.cli.watching import carry_through
 from rubylab_tui.core.analysis.insights import insights_of
-from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.reports import words
 from rubylab_tui.core.reports.findings_json import comparison_json, insights_json
-from rubylab_tui.core.reports.outline import insight_listings
+from rubylab_tui.core.reports.outline import run_listings
 from rubylab_tui.core.reports.run_json import result_json, run_json
 from rubylab_tui.display import charts
 from rubylab_tui.display.cases import expectation
@@ -42,14 +45,13 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 _SHOWN_CASES = 20
-_RecordArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's number, `last`, or an exported .jsonl.")]
 
 
 @commands.command()
 def compare(
     context: typer.Context,
-    before: _RecordArgument,
-    after: _RecordArgument,
+    before: RecordArgument,
+    after: RecordArgument,
     everything: Annotated[bool, typer.Option("--all", help=f"Show more than {_SHOWN_CASES} cases.")] = False,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
@@ -68,13 +70,13 @@ def compare(
 
 @commands.command()
 def insights(
-    context: typer.Context, run: _RecordArgument, workspace: WorkspaceOption = None, json: JsonOption = False
+    context: typer.Context, run: RecordArgument, workspace: WorkspaceOption = None, json: JsonOption = False
 ) -> None:
     """Where a run goes wrong: accuracy by field and tag, confusions, and flaky cases."""
-    found = insights_of(with_lab(workspace_of(context, workspace), lambda lab: lab.findings.record(run)))
+    record = with_lab(workspace_of(context, workspace), lambda lab: lab.findings.record(run))
     if json:
-        print_json(insights_json(found))
-    elif listings := insight_listings(found):
+        print_json(insights_json(insights_of(record)))
+    elif listings := run_listings(record):
         print_listings(listings)
     else:
         say("This run has no scored result.")
@@ -114,19 +116,15 @@ def history(
 def accept(
     context: typer.Context,
     run: RunArgument,
-    case: Annotated[str, typer.Argument(metavar="CASE", help="A case's id.")],
-    repeat: Annotated[int, typer.Option(metavar="N", help="Which of its trials.")] = 1,
+    case: CaseArgument,
+    repeat: RepeatOption = 1,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:
     """Make what a run answered to a case the expected output."""
 
     async def work(lab: "Lab") -> None:
-        found = await lab.history.run(await lab.history.find(run))
-        results = await lab.history.results_of(found.id, case)
-        if not 1 <= repeat <= len(results):
-            raise RubyLabError(f"--repeat should be from 1 to {len(results)}")
-        mended, _ = await lab.regrading.accept(found, results[repeat - 1])
+        mended, _ = await lab.regrading.accept(*await lab.history.trial(run, case, repeat))
         say(f"{case} now expects {expectation(mended).plain}. The suite as it was is in .rubylab/trash.")
         if json:
             print_json(mended.as_json())
@@ -140,10 +138,11 @@ def regrade(
     run: RunOrExperimentArgument,
     min_pass_rate: GateOption = None,
     baseline: BaselineOption = None,
+    budget: BudgetOption = None,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Grade stored outputs under today's suite, as a new run. Calls no agent and costs nothing."""
+    """Grade stored outputs under today's suite, as a new run. Calls the judges, and no agent."""
 
     async def work(lab: "Lab") -> int:
         run_id, whole = await lab.history.find_among_experiments(run)
@@ -151,7 +150,7 @@ def regrade(
         if gate.left_out:
             say(words.left_out(gate.left_out))
         return await carry_through(
-            lab, lab.regrading.regrade(run_id, as_experiment=whole), gate, json=json, as_experiment=whole
+            lab, lab.regrading.regrade(run_id, as_experiment=whole, budget=budget), gate, json=json, as_experiment=whole
         )
 
     raise typer.Exit(with_lab(workspace_of(context, workspace), work))

@@ -6,7 +6,20 @@ from typing import Annotated
 
 import typer
 
-from rubylab_tui.cli import auth, cases, control, doctor, findings, history, importing, running, starting
+from rubylab_tui.cli import (
+    auth,
+    cases,
+    control,
+    doctor,
+    findings,
+    golden,
+    history,
+    importing,
+    judging,
+    rubrics,
+    running,
+    starting,
+)
 from rubylab_tui.cli.common import BAD_INPUT, WorkspaceOption, choose_workspace, complain
 from rubylab_tui.core.domain.errors import RubyLabError
 
@@ -17,7 +30,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     add_completion=False,
 )
-for module in (starting, importing, cases, running, control, history, findings, doctor, auth):
+for module in (starting, importing, cases, running, control, history, findings, golden, rubrics, judging, doctor, auth):
     app.add_typer(module.commands)
 
 

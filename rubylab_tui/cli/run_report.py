@@ -8,8 +8,9 @@ from rubylab_tui.cli.common import console, print_json, say
 from rubylab_tui.cli.listing import print_listings
 from rubylab_tui.core.analysis.repeats import flaky_cases
 from rubylab_tui.core.analysis.retries import RetryChanges, retry_changes
+from rubylab_tui.core.domain.plain import plain
 from rubylab_tui.core.domain.result import Result
-from rubylab_tui.core.domain.run import Run
+from rubylab_tui.core.domain.run import Reviewed, Run
 from rubylab_tui.core.domain.suite import Grading
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.values import Json, gist
@@ -41,11 +42,14 @@ async def print_run(
     changes, untried = None, await lab.retries.rest_to_offer(run)
     if run.options.retry_of:
         changes = retry_changes(await lab.history.standings_before(run), results)
+    reviewed = await lab.reviews.reviewed(run)
     if json:
         retried = {"fixed": changes.fixed, "broken": changes.broken, "untried": untried} if changes else {}
-        print_json(run_json(run, results) | retried | (extra or {}))
+        print_json(run_json(run, results) | {"reviewed": plain(reviewed)} | retried | (extra or {}))
     else:
-        await _print_text(lab, run, results if everything or case else _failures(results), most, changes)
+        await _print_text(lab, run, results if everything or case else _failures(results), most, changes, reviewed)
+        if others := _other_models(run, results):
+            console().print(safe(f"Answered by {', '.join(others)}.", WARN, limit=1000), soft_wrap=True)
         print_listings(stage_listings({"": (run, results)}) if case is None else ())
         if flaky := flaky_cases(results):
             console().print(safe(f"Flaky: {', '.join(flaky)}", WARN, limit=1000), soft_wrap=True)
@@ -56,19 +60,29 @@ async def print_run(
         )
 
 
+def _other_models(run: Run, results: list[Result]) -> list[str]:
+    answered = {result.answered_by for result in results if result.answered_by}
+    return sorted(name for name in answered if name not in (run.model or ""))
+
+
 def _failures(results: list[Result]) -> list[Result]:
     return [result for result in results if result.verdict.status.is_failure]
 
 
 async def _print_text(
-    lab: "Lab", run: Run, chosen: list[Result], most: int | None, changes: RetryChanges | None
+    lab: "Lab",
+    run: Run,
+    chosen: list[Result],
+    most: int | None,
+    changes: RetryChanges | None,
+    reviewed: Reviewed | None,
 ) -> None:
     out, grading = console(), (await lab.history.snapshot(run.id)).grading
     for result in chosen[:most]:
         out.print(Text("\n").join(_result_lines(result, run, grading, out.width)), soft_wrap=True)
     if most is not None and len(chosen) > most:
         out.print(f"… and {len(chosen) - most:,} more. `rubylab show {run.id}` prints them all.\n")
-    out.print(Text("\n").join(_summary_lines(run)), soft_wrap=True)
+    out.print(Text("\n").join(_summary_lines(run, reviewed)), soft_wrap=True)
     if changes:
         out.print(words.retry_outcome(changes))
         for name, ids in (("Fixed", changes.fixed), ("Broken", changes.broken)):
@@ -92,13 +106,14 @@ def _result_lines(result: Result, run: Run, grading: Grading, width: int) -> lis
     return [*lines, Text()]
 
 
-def _summary_lines(run: Run) -> list[Text]:
+def _summary_lines(run: Run, reviewed: Reviewed | None) -> list[Text]:
     totals = run.totals
     done = f"{totals.finished:,} of {count(totals.total, 'trial')}"
     title = Text.assemble(one_line(f"Run {run.id}  {run.agent}/{run.suite}", "bold"), "  ", figures.status(run.status))
     lines = [
         Text("  ").join([title, Text(done), *map(one_line, words.remarks(run))]),
         Text.assemble(figures.counts(totals), f"   pass rate {words.rate(totals)}"),
+        *map(Text, words.judged_figures(totals, reviewed)),
         Text(words.measures(run)),
     ]
     if totals.schema_violations:

@@ -3,6 +3,7 @@
 from rich.text import Text
 
 from rubylab_tui.core.domain.suite import Case
+from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.values import ABSENT, as_text, to_json
 from rubylab_tui.display.palette import FAINT
 from rubylab_tui.display.text import one_line
@@ -10,14 +11,15 @@ from rubylab_tui.display.text import one_line
 _SHOWN_FIELDS = 12
 
 
-def expectation(case: Case) -> Text:
+def expectation(case: Case, *, has_rubric: bool = False) -> Text:
     """Values keep their JSON spelling, so that "7" and 7 can be told apart."""
     expected = case.expected_output
     calls = [f"calls {call.name}" for call in case.expected_tools] + [
         f"never {call.name}" for call in case.forbidden_tools
     ]
+    calls += [] if case.answer_key is None else [f"a key of {count(len(case.answer_key), 'finding')}"]
     if expected is ABSENT or (expected == {} and case.ignore):
-        return one_line(", ".join(calls)) or Text("nothing to check", FAINT)
+        return one_line(", ".join(calls)) or Text("the rubric" if has_rubric else "nothing to check", FAINT)
     if not isinstance(expected, dict) or not expected:
         return one_line(as_text(expected))
     fields = list(expected.items())[:_SHOWN_FIELDS]

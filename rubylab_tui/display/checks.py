@@ -1,42 +1,66 @@
 """A verdict's checks as pairs of lines: what was asked for on the left, and what was found on the right."""
 
 from collections.abc import Iterator
-from itertools import groupby
 
 from rich.text import Text
 
-from rubylab_tui.core.domain.checks import Check, CheckKind, Mark
+from rubylab_tui.core.domain.checks import Check, CheckKind, Finding, Mark
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.values import as_text
 from rubylab_tui.core.grading.match import Outcome
 from rubylab_tui.core.reports import words
 from rubylab_tui.display.pairs import Pair
-from rubylab_tui.display.palette import BAD, FAINT, GOOD
+from rubylab_tui.display.palette import BAD, FAINT, GOOD, WARN
 from rubylab_tui.display.text import safe
 
-_TITLES = {CheckKind.TOOLS: "Tool calls"}
-_LOOKS = {Mark.PASS: ("✓", GOOD), Mark.FAIL: ("✗", BAD)}
+_TITLES = {CheckKind.TOOLS: "Tool calls", CheckKind.KEY: "Answer key", CheckKind.RUBRIC: "Rubric"}
+_STYLES = {Mark.PASS: GOOD, Mark.FAIL: BAD, Mark.UNKNOWN: WARN, Mark.NOT_APPLICABLE: FAINT, Mark.ALREADY_KNOWN: WARN}
 
 
-def _flowing(text: str, style: str = "") -> Text:
+def flowing(text: str, style: str = "") -> Text:
     return safe(" ".join(text.split()), style, limit=2000)
+
+
+def mark_text(check: Check) -> Text:
+    of_a_key = {Mark.PASS: "found", Mark.FAIL: "missed"} if check.kind is CheckKind.KEY else {}
+    return Text(
+        f"{words.MARKS[check.mark]} {of_a_key.get(check.mark, words.mark_name(check.mark))}", _STYLES[check.mark]
+    )
 
 
 def _heading(left: str, right: str = "") -> Pair:
     return Pair(safe(left, "bold underline"), safe(right, "bold"), Outcome.SAME)
 
 
-def check_pair(check: Check) -> Pair:
-    glyph, style = _LOOKS[check.mark]
-    return Pair(
-        Text.assemble((f"{glyph} ", style), _flowing(check.text)), _flowing(check.evidence, style), Outcome.SAME
-    )
+def check_pair(check: Check, result: Result) -> Pair:
+    asked, style = check.text, _STYLES[check.mark]
+    if check.kind is CheckKind.KEY:
+        asked = next((item.described for item in result.case.answer_key or () if item.id == check.id), asked)
+    quote = f"“{check.evidence}”" if check.kind is CheckKind.RUBRIC and check.evidence else check.evidence
+    found = [flowing(quote, style), flowing(check.note if check.kind is not CheckKind.KEY else "", FAINT)]
+    found += [flowing(f"Votes: {words.votes(check)}", WARN)] if check.votes else []
+    note = "" if check.mark is Mark.PASS or not check.kind.is_judged else mark_text(check).plain[2:]
+    left = Text.assemble((f"{words.MARKS[check.mark]} ", style), flowing(asked))
+    return Pair(left, Text(" ").join(filter(None, found)), Outcome.SAME, note)
+
+
+def finding_pair(number: int, finding: Finding) -> Pair:
+    note = "a repeat" if finding.is_repeat else "not in the key" + ", withheld" * finding.already_known
+    return Pair(None, flowing(f"{number}. {finding.text}", FAINT if finding.is_repeat else WARN), Outcome.SAME, note)
 
 
 def check_pairs(result: Result) -> Iterator[Pair]:
-    for kind, checks in groupby(result.verdict.checks, lambda check: check.kind):
-        yield _heading(_TITLES[kind])
-        yield from map(check_pair, checks)
+    verdict = result.verdict
+    for kind in CheckKind:
+        checks = [check for check in verdict.checks if check.kind is kind]
+        findings = list(enumerate(verdict.findings, start=1)) if kind is CheckKind.KEY else []
+        if checks or findings:
+            passed, counted = verdict.tally(kind)
+            yield _heading(
+                f"{_TITLES[kind]}: {passed}/{counted}", f"Findings: {verdict.raised}" * (kind is CheckKind.KEY)
+            )
+            yield from (check_pair(check, result) for check in checks)
+            yield from (finding_pair(number, each) for number, each in findings if each.is_repeat or not each.item)
 
 
 def stage_pairs(result: Result) -> Iterator[Pair]:
@@ -44,10 +68,12 @@ def stage_pairs(result: Result) -> Iterator[Pair]:
         kept = (
             ""
             if stage.kept is None
-            else f"kept {stage.kept} of {stage.kept + len(stage.dropped)}, "
-            if stage.dropped
-            else f"passed on {stage.kept}, "
+            else f"kept {stage.kept}{f' of {stage.kept + len(stage.dropped)}' * bool(stage.dropped)}, "
         )
         yield _heading(f"Stage {stage.name}", kept + words.duration(stage.seconds))
         for each in stage.dropped:
-            yield Pair(_flowing(f"Dropped: {as_text(each.finding)}", FAINT), _flowing(each.reason, FAINT), Outcome.SAME)
+            yield Pair(flowing(f"Dropped: {as_text(each.finding)}", FAINT), flowing(each.reason, FAINT), Outcome.SAME)
+
+
+def output_heading() -> Pair:
+    return _heading("", "The output")

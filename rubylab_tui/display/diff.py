@@ -13,7 +13,7 @@ from rubylab_tui.core.domain.suite import Grading, Rule
 from rubylab_tui.core.domain.text import count, visible
 from rubylab_tui.core.domain.values import ABSENT, Json, to_json
 from rubylab_tui.core.grading.match import Node, Outcome, compare
-from rubylab_tui.display.checks import check_pairs, stage_pairs
+from rubylab_tui.display.checks import check_pairs, output_heading, stage_pairs
 from rubylab_tui.display.pairs import Pair
 from rubylab_tui.display.palette import BAD, FAINT, GOOD
 from rubylab_tui.display.text import PANE_LENGTH, safe
@@ -28,7 +28,9 @@ _WORDS = re.compile(r"\w+|\s+|.", re.DOTALL)
 def diff_of(result: Result, grading: Grading) -> list[Pair]:
     answer, expected = result.answer, result.case.expected_output
     pairs, message = None, answer.message
-    if answer.output is not ABSENT and not answer.problem:
+    if (result.verdict.checks or result.verdict.findings) and expected is ABSENT and not answer.problem:
+        pairs = output_pairs(result)
+    elif answer.output is not ABSENT and not answer.problem:
         try:
             pairs = _fold(list(_node(compare(result.case, answer.output, grading, answer.unset), 0, False, False)))
         except RubyLabError as error:
@@ -37,13 +39,18 @@ def diff_of(result: Result, grading: Grading) -> list[Pair]:
         said = _lines(answer.output, "", 0, "") or safe(answer.raw or "").split()
         right = [*safe(message, BAD).split(), *said] if message else []
         pairs = [Pair(one, other, Outcome.SAME) for one, other in zip_longest(_lines(expected, "", 0, ""), right)]
-    checks = list(check_pairs(result))
+    checks, comes_first = list(check_pairs(result)), result.verdict.differences or answer.problem
+    checks += [output_heading()] if checks and pairs and not comes_first else []
     # What failed comes first, where it is seen without scrolling.
-    pairs = [*(pairs + checks if result.verdict.differences else checks + pairs), *stage_pairs(result)]
+    pairs = [*(pairs + checks if comes_first else checks + pairs), *stage_pairs(result)]
     if len(pairs) > _MAX_LINES:
         rest = Text(f"… {count(len(pairs) - _MAX_LINES, 'more line')}", FAINT)
         return [*pairs[:_MAX_LINES], Pair(rest, rest, Outcome.SAME)]
     return pairs
+
+
+def output_pairs(result: Result) -> list[Pair]:
+    return [Pair(None, line, Outcome.SAME) for line in _lines(result.answer.output, "", 0, "")[:_MAX_LINES]]
 
 
 def _node(node: Node, depth: int, more_left: bool, more_right: bool) -> Iterator[Pair]:

@@ -46,7 +46,7 @@ def _latest_rate(entry: AgentEntry) -> float:
     return -(newest.totals.pass_rate or 0) if newest else 1
 
 
-class AgentsScreen(ListScreen):
+class AgentsScreen(ListScreen[None]):
     SCOPES = (Scope.AGENTS, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
     POLL_SECONDS = 2.0

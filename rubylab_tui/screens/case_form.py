@@ -1,5 +1,6 @@
 """Adds or edits one case."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from textual.app import ComposeResult
@@ -24,19 +25,24 @@ from rubylab_tui.widgets.fields import FieldRow, LineField, TextField, choice_fi
 
 _FURTHER_HINT = """\
 {"user": {"turns": ["And then?"]} or {"persona": "…", "goal": "…"},
- "expected_tools": ["get_order"], "forbidden_tools": [], "files": "folder"}"""
+ "expected_tools": ["get_order"], "forbidden_tools": [], "files": "folder",
+ "answer_key": [{"id": "race", "text": "…", "severity": "high"}]}"""
 
 
 class CaseForm(FormScreen[Case]):
     AUTO_FOCUS = "#input"
     ABOUT = "A case with no expected output runs and stays out of the pass rate. Editing a case keeps its id."
 
-    def __init__(self, files: SuiteFiles, schema: Json, case: Case, *, new: bool) -> None:
+    def __init__(
+        self, files: SuiteFiles, schema: Json, case: Case, *, new: bool, keep: Callable[[Case], Case] | None = None
+    ) -> None:
+        """`keep` saves a case that needs more than its line."""
         super().__init__((files.agent, files.name, "new case" if new else case.id))
         self._files = files
         self._schema = schema
         self._case = case
         self._new = new
+        self._keep = keep
         self._expected = expected_as_text(case.expected_output, schema)
         self._further = pretty(case.further()) if case.further() else ""
 
@@ -57,7 +63,9 @@ class CaseForm(FormScreen[Case]):
                 hint='The message for the agent, or a list: [{"role": "user", "content": "…"}]',
             )
             yield TextField(self._expected, title="Expected output", id="expected", hint=visible(hint), suffix=".json")
-        yield TextField(self._further, title="More, as JSON", id="further", hint=_FURTHER_HINT, suffix=".json")
+        yield TextField(
+            self._further, title="More, as JSON", id="further", hint=_FURTHER_HINT, suffix=".json"
+        ).set_class(bool(self._further), "filled")
 
     def _names(self, field: str, before: tuple[str, ...]) -> tuple[str, ...]:
         if self.line(field) == ", ".join(before):
@@ -80,4 +88,6 @@ class CaseForm(FormScreen[Case]):
         )
         case = with_further(case, self.text("further").content)
         check_fields(case, self._case, self._schema)
-        return self._files.save_case(case, replacing=None if self._new else self._case)
+        return (
+            self._keep(case) if self._keep else self._files.save_case(case, replacing=None if self._new else self._case)
+        )

@@ -18,6 +18,7 @@ from rubylab_tui.display.findings import RESULT_HEADERS, result_cells
 from rubylab_tui.display.text import one_line
 from rubylab_tui.keys import Scope, bindings
 from rubylab_tui.screens.base import LabScreen
+from rubylab_tui.screens.dialogs import Choose
 from rubylab_tui.screens.listing import ListScreen
 from rubylab_tui.screens.shell import job
 from rubylab_tui.screens.trace import TraceScreen
@@ -28,8 +29,17 @@ from rubylab_tui.widgets.row_list import Column, RowList
 _Line = tuple[Run, Result]
 
 
-async def regrade(screen: LabScreen[Any], run_id: int, *, as_experiment: bool = False) -> int:
-    regrading = screen.lab.regrading
+async def regrade(screen: LabScreen[Any], run_id: int, *, as_experiment: bool = False) -> int | None:
+    """None if the user thinks better of paying the judge."""
+    regrading, run = screen.lab.regrading, await screen.lab.history.run(run_id)
+    suite = await screen.lab.catalog.suite(run.suite_agent, run.suite)
+    if suite.grading.judges and any(map(suite.grading.is_judged, suite.cases)):
+        judges = " and ".join(judge.model for judge in suite.grading.judges)
+        question = Choose(
+            "Regrade?", f"{judges} will judge the stored outputs again. No agent is called.", ["Cancel", "Regrade"]
+        )
+        if await screen.app.push_screen_wait(question) != "Regrade":
+            return None
     new = await regrading.regrade(run_id, as_experiment=as_experiment)
     if cases := await regrading.left_out(run_id):
         screen.shell.tell(words.left_out(cases))
@@ -47,7 +57,7 @@ async def open_case_history(screen: LabScreen[Any], run: Run, case_id: str) -> N
     screen.app.push_screen(CaseResultsScreen((run.suite_agent, run.suite, case_id), lines, {}))
 
 
-class CaseResultsScreen(ListScreen):
+class CaseResultsScreen(ListScreen[None]):
     SCOPES = (Scope.CASE, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
     ABOUT = "Each result is shown against what its own run expected, which an edit may have changed since."

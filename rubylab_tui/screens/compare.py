@@ -17,6 +17,7 @@ from rubylab_tui.display.text import one_line
 from rubylab_tui.keys import Scope, bindings
 from rubylab_tui.screens.case_results import accept, open_case_history
 from rubylab_tui.screens.dialogs import Pick
+from rubylab_tui.screens.judge_reports import judge_head_to_head
 from rubylab_tui.screens.listing import ListScreen
 from rubylab_tui.screens.pager import PagerScreen
 from rubylab_tui.screens.shell import job
@@ -32,7 +33,7 @@ def _cells(case: Moved) -> list[Text]:
     return [findings.moved_label(case), one_line(how), one_line(gist(worse.case.input))]
 
 
-class CompareScreen(ListScreen):
+class CompareScreen(ListScreen[None]):
     SCOPES = (Scope.COMPARE, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
     ABOUT = (
@@ -113,6 +114,10 @@ class CompareScreen(ListScreen):
     def action_traces(self) -> None:
         shown, case = self._shown, self._case
         self.app.push_screen(TraceScreen(self.crumbs, [(shown.before.run, case.before), (shown.after.run, case.after)]))
+
+    @job
+    async def action_head_to_head(self) -> None:
+        await judge_head_to_head(self, self._shown.before, self._shown.after)
 
     @job
     def action_changes(self) -> None:

@@ -33,6 +33,7 @@ from rubylab_tui.display.text import one_line, safe
 from rubylab_tui.keys import Scope, bindings
 from rubylab_tui.screens.case_results import CaseResultsScreen, accept, regrade
 from rubylab_tui.screens.compare import CompareScreen
+from rubylab_tui.screens.golden import import_outputs
 from rubylab_tui.screens.listing import ListScreen
 from rubylab_tui.screens.shell import job
 from rubylab_tui.screens.starting import retry_stuck
@@ -40,7 +41,9 @@ from rubylab_tui.screens.trace import TraceScreen
 from rubylab_tui.widgets.lines_view import LinesView
 from rubylab_tui.widgets.row_list import Column, RowList
 
-_FIGURES = (("Score", 14), ("s/test", 6), ("p95", 6), ("Credits/case", 12), ("Errors", 6))
+_TITLES = {"Credits a case": "Credits/case"}
+_LEFT_OUT_IN_TURN = ("p95", "Recall")
+_LABEL_WIDTH = 18
 
 
 class _View(enum.StrEnum):
@@ -63,10 +66,6 @@ class _GridRow:
     """In the ranking's order."""
 
 
-def _variant_cells(variant: Variant) -> list[Text]:
-    return [Text(variant.letter, "bold"), one_line(variant.short_label), *map(Text, verdicts.ranking_cells(variant))]
-
-
 def _grid_cells(row: _GridRow) -> list[Text]:
     def style(cell: str) -> str:
         passes, _, trials = cell.partition("/")
@@ -83,7 +82,7 @@ def _grid_cells(row: _GridRow) -> list[Text]:
     return [*(Text(cell, style(cell)) for cell in row.cells), one_line(row.preview)]
 
 
-class ExperimentScreen(ListScreen):
+class ExperimentScreen(ListScreen[None]):
     SCOPES = (Scope.EXPERIMENT, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
     POLL_SECONDS = 0.5
@@ -101,6 +100,7 @@ class ExperimentScreen(ListScreen):
         self._ranking: Ranking | None = None
         self._suspects: dict[str, Result] = {}
         self._results: list[list[Result]] = []
+        self._figures: list[str] = []
         self._view = _View.ALL
         self._summary = Static(id="total")
         self._label = Static(id="variant")
@@ -109,8 +109,7 @@ class ExperimentScreen(ListScreen):
         self._plot.display, self._plot.can_focus = False, False
         self._variants: RowList[Variant] = RowList(
             title="Ranking",
-            columns=[Column("", 1), Column("Variant", share=1), *(Column(*each) for each in _FIGURES)],
-            cells=_variant_cells,
+            cells=self._variant_cells,
             identity=lambda variant: variant.letter,
             words=lambda variant: variant.label,
             orders={
@@ -161,10 +160,32 @@ class ExperimentScreen(ListScreen):
             )
             suspects = await asyncio.to_thread(suspect_labels, self._results)
             self._suspects = {result.case.id: result for result in suspects}
+            self._fit_columns()
             self._variants.styles.height = len(self._ranking.variants) + 3
             self._variants.show(self._ranking.variants, empty="Every run of this experiment is hidden.")
             self._show_view()
         self._summary.update(self._summary_text())
+
+    def _fit_columns(self) -> None:
+        """Where the figures would crowd out the variants' names, those that say least give way."""
+        rows = [verdicts.ranking_cells(variant, self._shown) for variant in self._shown.variants]
+        widths = {
+            name: max(len(_TITLES.get(name, name)), *(len(row[name]) for row in rows)) for name in next(iter(rows), ())
+        }
+        for name in _LEFT_OUT_IN_TURN:
+            if sum(widths.values()) + len(widths) + _LABEL_WIDTH + 6 > self.app.size.width:
+                widths.pop(name, None)
+        self._figures = list(widths)
+        figures = (Column(_TITLES.get(name, name), width) for name, width in widths.items())
+        self._variants.columns = [Column("", 1), Column("Variant", share=1), *figures]
+
+    def _variant_cells(self, variant: Variant) -> list[Text]:
+        cells = verdicts.ranking_cells(variant, self._shown)
+        return [
+            Text(variant.letter, "bold"),
+            one_line(variant.short_label),
+            *(Text(cells[name]) for name in self._figures),
+        ]
 
     def _summary_text(self) -> Text:
         runs = self._runs
@@ -229,7 +250,7 @@ class ExperimentScreen(ListScreen):
             else:
                 self._plot.show(lambda width: charts.score_against_cost(ranking, width, self._plot.size.height))
             return
-        width = 2 * len(str(self._runs[0].options.repeat)) + 1
+        width = max(2 * len(str(self._runs[0].options.repeat)) + 1, 4 * bool(self._runs[0].totals.judged))
         self._grid.title = self._view
         self._grid.columns = [
             *(Column(variant.letter, width) for variant in ranking.variants),
@@ -318,8 +339,15 @@ class ExperimentScreen(ListScreen):
 
     @job
     async def action_regrade(self) -> None:
-        run = await self.lab.history.run(await regrade(self, self._run_id, as_experiment=True))
-        self.app.switch_screen(ExperimentScreen(run, self._run_screen))
+        await self._go_to(await regrade(self, self._run_id, as_experiment=True))
+
+    @job
+    async def action_import_outputs(self) -> None:
+        await self._go_to(await import_outputs(self, self._runs[0].suite_agent, self._runs[0].suite, self._run_id))
+
+    async def _go_to(self, run_id: int | None) -> None:
+        if run_id:
+            self.app.switch_screen(ExperimentScreen(await self.lab.history.run(run_id), self._run_screen))
 
     @job
     async def action_cancel(self) -> None:

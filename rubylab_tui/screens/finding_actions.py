@@ -5,11 +5,14 @@ from pathlib import Path
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.lab.exports import export_run
+from rubylab_tui.core.workspace.rubric_editing import RubricDraft
 from rubylab_tui.screens.case_results import regrade
 from rubylab_tui.screens.compare import CompareScreen
 from rubylab_tui.screens.experiment import ExperimentScreen
 from rubylab_tui.screens.experiment_form import ExperimentForm
 from rubylab_tui.screens.insights import InsightsScreen
+from rubylab_tui.screens.review import ReviewScreen
+from rubylab_tui.screens.rubric import RubricScreen
 from rubylab_tui.screens.run_actions import RunActions
 from rubylab_tui.screens.shell import job
 from rubylab_tui.screens.starting import start_confirmed
@@ -53,4 +56,29 @@ class FindingActions(RunActions):
 
     @job
     async def action_regrade(self) -> None:
-        self.show_run(await regrade(self, self._run.id))
+        if new := await regrade(self, self._run.id):
+            self.show_run(new)
+
+    def review_from(self) -> int:
+        return 0
+
+    @job
+    async def action_review(self) -> None:
+        run = self._run
+        if not run.totals.judged:
+            raise RubyLabError(
+                f"no judge has graded run {run.id}", fix="K on the suite makes a rubric, and Y a case with a key."
+            )
+        crumbs = (self.agent, self.suite, f"run {run.id}")
+        if await self.app.push_screen_wait(ReviewScreen(crumbs, run, self.review_from())):
+            new = await self.lab.history.run(
+                await self.lab.regrading.regrade(run.id, as_experiment=bool(run.experiment))
+            )
+            if new.experiment:
+                self.app.push_screen(ExperimentScreen(new, self.run_screen))
+            else:
+                self.show_run(new.id)
+
+    @job
+    def action_rubric(self) -> None:
+        self.app.push_screen(RubricScreen(RubricDraft.open(self.lab.workspace, self.agent, self.suite)))

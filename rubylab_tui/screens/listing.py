@@ -1,6 +1,6 @@
 """A screen built around lists: search, marks and order."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from textual.app import ComposeResult
 
@@ -9,8 +9,10 @@ from rubylab_tui.screens.base import LabScreen
 from rubylab_tui.widgets.fields import LineField
 from rubylab_tui.widgets.row_list import RowList
 
+T = TypeVar("T")
 
-class ListScreen(LabScreen[None]):
+
+class ListScreen(LabScreen[T]):
     AUTO_FOCUS = "RowList"
     _last_focused: RowList[Any] | None = None
 

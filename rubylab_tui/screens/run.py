@@ -9,7 +9,7 @@ from rubylab_tui.core.analysis.repeats import flaky_cases
 from rubylab_tui.core.analysis.retries import RetryChanges, Standing, retry_changes
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Result, ResultRow, Status
-from rubylab_tui.core.domain.run import Run, RunStatus, Snapshot
+from rubylab_tui.core.domain.run import Reviewed, Run, RunStatus, Snapshot
 from rubylab_tui.core.domain.values import to_json
 from rubylab_tui.core.lab.history import Progress
 from rubylab_tui.core.reports import words
@@ -64,6 +64,7 @@ class RunScreen(FindingActions):
         self._flaky: set[str] = set()
         self._fixed: set[str] = set()
         self._untried: int | None = None
+        self._reviewed: Reviewed | None = None
         self._summary = RunSummary()
         self._input = InputLine()
         self._diff = DiffView()
@@ -94,7 +95,7 @@ class RunScreen(FindingActions):
             summary = Text.assemble(("flaky ", WARN), summary)
         elif row.case_id in self._fixed:
             summary = Text("fixed", GOOD)
-        elif self._stood_before.get(row.case_id) is Standing.PASSED and row.score == 0:
+        elif self._stood_before.get(row.case_id) is Standing.PASSED and row.status.is_failure and row.score is not None:
             summary = Text.assemble(("broke ", BAD), summary)
         seconds = Text(words.duration(row.seconds) if row.status.finished else "", FAINT)
         return [
@@ -114,6 +115,8 @@ class RunScreen(FindingActions):
         run, rows = self._progress.run, self._progress.rows
         self.poll_seconds = self.POLL_SECONDS if run.status is RunStatus.RUNNING else 1.0
         if before is None:
+            if self._snapshot.grading.judges:
+                self._results.columns = (*self._results.columns[:2], Column("", 20), Column("", share=1))
             self._all = sorted(rows, key=lambda row: row.position)
         for row in rows:
             self._all[row.position] = row
@@ -123,7 +126,9 @@ class RunScreen(FindingActions):
             self._show_rows()
         if run.options.retry_of:
             await self._review_retry(run, rows_changed=bool(rows))
-        self._summary.show(run, self._changes, self._untried or 0)
+        if run.totals.judged and not self.loaded:
+            self._reviewed = await self.lab.reviews.reviewed(run)
+        self._summary.show(run, self._changes, self._untried or 0, self._reviewed)
         if before is None and run.status is not RunStatus.RUNNING:
             self._results.select(next((row.position for row in self._all if row.status.is_failure), 0))
 
@@ -159,6 +164,9 @@ class RunScreen(FindingActions):
             pairs = diff_of(self.result, self._snapshot.grading) if self.result else []
             self._diff.show_diff(pairs, keep_place=same_trial)
             self._diff.border_subtitle = _result_note(self.result) if self.result else None
+
+    def review_from(self) -> int:
+        return self.result.position if self.result else 0
 
     def chosen_cases(self) -> frozenset[str] | None:
         if not (self._results.marks or self._results.search or self._filter != _ALL):

@@ -20,7 +20,7 @@ from rubylab_tui.screens.shell import job
 from rubylab_tui.screens.starting import RunForm, retry_stuck, start_plan
 
 
-class RunActions(ListScreen):
+class RunActions(ListScreen[None]):
     CHOOSES_FROM_RESULTS = False
 
     def __init__(self, agent: str, suite: str, crumbs: Sequence[str] = ()) -> None:
@@ -51,11 +51,12 @@ class RunActions(ListScreen):
     def offers(self, action: str) -> bool:
         run = self.current_run
         if run is None:
-            return action not in ("cancel", "retry_failed", "retry_stuck", "hide", "compare", "experiment")
+            return action not in ("cancel", "retry_failed", "retry_stuck", "hide", "compare", "experiment", "review")
         running = run.status is RunStatus.RUNNING
         return {
             "cancel": running,
             "retry_failed": not running and run.totals.failed + run.totals.errors > 0,
+            "review": run.totals.judged > 0,
             "hide": not running,
             "compare": not running,
             "experiment": run.experiment is not None,
@@ -125,6 +126,13 @@ class RunActions(ListScreen):
     async def _prompt_form(self, agent: str) -> Screen[Any] | None:
         workspace = self.lab.workspace
         draft = AgentDraft.open(workspace, agent)
+        if (
+            draft.fields.harness in (HarnessKind.HTTP, HarnessKind.COMMAND)
+            and not load_agent(workspace, agent).is_told_its_prompt
+        ):
+            raise RubyLabError(
+                f"{agent} is never sent a prompt", fix="To pass one on, put {{prompt}} in its body or its command."
+            )
         if draft.fields.harness != HarnessKind.PIPELINE:
             return PromptForm(draft)
         stages = load_agent(workspace, agent).stages

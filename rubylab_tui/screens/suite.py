@@ -24,6 +24,7 @@ from rubylab_tui.keys import Scope, bindings
 from rubylab_tui.screens.case_form import CaseForm
 from rubylab_tui.screens.case_results import open_case_history
 from rubylab_tui.screens.finding_actions import FindingActions
+from rubylab_tui.screens.golden import add_golden
 from rubylab_tui.screens.importing import import_into, sync_suite
 from rubylab_tui.screens.run import RunScreen
 from rubylab_tui.screens.shell import job
@@ -32,9 +33,12 @@ from rubylab_tui.widgets.row_list import Column, RowList
 from rubylab_tui.widgets.run_table import RunTable
 
 
-def _case_cells(case: Case) -> list[Text]:
+def _case_cells(case: Case, suite: Suite | None) -> list[Text]:
     tags = one_line(" ".join(f"#{tag}" for tag in case.tags), FAINT)
-    return [Text(" ").join(filter(None, [tags, one_line(gist(case.input))])), expectation(case)]
+    return [
+        Text(" ").join(filter(None, [tags, one_line(gist(case.input))])),
+        expectation(case, has_rubric=bool(suite and suite.grading.rubric)),
+    ]
 
 
 def _case_words(case: Case) -> str:
@@ -57,7 +61,7 @@ class SuiteScreen(FindingActions):
         self._cases: RowList[Case] = RowList(
             title="Cases",
             columns=(Column("Input", share=1), Column("Expected", share=1)),
-            cells=_case_cells,
+            cells=lambda case: _case_cells(case, self._shown),
             identity=lambda case: case.id,
             words=_case_words,
             orders={
@@ -132,7 +136,16 @@ class SuiteScreen(FindingActions):
     def offers(self, action: str) -> bool:
         if action in ("add", "import", "sync", "delete", "try_message"):
             return self._on_cases
-        about_a_run = action in ("cancel", "retry_failed", "retry_stuck", "hide", "compare", "experiment", "bench")
+        about_a_run = action in (
+            "cancel",
+            "retry_failed",
+            "retry_stuck",
+            "hide",
+            "compare",
+            "experiment",
+            "bench",
+            "review",
+        )
         return super().offers(action) and not (self._on_cases and about_a_run)
 
     def on_row_list_moved(self) -> None:
@@ -191,6 +204,13 @@ class SuiteScreen(FindingActions):
             self.app.switch_screen(SuiteScreen(self.agent, name))
             return
         await self.reload()
+
+    @job
+    async def action_golden(self) -> None:
+        run_id = await add_golden(self, self._files)
+        await self.reload()
+        if run_id:
+            self.show_run(run_id)
 
     @job
     async def action_history(self) -> None:

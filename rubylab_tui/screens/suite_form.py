@@ -9,6 +9,9 @@ from rubylab_tui.widgets.fields import FieldRow, LineField, TextField
 _TEMPLATE = """\
 mode = "subset"   # only the expected fields; "exact" forbids others
 # user_model = "openai:gpt-5-mini"   # plays the simulated users
+# judge = "anthropic:claude-opus-5"  # for answer keys and rubrics; a list votes
+# findings = "/findings"             # where the output lists its findings
+# threshold = 0.8                    # the share of a key or a rubric that passes
 
 [match]
 # amount = { tolerance = 0.01 }

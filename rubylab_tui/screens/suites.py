@@ -54,7 +54,7 @@ def _cells(entry: SuiteEntry) -> list[Text]:
     ]
 
 
-class SuitesScreen(ListScreen):
+class SuitesScreen(ListScreen[None]):
     SCOPES = (Scope.SUITES, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
     ABOUT = (

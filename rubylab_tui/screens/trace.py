@@ -25,12 +25,13 @@ def _name(run: Run, result: Result) -> str:
     return ", ".join([f"run {run.id}{repeat} {result.status}", *words.variant_remarks(run)])
 
 
-class TraceScreen(ListScreen):
+class TraceScreen(ListScreen[None]):
     SCOPES = (Scope.TRACE, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
     POLL_SECONDS = 0.3
     ABOUT = (
-        "On the right of each step: how long it took, its tokens in and out, its credits, and + its seconds from the start. With"
+        "On the right of each step: how long it took, its tokens in and out, its"
+        " credits, and its seconds from the start. With"
         " the cursor on the last line, a live trace scrolls by itself."
     )
 

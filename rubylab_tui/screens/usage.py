@@ -18,7 +18,7 @@ _Line = tuple[Grouping, str | None, Spend]
 _ALL = "agent, suite, model, day and role"
 
 
-class UsageScreen(ListScreen):
+class UsageScreen(ListScreen[None]):
     SCOPES = (Scope.USAGE, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
     POLL_SECONDS = 3.0

@@ -4,7 +4,7 @@ from rich.text import Text
 from textual.widgets import Static
 
 from rubylab_tui.core.analysis.retries import RetryChanges
-from rubylab_tui.core.domain.run import Run, RunStatus
+from rubylab_tui.core.domain.run import Reviewed, Run, RunStatus
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.reports import words
 from rubylab_tui.display import figures
@@ -15,7 +15,7 @@ from rubylab_tui.display.text import one_line, safe
 class RunSummary(Static):
     _lines: list[Text] | None = None
 
-    def show(self, run: Run, changes: RetryChanges, untried: int) -> None:
+    def show(self, run: Run, changes: RetryChanges, untried: int, reviewed: Reviewed | None) -> None:
         totals = run.totals
         if run.status is RunStatus.RUNNING:
             state = figures.progress(totals, 12)
@@ -25,7 +25,7 @@ class RunSummary(Static):
         first = Text.assemble(state, "  ", figures.counts(totals), "  ", (words.rate(totals), "bold"))
         second = Text("   ").join([Text(words.measures(run)), one_line(", ".join(words.remarks(run)), FAINT)])
         second.truncate(max(20, self.app.size.width - 2), overflow="ellipsis")
-        lines = [first, second]
+        lines = [first, second, *map(Text, words.judged_figures(totals, reviewed))]
         if totals.schema_violations:
             lines.append(Text(f"{count(totals.schema_violations, 'output')} broke the schema.", WARN))
         if run.options.retry_of:

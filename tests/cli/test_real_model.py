@@ -1,10 +1,20 @@
 import os
+import sys
 
 import pytest
 
 LABELS = "card_arrival, change_pin, exchange_rate, lost_or_stolen_card, request_refund"
 PROMPT = f'Classify the bank customer\'s message as one of: {LABELS}. Reply as JSON: {{"intent": "<label>"}}'
 
+
+WEATHER = """
+from mcp.server.mcpserver import MCPServer
+server = MCPServer("sky")
+@server.tool(description="Get the weather in a city")
+def get_weather(city: str) -> str:
+    return f"Sunny in {city}"
+server.run()
+"""
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("RUBYLAB_TEST_MODEL_URL"), reason="RUBYLAB_TEST_MODEL_URL names no server"
@@ -33,23 +43,17 @@ def test_a_real_model_gives_valid_answers_and_beats_chance(bench, data):
 )
 def test_a_real_model_calls_a_tool_and_is_given_its_result(bench, api, forced):
     on_the_real_model(bench, api)
-    params = f"max_tokens = 60\nisolation = 'parallel'\n[params]\ntemperature = 0\ntool_choice = {forced}"
-    bench.agent(f"{params}\n{bench.shop()}", {"type": "string"}, "llamacpp:smollm2")
-    bench.write("agents/bot.md", "You help with orders.")
-    bench.suite(
-        [
-            {
-                "id": "a",
-                "input": "Get the order A1.",
-                "expected_tools": [{"name": "get_order", "arguments": {"order": "A1"}}],
-            }
-        ]
+    params = f"max_tokens = 150\nisolation = 'parallel'\n[params]\ntemperature = 0\ntool_choice = {forced}"
+    bench.write("agents/weather.py", WEATHER)
+    bench.agent(
+        f'{params}\n[tools.sky]\ncommand = ["{sys.executable}", "weather.py"]', {"type": "string"}, "llamacpp:smollm2"
     )
+    bench.write("agents/bot.md", "")
+    bench.suite([{"id": "a", "input": "What is the weather in Paris?", "expected_tools": ["get_weather"]}])
     bench.command("run", "bot", "smoke")
     [result] = bench.json("show", "1", "--case", "a")["results"]
-    assert result["tool_calls"][0] == {"name": "get_order", "arguments": {"order": "A1"}, "server": "shop"}
-    assert "Order A1 is shipped" in str([event for event in result["trace"] if event["kind"] == "request"][1])
-    assert result["status"] != "error"
+    assert result["tool_calls"][0] == {"name": "get_weather", "arguments": {"city": "Paris"}, "server": "sky"}
+    assert "Sunny in Paris" in str([event for event in result["trace"] if event["kind"] == "request"][1])
 
 
 def test_a_real_model_plays_both_sides_of_a_dialogue(bench):

@@ -58,7 +58,11 @@ class Comparison:
         return self.before.snapshot.grading != self.after.snapshot.grading
 
 
-def _asked_alike(one: Result, other: Result) -> bool:
+def asked_alike(one: Result, other: Result) -> bool:
+    return (one.case.asked, one.case.tree) == (other.case.asked, other.case.tree)
+
+
+def _is_unedited(one: Result, other: Result) -> bool:
     first, second = (replace(result.case, tags=()) for result in (one, other))
     return stamp_of(first) == stamp_of(second) and first.tree == second.tree
 
@@ -70,7 +74,7 @@ def _telling(trials: list[Result], *, lowest: bool) -> Result:
 def compare_runs(before: Record, after: Record) -> Comparison:
     old, new = by_case(before.results), by_case(after.results)
     old_scores, new_scores = case_means(before.results), case_means(after.results)
-    edited = dict.fromkeys(name for name in new if name in old and not _asked_alike(old[name][0], new[name][0]))
+    edited = dict.fromkeys(name for name in new if name in old and not _is_unedited(old[name][0], new[name][0]))
     alike = [name for name in new if name in old and name not in edited]
     paired = [name for name in alike if name in old_scores and name in new_scores]
     differences = [new_scores[name] - old_scores[name] for name in paired]

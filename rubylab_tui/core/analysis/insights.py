@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from rubylab_tui.core.analysis.intervals import wilson
-from rubylab_tui.core.analysis.repeats import Consistency, by_case, consistency, flaky_cases, scores_by_case
+from rubylab_tui.core.analysis.repeats import Consistency, by_case, consistency, flaky_cases, passes_by_case
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Record
@@ -62,7 +62,7 @@ def insights_of(record: Record) -> Insights:
             continue
         case = result.case
         wrong = [f"{difference.path}/" for difference in result.verdict.differences]
-        for pointer in _checked_fields(case.expected_output, "", case.ignore):
+        for pointer in () if case.expected_output is ABSENT else _checked_fields(case.expected_output, "", case.ignore):
             inside = f"{pointer}/"
             missed = result.answer.problem or any(path.startswith(inside) or inside.startswith(path) for path in wrong)
             by_field[dotted(pointer) or "output"][case.id].append(0.0 if missed else 1.0)
@@ -72,7 +72,7 @@ def insights_of(record: Record) -> Insights:
             if difference.expected is not ABSENT and (field := _enum_field(difference.path, schema)):
                 actual = "(missing)" if difference.actual is ABSENT else as_text(difference.actual)
                 confusions[field, as_text(difference.expected), actual] += 1
-    scores, repeat = scores_by_case(record.results).values(), record.run.options.repeat
+    scores, repeat = passes_by_case(record.results).values(), record.run.options.repeat
     ks = sorted({k for k in (1, 2, 3, 5, 10, repeat) if k <= repeat}) if repeat > 1 else []
     return Insights(
         fields=_accuracies(by_field),

@@ -10,7 +10,7 @@ from string import ascii_uppercase
 from rubylab_tui.core.analysis.gates import why_unfit
 from rubylab_tui.core.analysis.intervals import wilson
 from rubylab_tui.core.analysis.paired import ALPHA, holm, more_cases, paired_p
-from rubylab_tui.core.analysis.repeats import Consistency, case_means, consistency, flaky_cases, scores_by_case
+from rubylab_tui.core.analysis.repeats import Consistency, case_means, consistency, flaky_cases, passes_by_case
 from rubylab_tui.core.domain.result import Scored
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.values import ABSENT, Json, as_text
@@ -106,7 +106,9 @@ def rank(experiment: int, runs: Sequence[tuple[Run, Sequence[Scored]]]) -> Ranki
     keys = dict.fromkeys(key for each in settings for key in each)
     varied = [key for key in keys if len({repr(each.get(key, ABSENT)) for each in settings}) > 1]
     variants = [
-        _variant(letter, {key: each.get(key) for key in varied}, run, trials)
+        _variant(
+            letter, {key: each.get(key) for key in varied if key in each or not run.options.imported_from}, run, trials
+        )
         for letter, each, (run, trials) in zip(ascii_uppercase, settings, runs, strict=False)
         if not run.hidden
     ]
@@ -137,6 +139,6 @@ def _variant(letter: str, varied: dict[str, Json], run: Run, trials: Sequence[Sc
         run=run,
         means=case_means(trials),
         p95_seconds=seconds[math.ceil(0.95 * len(seconds)) - 1] if seconds else None,
-        consistency=consistency(scores_by_case(trials).values(), repeat) if repeat > 1 else None,
+        consistency=consistency(passes_by_case(trials).values(), repeat) if repeat > 1 else None,
         flaky=flaky_cases(trials),
     )

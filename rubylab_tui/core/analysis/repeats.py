@@ -6,7 +6,7 @@ from math import comb
 from statistics import fmean
 from typing import TypeVar
 
-from rubylab_tui.core.domain.result import Scored
+from rubylab_tui.core.domain.result import Scored, Status
 
 T = TypeVar("T", bound=Scored)
 
@@ -43,12 +43,21 @@ def scores_by_case(trials: Iterable[Scored]) -> dict[str, list[float]]:
     return scores
 
 
+def passes_by_case(trials: Iterable[Scored]) -> dict[str, list[bool]]:
+    """Of the trials that have a score. One can pass with a score below 1."""
+    passes: dict[str, list[bool]] = {}
+    for trial in trials:
+        if trial.score is not None:
+            passes.setdefault(trial.case_id, []).append(trial.status is Status.PASSED)
+    return passes
+
+
 def case_means(trials: Iterable[Scored]) -> dict[str, float]:
     return {case_id: fmean(scores) for case_id, scores in scores_by_case(trials).items()}
 
 
 def flaky_cases(trials: Iterable[Scored]) -> list[str]:
-    return [case_id for case_id, scores in scores_by_case(trials).items() if min(scores) < max(scores)]
+    return [case_id for case_id, passes in passes_by_case(trials).items() if min(passes) < max(passes)]
 
 
 def consistency(scores: Iterable[Sequence[float]], k: int) -> Consistency | None:

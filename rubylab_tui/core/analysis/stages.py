@@ -7,6 +7,7 @@ from statistics import fmean
 from rubylab_tui.core.domain.attempt import StageWork
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Run
+from rubylab_tui.core.domain.values import ABSENT
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -24,7 +25,8 @@ class StageTotals:
 def stage_totals(run: Run, results: Sequence[Result]) -> list[StageTotals]:
     by_name: dict[str, list[StageWork]] = {}
     for result in results:
-        for stage in result.answer.stages:
+        # A trial that broke off has findings that were neither kept nor dropped.
+        for stage in result.answer.stages if result.answer.output is not ABSENT else ():
             by_name.setdefault(stage.name, []).append(stage)
     return [
         StageTotals(

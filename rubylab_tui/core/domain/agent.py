@@ -4,6 +4,7 @@ import enum
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from rubylab_tui.core.domain.templates import slot_names_in
 from rubylab_tui.core.domain.values import Json
 
 DEFAULT_CONCURRENCY = 16
@@ -140,6 +141,15 @@ class Agent:
         return (
             self.isolation in (None, Isolation.ISOLATED)
             or self.model.partition(":")[0] not in _OWN_PROVIDERS[self.program]
+        )
+
+    @property
+    def is_told_its_prompt(self) -> bool:
+        if self.program or self.harness not in (HarnessKind.HTTP, HarnessKind.COMMAND):
+            return True
+        return bool(
+            {"prompt", "prompt_file"}
+            & slot_names_in([self.url, self.headers, self.body, self.command, self.stdin, self.env])
         )
 
     @property

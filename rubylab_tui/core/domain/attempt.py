@@ -19,6 +19,7 @@ class Fault(enum.StrEnum):
     PROVIDER = "provider"
     TOOL = "tool"
     USER = "user"
+    JUDGE = "judge"
     GRADER = "grader"
     RUBYLAB = "rubylab"
 
@@ -28,6 +29,8 @@ class Reason(enum.StrEnum):
 
     MISMATCH = "mismatch"
     TOOL_CALLS = "tool_calls"
+    ANSWER_KEY = "answer_key"
+    RUBRIC = "rubric"
     NOT_JSON = "not_json"
     REFUSAL = "refusal"
     CUT_OFF = "cut_off"
@@ -39,6 +42,7 @@ class Reason(enum.StrEnum):
     PROVIDER_ERROR = "provider_error"
     TOOL_ERROR = "tool_error"
     USER_ERROR = "user_error"
+    JUDGE_ERROR = "judge_error"
     GRADER_ERROR = "grader_error"
     INTERNAL_ERROR = "internal_error"
 
@@ -50,7 +54,7 @@ class Reason(enum.StrEnum):
     @property
     def is_a_verdict(self) -> bool:
         """A grader gives it, to an output that was read."""
-        return self in (Reason.MISMATCH, Reason.TOOL_CALLS)
+        return self in (Reason.MISMATCH, Reason.TOOL_CALLS, Reason.ANSWER_KEY, Reason.RUBRIC)
 
 
 _FAULTS = {
@@ -62,6 +66,7 @@ _FAULTS = {
     Reason.PROVIDER_ERROR: Fault.PROVIDER,
     Reason.TOOL_ERROR: Fault.TOOL,
     Reason.USER_ERROR: Fault.USER,
+    Reason.JUDGE_ERROR: Fault.JUDGE,
     Reason.GRADER_ERROR: Fault.GRADER,
     Reason.INTERNAL_ERROR: Fault.RUBYLAB,
 }
@@ -154,6 +159,7 @@ class TrialError(Exception):
 
     def __init__(self, reason: Reason, message: str, raw: str | None = None) -> None:
         super().__init__(message)
+        self.reason = reason
         self.answer = Answer(problem=reason, message=message, raw=raw)
 
 

@@ -95,6 +95,14 @@ class Call:
     stage: str = ""
 
 
+def is_web_address(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0 and text.isprintable()
+    except ValueError:
+        return False
+
+
 def shown_address(address: str) -> str:
     """Without the parts that can hold a secret."""
     url = urlsplit(address)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from rubylab_tui.core.domain.attempt import Answer, Event, Reason
-from rubylab_tui.core.domain.checks import Check, Mark
+from rubylab_tui.core.domain.checks import Check, CheckKind, Finding, Mark
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.values import ABSENT, Json, dotted
 
@@ -47,6 +47,9 @@ class Scored(Protocol):
     def seconds(self) -> float | None: ...
 
 
+_NOUNS = {CheckKind.TOOLS: "calls", CheckKind.KEY: "found", CheckKind.RUBRIC: "met"}
+
+
 class Flag(enum.StrEnum):
     SCHEMA = "schema_violation"
     STUCK = "stuck"
@@ -68,16 +71,34 @@ class Verdict:
     differences: tuple[Difference, ...] = ()
     schema_problem: str | None = None
     checks: tuple[Check, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+    def tally(self, kind: CheckKind) -> tuple[int, int]:
+        """How many checks of a kind passed, and how many count."""
+        marks = [check.mark for check in self.checks if check.kind is kind]
+        return marks.count(Mark.PASS), len(marks) - marks.count(Mark.NOT_APPLICABLE)
+
+    @property
+    def raised(self) -> int:
+        """How many findings the agent reported, those that it withheld aside."""
+        return sum(not finding.already_known for finding in self.findings)
 
     @property
     def summary(self) -> str:
-        """The fields that differ, or else the reason."""
+        """The fields that differ, the tallies of the checks, or the reason that there is no output."""
         fields = ", ".join(dotted(difference.path) or "output" for difference in self.differences[:20])
-        return fields or (self.reason or "").replace("_", " ")
+        reason = "" if not self.reason or self.reason.is_a_verdict else self.reason.replace("_", " ")
+        tallies = {kind: self.tally(kind) for kind in CheckKind} if self.checks and not reason else {}
+        counts = [
+            f"{passed}/{of} {_NOUNS[kind]}"
+            for kind, (passed, of) in tallies.items()
+            if of and (kind.is_judged or passed < of)
+        ]
+        return ", ".join(filter(None, (fields, reason, *counts)))
 
     @property
     def missed(self) -> list[Check]:
-        return [check for check in self.checks if check.mark is Mark.FAIL]
+        return [check for check in self.checks if check.mark not in (Mark.PASS, Mark.NOT_APPLICABLE)]
 
     @property
     def flags(self) -> tuple[Flag, ...]:

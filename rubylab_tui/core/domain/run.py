@@ -41,6 +41,8 @@ class RunOptions:
     retry_of: int | None = None
     by_outcome: bool = False
     """Its cases were picked from results, so it cannot be called better or worse than another run."""
+    imported_from: str | None = None
+    """The file of another bot's outputs that it grades."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -53,6 +55,8 @@ class Plan:
     cases: tuple[Case, ...]
     options: RunOptions
     partial: bool
+    kin_judge: str | None = None
+    """The family that a judge shares with the agent, which the suite allows."""
 
     @property
     def trial_count(self) -> int:
@@ -64,6 +68,8 @@ class Trial:
     position: int
     case: Case
     attempts: int = 0
+    is_answered: bool = False
+    """Its answer is stored, and only waits for the judge."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -101,6 +107,11 @@ class Totals:
     stuck: int = 0
     waiting: int = 0
     """Running trials that wait for a rate limit, a retry or a child process."""
+    key_items: int = 0
+    found: int = 0
+    findings: int = 0
+    """Those that the agent raised, where there is a key."""
+    judged: int = 0
     score: float | None = None
     seconds_per_test: float | None = None
     interval: tuple[float, float] | None = None
@@ -116,6 +127,24 @@ class Totals:
     @property
     def pass_rate(self) -> float | None:
         return self.passed / self.graded if self.graded else None
+
+    @property
+    def recall(self) -> float | None:
+        return self.found / self.key_items if self.key_items else None
+
+    @property
+    def precision(self) -> float | None:
+        return self.found / self.findings if self.findings else None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reviewed:
+    """A run's figures with people's labels in place of the judge's marks."""
+
+    score: float | None
+    passed: int
+    labelled: int
+    overturned: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -146,10 +175,11 @@ class Run:
     experiment: int | None = None
     answers_of: int | None = None
     """The run whose outputs this one grades again."""
+    kin_judge: str | None = None
 
     @property
     def cost_usd(self) -> float | None:
-        return self.spend.cost_usd
+        return None if self.options.imported_from else self.spend.cost_usd
 
     @property
     def total_spend(self) -> Spend:

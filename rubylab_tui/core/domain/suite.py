@@ -6,12 +6,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from rubylab_tui.core.domain.attempt import Task
+from rubylab_tui.core.domain.checks import Criterion, Judge, KeyItem
 from rubylab_tui.core.domain.dialogue import User
 from rubylab_tui.core.domain.plain import plain
 from rubylab_tui.core.domain.values import ABSENT, Json, digest
 
 WHOLE_OUTPUT = "."
-FURTHER_KEYS = ("files", "user", "expected_tools", "forbidden_tools")
+FURTHER_KEYS = ("files", "user", "expected_tools", "forbidden_tools", "answer_key")
 """The keys of a case that a table holds as JSON, each in a column of its own."""
 
 
@@ -40,6 +41,16 @@ class Grading:
     match: dict[str, Rule] = field(default_factory=dict)
     user_model: str | None = None
     """Plays the simulated users that name no model of their own."""
+    judges: tuple[Judge, ...] = ()
+    allow_same_family: bool = False
+    findings: str | None = None
+    already_known: str | None = None
+    """This and `findings` are pointers to lists in the output."""
+    rubric: tuple[Criterion, ...] = ()
+    threshold: float = 1.0
+
+    def is_judged(self, case: "Case") -> bool:
+        return bool(self.rubric) or case.answer_key is not None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -72,6 +83,8 @@ class Case:
     user: User | None = None
     expected_tools: tuple[ExpectedCall, ...] = ()
     forbidden_tools: tuple[ExpectedCall, ...] = ()
+    answer_key: tuple[KeyItem, ...] | None = None
+    """An empty one has nothing to find, and still has the agent's findings listed."""
 
     @property
     def asked(self) -> tuple[Json, ...]:
@@ -90,7 +103,8 @@ class Case:
             "expected_tools": [call.as_json() for call in self.expected_tools],
             "forbidden_tools": [call.as_json() for call in self.forbidden_tools],
         }
-        return {key: value for key, value in found.items() if value}
+        key = {} if self.answer_key is None else {"answer_key": plain(self.answer_key)}
+        return {name: value for name, value in found.items() if value} | key
 
     def as_json(self) -> dict[str, Json]:
         """The case as a suite's file holds it."""
@@ -115,7 +129,14 @@ class Case:
             user=User(**user | {"turns": tuple(user.get("turns", ()))}) if user else None,
             expected_tools=tuple(map(ExpectedCall.from_json, line.get("expected_tools", ()))),
             forbidden_tools=tuple(map(ExpectedCall.from_json, line.get("forbidden_tools", ()))),
+            answer_key=None if line.get("answer_key") is None else _key_of(line["answer_key"]),
         )
+
+
+def _key_of(given: list[Json]) -> tuple[KeyItem, ...]:
+    """An item without an id has its place in the list."""
+    items = [{"text": each} if isinstance(each, str) else each for each in given]
+    return tuple(KeyItem(**item | {"id": str(item.get("id", number))}) for number, item in enumerate(items, start=1))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

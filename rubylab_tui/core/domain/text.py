@@ -25,3 +25,11 @@ def count(number: int, noun: str) -> str:
 def clipped(text: str, length: int) -> str:
     """With the cut marked."""
     return text if len(text) <= length else f"{text[:length]} … [cut: {len(text) - length:,} more characters]"
+
+
+def whole_words(text: str, length: int) -> str:
+    """The start of a text, or with a negative length its end. No word is cut, since half a secret cannot be hidden."""
+    words = " ".join(text.split())
+    if len(words) <= abs(length):
+        return words
+    return words[: length + 1].rpartition(" ")[0] + " …" if length > 0 else "… " + words[length - 1 :].partition(" ")[2]

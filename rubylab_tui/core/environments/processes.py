@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import marshal
 import os
+import re
 import signal
 import socket
 import sys
@@ -11,8 +12,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from rubylab_tui.core.domain.text import whole_words
+
 MAX_OUTPUT_BYTES = 32 * 2**20
 _KEPT_PRINTS = 64 * 2**10
+# It may be the end of a secret, which could not be hidden.
+_CUT_WORD = re.compile(rb"\A\S{0,4096}")
 WARDEN = Path(__file__).parent / "child" / "warden.py"
 
 
@@ -38,6 +43,7 @@ class Process:
         self.exited: asyncio.Future[int] = self._loop.create_future()
         """The program's own status, negative for a signal. What it started may live on until `end`."""
         self._printed = bytearray()
+        self._was_cut = False
         self._prints: int | None = None
         self._stdin: asyncio.WriteTransport | None = None
         self._closing = contextlib.ExitStack()
@@ -131,6 +137,8 @@ class Process:
     def take_prints(self, *, whole_lines: bool = False) -> str:
         """The end of what it has printed since the last time. A secret is never split between two takes of lines."""
         self._read_prints()
+        if self._was_cut:
+            self._printed, self._was_cut = bytearray(_CUT_WORD.sub(b"", self._printed)), False
         end = self._printed.rfind(b"\n") + 1 if whole_lines else len(self._printed)
         printed, self._printed = self._printed[:end], self._printed[end:]
         return printed.decode("utf-8", "replace")
@@ -141,7 +149,9 @@ class Process:
                 if not (chunk := os.read(self._prints, 2**20)):
                     self._loop.remove_reader(self._prints)
                 self._printed += chunk
-                del self._printed[:-_KEPT_PRINTS]
+                if len(self._printed) > _KEPT_PRINTS:
+                    del self._printed[:-_KEPT_PRINTS]
+                    self._was_cut = True
 
     async def end(self) -> None:
         """Returns once every process of its tree is gone. It goes on even if the caller is cancelled."""
@@ -171,4 +181,4 @@ def how_it_ended(status: int) -> str:
 
 def last_words(printed: str) -> str:
     """The end of a program's stderr, for a message of one line."""
-    return " ".join(" ".join(printed.strip().split("\n")[-2:]).split())[-400:]
+    return whole_words(" ".join(printed.strip().split("\n")[-2:]), -400)

@@ -1,57 +1,110 @@
 """Turns an answer into a verdict."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from rubylab_tui.core.domain.attempt import Answer, Fault, Reason
-from rubylab_tui.core.domain.checks import Mark
+from rubylab_tui.core.domain.attempt import Answer, Channel, Event, Fault, Reason, StopRunError, TrialError
+from rubylab_tui.core.domain.checks import Check, CheckKind, Finding, Mark
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Status, Verdict
 from rubylab_tui.core.domain.suite import Case, Grading
+from rubylab_tui.core.domain.text import clipped
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.grading.match import compare, has_checks
+from rubylab_tui.core.grading.scoring import scored
 from rubylab_tui.core.grading.tool_calls import check_tool_calls
 from rubylab_tui.core.validation.schema_check import SchemaCheck
 
+if TYPE_CHECKING:
+    from rubylab_tui.core.grading.panel import Panel
+
+_KEPT_REPLY = 2000
+
 
 class Grader:
+    """A grader's trouble is a record, not a low score, and the output is kept for grading again."""
+
     def __init__(self, grading: Grading, schema: Json) -> None:
         self._grading = grading
         self._schema = None if schema is None else SchemaCheck(schema)
-
-    def grade_or_record(self, case: Case, answer: Answer) -> tuple[Answer, Verdict]:
-        """A grader's trouble is a record, not a low score. The output is kept for grading again."""
-        try:
-            return answer, self.grade(case, answer)
-        except Exception as error:  # noqa: BLE001
-            message = str(error) if isinstance(error, RubyLabError) else f"The grader failed: {error!r}"
-            answer = replace(answer, problem=Reason.GRADER_ERROR, message=message)
-            return answer, self.grade(case, answer)
 
     def matches(self, case: Case, answer: Answer) -> bool:
         """Whether the output is the expected one, whatever else the case checks."""
         compared = compare(case, answer.output, self._grading, answer.unset)
         return has_checks(case, self._grading) and not any(compared.differences())
 
-    def grade(self, case: Case, answer: Answer) -> Verdict:
-        problem = answer.problem
-        if problem and problem.fault:
-            score = 0.0 if problem.fault is Fault.AGENT else None
-            return Verdict(status=Status.ERROR, reason=problem, score=score)
-        schema_problem = self._schema.problem(answer.output) if self._schema and not problem else None
-        matched = has_checks(case, self._grading)
-        if not (matched or case.expected_tools or case.forbidden_tools):
-            return Verdict(status=Status.UNGRADED, reason=problem, schema_problem=schema_problem)
+    def needs_judging(self, case: Case, answer: Answer) -> bool:
+        return not answer.problem and self._grading.is_judged(case)
+
+    async def judge(
+        self, case: Case, answer: Answer, trace: Sequence[Event], panel: "Panel", channel: Channel
+    ) -> tuple[Answer, Verdict]:
+        """Raises `StopRunError` where the judge's provider would refuse every trial."""
+        from rubylab_tui.core.grading.answer_key import grade_against_key
+        from rubylab_tui.core.grading.rubric import grade_against_rubric
+
+        grading, checks, findings = self._grading, list[Check](), list[Finding]()
+        try:
+            if case.answer_key is not None:
+                checks, findings = await grade_against_key(case.answer_key, answer.output, grading, panel, channel)
+            if grading.rubric:
+                checks += await grade_against_rubric(grading.rubric, case.input, answer, trace, panel, channel)
+        except StopRunError:
+            raise
+        except TrialError as error:
+            raw = error.answer.raw
+            reply = "" if raw is None else f" Its reply: {clipped(raw, _KEPT_REPLY) or '(empty)'}"
+            answer = replace(answer, problem=Reason.JUDGE_ERROR, message=f"{error}{reply}")
+        except Exception as error:  # noqa: BLE001
+            answer = _failed(answer, error)
+        return self.grade_or_record(case, answer, checks, findings)
+
+    def grade_or_record(
+        self, case: Case, answer: Answer, judged: Sequence[Check] = (), findings: Sequence[Finding] = ()
+    ) -> tuple[Answer, Verdict]:
+        try:
+            return answer, self.grade(case, answer, judged, findings)
+        except Exception as error:  # noqa: BLE001
+            return _failed(answer, error), self.grade(case, _failed(answer, error))
+
+    def grade(
+        self, case: Case, answer: Answer, judged: Sequence[Check] = (), findings: Sequence[Finding] = ()
+    ) -> Verdict:
+        grading, problem = self._grading, answer.problem
         if problem:
-            return Verdict(status=Status.FAILED, reason=problem, score=0.0)
-        differences = tuple(compare(case, answer.output, self._grading, answer.unset).differences()) if matched else ()
-        checks = tuple(check_tool_calls(case, answer.tool_calls)) if case.expected_tools or case.forbidden_tools else ()
-        missed = any(check.mark is Mark.FAIL for check in checks)
-        reason = Reason.MISMATCH if differences else Reason.TOOL_CALLS if missed else None
-        return Verdict(
-            status=Status.FAILED if reason else Status.PASSED,
-            reason=reason,
-            score=0.0 if reason else 1.0,
-            differences=differences,
-            schema_problem=schema_problem,
-            checks=checks,
+            return self._without_an_output(case, problem)
+        matched = has_checks(case, grading)
+        called = check_tool_calls(case, answer.tool_calls) if case.expected_tools or case.forbidden_tools else ()
+        verdict = Verdict(
+            status=Status.UNGRADED,
+            differences=tuple(compare(case, answer.output, grading, answer.unset).differences()) if matched else (),
+            schema_problem=self._schema.problem(answer.output) if self._schema else None,
+            checks=(*called, *judged),
+            findings=tuple(findings),
         )
+        return scored(verdict, case, grading)
+
+    def _without_an_output(self, case: Case, problem: Reason) -> Verdict:
+        if problem.fault not in (None, Fault.AGENT):
+            return Verdict(status=Status.ERROR, reason=problem)
+        # It found none of the key, which recall has to count.
+        missed = tuple(
+            Check(kind=CheckKind.KEY, id=it.id, text=it.text, mark=Mark.FAIL) for it in case.answer_key or ()
+        )
+        if problem.fault:
+            return Verdict(status=Status.ERROR, reason=problem, score=0.0, checks=missed)
+        if (
+            missed
+            or self._grading.rubric
+            or case.expected_tools
+            or case.forbidden_tools
+            or has_checks(case, self._grading)
+        ):
+            return Verdict(status=Status.FAILED, reason=problem, score=0.0, checks=missed)
+        return Verdict(status=Status.UNGRADED, reason=problem)
+
+
+def _failed(answer: Answer, error: Exception) -> Answer:
+    message = str(error) if isinstance(error, RubyLabError) else f"The grader failed: {error!r}"
+    return replace(answer, problem=Reason.GRADER_ERROR, message=message)

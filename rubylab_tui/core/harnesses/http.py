@@ -9,7 +9,7 @@ from urllib.parse import quote
 from rubylab_tui.core.domain.attempt import Answer, Channel, EventKind, Reason, StopRunError
 from rubylab_tui.core.domain.dialogue import Turn
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.provider import Call, shown_address
+from rubylab_tui.core.domain.provider import Call, is_web_address, shown_address
 from rubylab_tui.core.domain.templates import fill_table, fill_text, fill_value, slot_names_in, slots_in
 from rubylab_tui.core.domain.values import Json, json_or_text, to_json
 from rubylab_tui.core.harnesses.base import Setup, Talk
@@ -48,8 +48,13 @@ class HttpHarness:
         if agent.tools and "tools" not in slot_names_in(templates):
             raise RubyLabError("the bot is never told of its tools", where=agent.file, fix="Put {{tools}} in its body.")
         origin = fill_text("/".join((agent.url or "").split("/")[:3]).partition("?")[0], {}, self._variables)
-        if not origin.startswith(("http://", "https://")):
-            raise RubyLabError("its url does not start with http:// or https://", where=agent.file)
+        if not is_web_address(origin):
+            raise RubyLabError("its url is not an address such as http://127.0.0.1:8000/chat", where=agent.file)
+        for name, value in fill_table(agent.headers, scene.values(agent), self._variables).items():
+            if not value.isprintable():
+                raise RubyLabError(
+                    f"the header {name} would be more than one line", where=agent.file, fix="Send it in the body."
+                )
         self._http = Http(origin, _MEND)
         try:
             await self._http.check_reachable("the bot")
@@ -92,7 +97,7 @@ class HttpHarness:
         channel.trace(EventKind.REPLY, f"HTTP {received.status}", body, time.monotonic() - began)
         if not 200 <= received.status < 300:
             raise _RefusedError(received.status, classify(received.status, received.headers, body))
-        channel.spend(call_in(self._agent, body))
+        channel.spend(call_in(self._agent, body, channel))
         report_tool_calls(self._agent, body, channel)
         return received.text
 

@@ -82,7 +82,8 @@ class McpSource:
         except Exception as error:  # noqa: BLE001 - whatever a foreign server causes is its failure
             while isinstance(error, ExceptionGroup):
                 error = error.exceptions[0]
-            self._failure = str(error) or type(error).__name__
+            is_foreign = isinstance(error, ValueError) or "pydantic" in str(error)
+            self._failure = "what it answers is not MCP" if is_foreign else str(error) or type(error).__name__
         finally:
             self._ready.set()
 

@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.agent import Agent
-from rubylab_tui.core.domain.attempt import Answer, Channel, Reason, ToolCall
+from rubylab_tui.core.domain.attempt import Answer, Channel, EventKind, Reason, ToolCall, TrialError
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Call, Usage
-from rubylab_tui.core.domain.values import ABSENT, Json, at_pointer, json_or_text, part
+from rubylab_tui.core.domain.values import ABSENT, Json, as_text, at_pointer, json_or_text, part
 from rubylab_tui.core.harnesses.toolbox import trace_result
 from rubylab_tui.core.providers.answers import read_answer
 
@@ -50,9 +50,11 @@ def read_reply(agent: Agent, text: str) -> Answer:
     return read_output(output, agent.schema)
 
 
-def call_in(agent: Agent, body: Json) -> Call:
+def call_in(agent: Agent, body: Json, channel: Channel) -> Call:
     """Of unknown cost unless the reply tells it: RubyLab cannot see what the agent paid for."""
     found = {name: at_pointer(body, pointer) for name, pointer in agent.usage.items()}
+    if absent := [f"{name} at {agent.usage[name]}" for name, value in found.items() if value is ABSENT]:
+        channel.trace(EventKind.STEP, "Usage is missing", f"The reply has no {', '.join(absent)}.")
     numbers = {name: value for name, value in found.items() if type(value) in (int, float) and 0 <= value < 2**40}
     usage, answered_by = None, found.get("model")
     if "input_tokens" in numbers and "output_tokens" in numbers:
@@ -65,7 +67,15 @@ def call_in(agent: Agent, body: Json) -> Call:
 
 def report_tool_calls(agent: Agent, body: Json, channel: Channel) -> None:
     """Each is a name, or an object in the shape of any of the model APIs."""
-    listed = ABSENT if agent.tool_calls is None else at_pointer(body, agent.tool_calls)
+    if agent.tool_calls is None:
+        return
+    listed = at_pointer(body, agent.tool_calls.removesuffix("?"))
+    if not (isinstance(listed, list | None) or (listed is ABSENT and agent.tool_calls.endswith("?"))):
+        # Taken for no calls, a mistyped pointer would pass every case that forbids one.
+        message = (
+            f"The reply has no list at {agent.tool_calls}. If it is left out when empty, end the pointer with '?'."
+        )
+        raise TrialError(Reason.NO_OUTPUT, message, as_text(body))
     for each in listed if isinstance(listed, list) else ():
         call = part(each, "function") or each
         name = str(part(call, "name") or call)

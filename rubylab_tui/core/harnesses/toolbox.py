@@ -8,11 +8,9 @@ from typing import Protocol
 
 from rubylab_tui.core.domain.attempt import Channel, EventKind, ToolCall
 from rubylab_tui.core.domain.errors import suggest
-from rubylab_tui.core.domain.text import clipped
 from rubylab_tui.core.domain.tools import Tool, ToolReply
 from rubylab_tui.core.domain.values import Json
 
-_TRACED_LENGTH = 100_000
 _NAME_LENGTH = 64
 
 
@@ -58,5 +56,4 @@ class Toolbox:
 
 
 def trace_result(channel: Channel, name: str, result: Json, is_error: bool, seconds: float | None = None) -> None:
-    shown = clipped(result, _TRACED_LENGTH) if isinstance(result, str) else result
-    channel.trace(EventKind.TOOL_RESULT, f"{name} {'failed' if is_error else 'returned'}", shown, seconds)
+    channel.trace(EventKind.TOOL_RESULT, f"{name} {'failed' if is_error else 'returned'}", result, seconds)

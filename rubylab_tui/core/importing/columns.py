@@ -24,6 +24,7 @@ class Role(enum.StrEnum):
     USER = "#user"
     EXPECTED_TOOLS = "#expected_tools"
     FORBIDDEN_TOOLS = "#forbidden_tools"
+    ANSWER_KEY = "#answer_key"
     UNKNOWN = "unknown"
     """None of the schema's fields."""
     LEFT_OUT = "left out"

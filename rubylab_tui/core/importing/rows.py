@@ -129,7 +129,10 @@ class _RowReader:
         elif column.role in FURTHER_COLUMNS:
             key = column.role.removeprefix("#")
             if isinstance(value, str) and column.role is not Role.FILES:
-                value = parse_json(value) if value.lstrip()[0] in "[{" else split_list(value)
+                listed = (
+                    list(filter(None, map(str.strip, value.split("\n")))) if key == "answer_key" else split_list(value)
+                )
+                value = parse_json(value) if value.lstrip()[:1] in ("[", "{") else listed
             line[key] = _checked(key, value)
         elif column.role is Role.ID:
             line["id"] = self._new_id(value.strip() if isinstance(value, str) and not special else value, row)

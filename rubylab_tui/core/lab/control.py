@@ -3,7 +3,10 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
 
+from rubylab_tui.core.domain.attempt import TrialError
+from rubylab_tui.core.domain.checks import Judge
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import Plan, Run, RunOptions, RunStatus, Spend
 from rubylab_tui.core.domain.usage import Estimate
@@ -11,6 +14,7 @@ from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.lab.history import History
 from rubylab_tui.core.running.budget import Budget, BudgetError
 from rubylab_tui.core.running.code import changed_file
+from rubylab_tui.core.running.consulting import Question
 from rubylab_tui.core.running.plan import make_plan
 from rubylab_tui.core.running.runner import Runner, Tried
 from rubylab_tui.core.running.variants import plan_variants
@@ -18,6 +22,8 @@ from rubylab_tui.core.store import changes, run_queries, usage_queries
 from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.workspace.agents import load_agent
 from rubylab_tui.core.workspace.root import Workspace
+
+T = TypeVar("T")
 
 _OWNER_SECONDS = 10.0
 
@@ -68,6 +74,16 @@ class Control:
     async def try_message(self, agent: str, message: Json) -> Tried:
         return await self._runner.try_message(load_agent(self._workspace, agent), message)
 
+    async def consult(
+        self,
+        agent: str,
+        judges: Sequence[Judge],
+        where: str,
+        questions: Sequence[Question[T]],
+        advance: Callable[[int, int], None] | None = None,
+    ) -> list[T | TrialError]:
+        return await self._runner.consult(agent, judges, where, questions, advance)
+
     def cancel_live(self) -> None:
         self._runner.cancel_all()
 
@@ -115,7 +131,7 @@ class Control:
             raise BudgetError(reason.problem, fix="Resume with a larger --budget, or with --budget inf for none.")
         frozen = [(run, await self._history.snapshot(run.id)) for run in runs]
         for run, snapshot in frozen:
-            if file := changed_file(self._workspace.root, snapshot.code):
+            if not run.answers_of and (file := changed_file(self._workspace.root, snapshot.code)):
                 raise RubyLabError(
                     f"this code changed after run {run.id} loaded it",
                     where=file,

@@ -31,7 +31,7 @@ async def export_run(lab: Lab, run_id: int, path: Path, *, as_experiment: bool =
         outline = experiment_outline(ranking, list(records.values()))
     else:
         records = {"": await lab.history.record(run_id)}
-        outline = run_outline(records[""])
+        outline = run_outline(records[""], await lab.reviews.reviewed(records[""].run))
     write_atomically(path, await asyncio.to_thread(FORMATS[path.suffix.lower()], Report(outline, records)))
 
 

@@ -104,6 +104,14 @@ class History:
             raise RubyLabError(f"run {run_id} has no case '{case_id}'")
         return [await self.result(run_id, position) for position in positions]
 
+    async def trial(self, name: str, case_id: str, repeat: int) -> tuple[Run, Result]:
+        """As a user names one."""
+        run = await self.run(await self.find(name))
+        results = await self.results_of(run.id, case_id)
+        if not 1 <= repeat <= len(results):
+            raise RubyLabError(f"--repeat should be from 1 to {len(results)}")
+        return run, results[repeat - 1]
+
     async def result(self, run_id: int, position: int) -> Result:
         return (await self._store.read(result_queries.get_results, run_id, position))[0]
 

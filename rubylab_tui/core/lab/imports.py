@@ -102,7 +102,7 @@ def prepare(request: Import, table: Table | None = None, advance: Advance = igno
     read, label = files.workspace.read, files.workspace.label
     seen = {path: read(path) for path in (files.cases, files.stamps, files.settings)}
     settings = seen[files.settings] or ""
-    grading = parse_grading(settings, label(files.settings))
+    grading = parse_grading(files.workspace, settings, label(files.settings))
     reading = read_cases(table, layout, request.source, schema, grading, advance)
     if not reading.cases and not reading.problems:
         return replace(preview, refusal=RubyLabError("this table has a header and no rows", where=table.name))

@@ -11,6 +11,7 @@ from rubylab_tui.core.lab.findings import Findings
 from rubylab_tui.core.lab.history import History
 from rubylab_tui.core.lab.regrading import Regrading
 from rubylab_tui.core.lab.retries import Retries
+from rubylab_tui.core.lab.reviews import Reviews
 from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.workspace.root import Workspace
@@ -25,6 +26,7 @@ class Lab:
     retries: Retries
     findings: Findings
     regrading: Regrading
+    reviews: Reviews
 
 
 @asynccontextmanager
@@ -46,4 +48,5 @@ async def open_lab(workspace: Workspace) -> AsyncIterator[Lab]:
             retries=Retries(workspace, store, catalog),
             findings=Findings(store, history),
             regrading=Regrading(workspace, store, runner, catalog, history),
+            reviews=Reviews(workspace, store, catalog, history),
         )

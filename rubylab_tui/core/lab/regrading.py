@@ -6,8 +6,8 @@ from dataclasses import replace
 from rubylab_tui.core.analysis.repeats import by_case
 from rubylab_tui.core.domain.attempt import Reason
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.result import Result, Status
-from rubylab_tui.core.domain.run import Plan, Record, Run, RunStatus
+from rubylab_tui.core.domain.result import Result, Status, Verdict
+from rubylab_tui.core.domain.run import Plan, Record, Run, RunOptions, RunStatus, Snapshot
 from rubylab_tui.core.domain.suite import Case, Suite
 from rubylab_tui.core.domain.values import ABSENT
 from rubylab_tui.core.grading.accepting import accepted
@@ -15,11 +15,12 @@ from rubylab_tui.core.grading.grader import Grader
 from rubylab_tui.core.grading.rules import check_rules
 from rubylab_tui.core.lab.catalog import Catalog
 from rubylab_tui.core.lab.history import History
-from rubylab_tui.core.running.fitness import check_cases
+from rubylab_tui.core.running.fitness import check_calls_are_seen, check_judges
 from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store import changes, regrades
 from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.workspace.root import Workspace
+from rubylab_tui.core.workspace.settings import load_settings
 from rubylab_tui.core.workspace.suite_editing import SuiteFiles
 from rubylab_tui.core.workspace.trash import Undo, keep_copy
 
@@ -32,8 +33,8 @@ class Regrading:
         self._catalog = catalog
         self._history = history
 
-    async def regrade(self, run_id: int, *, as_experiment: bool = False) -> int:
-        """The number of the new run, or of the first of a new experiment's."""
+    async def regrade(self, run_id: int, *, as_experiment: bool = False, budget: float | None = None) -> int:
+        """The number of the new run, or of the first of a new experiment's. It is live while its judges work."""
         together = await self._history.together_with(run_id)
         runs = [run for run in together if ((not run.hidden) if as_experiment else run.id == run_id)]
         if as_experiment and len(runs) < 2:
@@ -43,8 +44,21 @@ class Regrading:
                 raise RubyLabError(f"run {run.id} is {run.status}", fix="Only a completed run can be regraded.")
         suite = await self._catalog.suite(runs[0].suite_agent, runs[0].suite)
         records = [await self._history.record(run.id) for run in runs]
-        graded = [await asyncio.to_thread(self._grade, record, suite) for record in records]
-        return (await self._runner.write(regrades.create_regrades, graded))[0]
+        graded = [await asyncio.to_thread(self._regraded, record, suite, budget) for record in records]
+        return (await self._runner.grade(graded))[0]
+
+    async def grade_outputs(
+        self,
+        suite: Suite,
+        snapshot: Snapshot,
+        options: RunOptions,
+        results: list[Result],
+        partial: bool,
+        joining: int | None,
+    ) -> int:
+        """Of outputs that no run has."""
+        graded = await asyncio.to_thread(self._graded, None, suite, snapshot, options, results, partial)
+        return (await self._runner.grade([graded], joining))[0]
 
     async def left_out(self, run_id: int) -> int:
         """How many of the suite's cases a regrade has no output for, those that the run left out on purpose aside."""
@@ -54,36 +68,51 @@ class Regrading:
         meant = [case for case in cases if case.id in asked or not record.run.partial]
         return sum(asked.get(case.id, ABSENT) != case.asked for case in meant)
 
-    def _grade(self, record: Record, suite: Suite) -> regrades.Regrade:
-        run, agent = record.run, record.snapshot.agent
-        check_rules(suite, agent.schema)
-        stored = by_case(record.results)
+    def _regraded(self, record: Record, suite: Suite, budget: float | None) -> regrades.Regrade:
+        run, stored = record.run, by_case(record.results)
         # An output answers the message that was asked, so a case whose message changed has none.
-        cases = tuple(
-            replace(case, tree=stored[case.id][0].case.tree)
+        results = [
+            replace(old, case=replace(case, tree=old.case.tree))
             for case in suite.cases
-            if case.id in stored and stored[case.id][0].case.asked == case.asked
-        )
-        check_cases(agent, suite, cases)
-        if not cases:
+            for old in stored.get(case.id, ())
+            if old.case.asked == case.asked
+        ]
+        if not results:
             raise RubyLabError(f"none of the messages of run {run.id} is still in this suite", where=suite.file)
-        grader, results = Grader(suite.grading, agent.schema), []
-        for case in cases:
-            for old in stored[case.id]:
-                answer = old.answer
-                if answer.problem is Reason.GRADER_ERROR:
-                    answer = replace(answer, problem=None, message="")
-                answer, verdict = grader.grade_or_record(case, answer)
-                results.append(replace(old, case=case, answer=answer, verdict=verdict))
+        options = replace(run.options, note="", budget=budget, retry_of=None)
+        partial = options.by_outcome or len(results) < len(suite.cases) * options.repeat
+        return self._graded(run.id, suite, record.snapshot, options, results, partial)
+
+    def _graded(
+        self,
+        of_run: int | None,
+        suite: Suite,
+        snapshot: Snapshot,
+        options: RunOptions,
+        results: list[Result],
+        partial: bool,
+    ) -> regrades.Regrade:
+        agent, cases = snapshot.agent, tuple(result.case for result in results[:: options.repeat])
+        check_rules(suite, agent.schema)
+        check_calls_are_seen(None if options.imported_from else agent, suite, cases)
         plan = Plan(
             suite_agent=suite.agent,
             suite=suite.name,
-            snapshot=replace(record.snapshot, grading=suite.grading),
+            snapshot=replace(snapshot, grading=suite.grading),
             cases=cases,
-            options=replace(run.options, note="", budget=None, retry_of=None),
-            partial=run.options.by_outcome or len(cases) < len(suite.cases),
+            options=options,
+            partial=partial,
+            kin_judge=check_judges(agent, suite, cases, load_settings(self._workspace).families),
         )
-        return regrades.Regrade(run.id, changes.freeze(plan, self._store.blobs), results)
+        grader, graded = Grader(suite.grading, agent.schema), []
+        for result in results:
+            answer, verdict = result.answer, Verdict(status=Status.QUEUED)
+            if answer.problem in (Reason.GRADER_ERROR, Reason.JUDGE_ERROR):
+                answer = replace(answer, problem=None, message="")
+            if not grader.needs_judging(result.case, answer):
+                answer, verdict = grader.grade_or_record(result.case, answer)
+            graded.append(replace(result, answer=answer, verdict=verdict))
+        return regrades.Regrade(of_run, changes.freeze(plan, self._store.blobs), graded)
 
     async def accept(self, run: Run, result: Result) -> tuple[Case, Undo]:
         """Makes a result's output the expected one in the suite's file. The run itself does not change."""

@@ -85,6 +85,8 @@ class Retries:
         return list(left.values())
 
     async def _plan(self, parent: Run, ids: list[str], budget: float | None) -> Plan:
+        if parent.options.imported_from:
+            raise RubyLabError(f"run {parent.id} holds another bot's outputs, so it can only be regraded")
         options = parent.options if budget is None else replace(parent.options, budget=budget)
         options = replace(options, only=frozenset(ids), note="", retry_of=parent.id, by_outcome=True)
         return await asyncio.to_thread(

@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
 
+from rubylab_tui.core.domain.text import whole_words
 from rubylab_tui.core.domain.values import Json, as_text, to_json
 
 MAX_WAIT = 120.0
@@ -58,7 +59,7 @@ def fault_in_body(body: Json) -> ProviderError:
 
 def classify(status: int, headers: Mapping[str, str], body: Json) -> ProviderError:
     error = _error_of(body)
-    said = " ".join(as_text(error.get("message") or body).split())[:500]
+    said = whole_words(as_text(error.get("message") or body), 500)
     message = f"HTTP {status}: {said}" if said else f"HTTP {status}"
     details = to_json(error)
     if status == 401:

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from rubylab_tui.core.analysis.comparison import Comparison
+from rubylab_tui.core.analysis.duels import HeadToHead
 from rubylab_tui.core.analysis.insights import Accuracy, Insights, suspect_labels
 from rubylab_tui.core.analysis.ranking import Ranking, Variant
 from rubylab_tui.core.analysis.stages import stage_totals
+from rubylab_tui.core.domain.checks import Preferred
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.reports import verdicts
+from rubylab_tui.core.reports.judging import coverage_json
 from rubylab_tui.core.reports.run_json import run_json
 
 
@@ -48,7 +51,10 @@ def ranking_json(ranking: Ranking, results: Sequence[Sequence[Result]]) -> dict[
         "cheapest_leader": ranking.cheapest_leader.run.id if ranking.cheapest_leader else None,
         "more_cases": ranking.more_cases,
         "suspect_labels": [result.case.id for result in suspect_labels(results)],
-        "variants": [_variant(each, ranking, found) for each, found in zip(ranking.variants, results, strict=True)],
+        "variants": [
+            _variant(each, ranking, found) | {"coverage": coverage}
+            for each, found, coverage in zip(ranking.variants, results, coverage_json(results), strict=True)
+        ],
     }
 
 
@@ -60,6 +66,8 @@ def _variant(variant: Variant, ranking: Ranking, results: Sequence[Result]) -> d
         "score": variant.score,
         "interval": variant.interval,
         "p_value": ranking.p_values.get(variant.letter),
+        "recall": variant.run.totals.recall,
+        "precision": variant.run.totals.precision,
         "p95_seconds": variant.p95_seconds,
         "pass_at_k": repeats.pass_at_k if repeats else None,
         "pass_all_k": repeats.pass_all_k if repeats else None,
@@ -76,4 +84,16 @@ def insights_json(insights: Insights) -> dict[str, Json]:
     return asdict(insights) | {
         "fields": list(map(accuracy, insights.fields)),
         "tags": list(map(accuracy, insights.tags)),
+    }
+
+
+def head_to_head_json(judged: HeadToHead) -> dict[str, Json]:
+    return {
+        "winner": judged.winner,
+        "summary": " ".join(verdicts.on_head_to_head(judged)),
+        "p_value": judged.p_value,
+        "wins": {side.value: judged.wins(side) for side in Preferred},
+        "cases": {name: asdict(duel) for name, duel in judged.duels.items()},
+        "errors": judged.errors,
+        "left_out": judged.left_out,
     }

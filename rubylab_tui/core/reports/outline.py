@@ -7,10 +7,11 @@ from rubylab_tui.core.analysis.insights import Accuracy, Insights, insights_of, 
 from rubylab_tui.core.analysis.ranking import Ranking
 from rubylab_tui.core.analysis.repeats import by_case_across
 from rubylab_tui.core.domain.result import Result
-from rubylab_tui.core.domain.run import Record
+from rubylab_tui.core.domain.run import Record, Reviewed
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.values import ABSENT, Json, as_text, dotted, preview, to_json
 from rubylab_tui.core.reports import verdicts, words
+from rubylab_tui.core.reports.judging import judging_listings
 from rubylab_tui.core.reports.listing import Listing
 from rubylab_tui.core.reports.stages import stage_listings
 
@@ -48,7 +49,10 @@ def shown(value: Json) -> str:
 
 def answer_text(result: Result) -> str:
     answer = result.answer
-    missed = (f"Missed: {check.text} ({check.evidence})" for check in result.verdict.missed)
+    missed = (
+        f"{words.mark_name(check.mark).capitalize()}: {check.text} {check.note or check.evidence}".strip()
+        for check in result.verdict.missed
+    )
     return "\n".join(filter(None, (answer.message, shown(answer.output) or answer.raw, *missed)))
 
 
@@ -74,13 +78,26 @@ def insight_listings(insights: Insights) -> list[Listing]:
 
 
 def run_listings(record: Record) -> list[Listing]:
-    return [*stage_listings({"": (record.run, record.results)}), *insight_listings(insights_of(record))]
+    return [
+        *stage_listings({"": (record.run, record.results)}),
+        *judging_listings({"": record.results}),
+        *insight_listings(insights_of(record)),
+    ]
 
 
 def ranking_listings(ranking: Ranking, results: Sequence[Sequence[Result]]) -> list[Listing]:
     """`results` are each variant's, in the ranking's order."""
     by_letter = {each.letter: (each.run, found) for each, found in zip(ranking.variants, results, strict=True)}
-    rows = [[each.letter, each.label, str(each.run.id), *verdicts.ranking_cells(each)] for each in ranking.variants]
+    cells = [verdicts.ranking_cells(each, ranking) for each in ranking.variants]
+    rows = [
+        [each.letter, each.label, str(each.run.id), *own.values()]
+        for each, own in zip(ranking.variants, cells, strict=True)
+    ]
+    helpers = [
+        [each.letter, role.value, words.credit_amount(spend.cost_usd)]
+        for each in ranking.variants
+        for role, spend in each.run.other_spend.items()
+    ]
     repeats = [
         [each.letter, said, ", ".join(each.flaky)] for each in ranking.variants if (said := verdicts.on_repeats(each))
     ]
@@ -89,8 +106,10 @@ def ranking_listings(ranking: Ranking, results: Sequence[Sequence[Result]]) -> l
         for result in suspect_labels(results)
     ]
     listings = [
-        Listing("Ranking", ("", "Variant", "Run", *verdicts.RANKING_HEADERS), rows),
+        Listing("Ranking", ("", "Variant", "Run", *next(iter(cells), ())), rows),
         *stage_listings(by_letter),
+        *judging_listings({letter: found for letter, (_, found) in by_letter.items()}),
+        Listing("Credits that are not the agents'", ("", "Role", "Credits"), helpers),
         Listing("Repeats", ("", "Consistency", "Flaky"), repeats),
         Listing(
             "Suspect labels: all gave the same other answer",
@@ -114,7 +133,7 @@ def plot_points(ranking: Ranking) -> list[tuple[str, float, float]]:
     return [(letter, cost, score) for letter, cost, score in known if cost is not None and score is not None]
 
 
-def run_outline(record: Record) -> Outline:
+def run_outline(record: Record, reviewed: Reviewed | None = None) -> Outline:
     run, totals = record.run, record.run.totals
     counts = f"{totals.passed:,} passed, {totals.failed:,} failed, {count(totals.errors, 'error')}"
     counts += f", {totals.ungraded:,} ungraded" if totals.ungraded else ""
@@ -122,7 +141,7 @@ def run_outline(record: Record) -> Outline:
     lines = [
         ", ".join(filter(None, (state, run.model, *words.remarks(run)))) + ".",
         f"Pass rate {words.rate(totals)}: {counts}.",
-        words.measures(run).replace("   ", ", ") + ".",
+        *(line.replace("   ", ", ") + "." for line in (*words.judged_figures(totals, reviewed), words.measures(run))),
     ]
     repeated = run.options.repeat > 1
     failures = [

@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from rubylab_tui.core.domain.attempt import Answer, Reason, StageWork, ToolCall
-from rubylab_tui.core.domain.checks import Check
+from rubylab_tui.core.domain.checks import Check, Finding
 from rubylab_tui.core.domain.errors import RubyLabError, at_line
 from rubylab_tui.core.domain.result import Difference, Result, Status, Verdict
 from rubylab_tui.core.domain.run import Record, Run, RunOptions, RunStatus, Snapshot, Spend, Totals
@@ -88,6 +88,7 @@ def _record(about: Json, results: list[Result], name: str) -> Record:
         totals=Totals(**totals),
         spend=Spend(priced_usd=about["cost_usd"] or 0, unpriced_calls=about["unpriced_calls"]),
         cost_per_trial=about["cost_usd_per_trial"],
+        kin_judge=about.get("same_family_judge"),
     )
     agent, grading = (
         codecs.decode_agent(run.agent, about["frozen_agent"]),
@@ -115,6 +116,7 @@ def _result(position: int, line: Json) -> Result:
             score=score,
             differences=differences,
             checks=codecs.all_typed(Check, line.get("checks")),
+            findings=codecs.all_typed(Finding, line.get("findings")),
         ),
         answer=Answer(
             output=present.get("actual_output", ABSENT),

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from rubylab_tui.core.analysis.repeats import flaky_cases
 from rubylab_tui.core.analysis.stages import stage_totals
 from rubylab_tui.core.domain.attempt import Event
-from rubylab_tui.core.domain.provider import Role
+from rubylab_tui.core.domain.provider import Role, credits_of
 from rubylab_tui.core.domain.result import Difference, Flag, Result
 from rubylab_tui.core.domain.run import Run, Spend
 from rubylab_tui.core.domain.values import ABSENT, Json
@@ -45,11 +45,16 @@ def run_json(run: Run, results: Sequence[Result] | None = None) -> dict[str, Jso
         "pass_rate": totals.pass_rate,
         "interval": totals.interval,
         "score": totals.score,
+        **{key: getattr(totals, key) for key in ("judged", "found", "key_items", "findings", "recall", "precision")},
+        "same_family_judge": run.kin_judge,
+        "imported_from": run.options.imported_from,
         "seconds_per_test": totals.seconds_per_test,
         "wall_seconds": run.wall_seconds,
         "cost_usd": run.cost_usd,
         "credits": run.credits,
         "user_cost_usd": run.other_spend.get(Role.USER, Spend()).cost_usd,
+        "judge_cost_usd": (judges := run.other_spend.get(Role.JUDGE, Spend()).cost_usd),
+        "judge_credits": credits_of(judges),
         "total_cost_usd": run.total_spend.cost_usd,
         "cost_usd_per_trial": run.cost_per_trial,
         "unpriced_calls": run.spend.unpriced_calls,
@@ -77,6 +82,8 @@ def result_json(run: Run, result: Result, *, flaky: bool = False) -> dict[str, J
         "raw_output": answer.raw,
         "differences": [_difference(difference) for difference in verdict.differences],
         "checks": list(map(asdict, verdict.checks)),
+        "findings": list(map(asdict, verdict.findings)),
+        "summary": verdict.summary,
         "tool_calls": list(map(asdict, answer.tool_calls)),
         "stages": list(map(asdict, answer.stages)),
         "score": verdict.score,

@@ -5,16 +5,16 @@ from dataclasses import fields
 from difflib import unified_diff
 
 from rubylab_tui.core.analysis.comparison import Comparison, Judgement
+from rubylab_tui.core.analysis.duels import HeadToHead
 from rubylab_tui.core.analysis.ranking import Ranking, Variant
 from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.checks import Preferred
 from rubylab_tui.core.domain.plain import plain
 from rubylab_tui.core.domain.run import Snapshot
 from rubylab_tui.core.domain.suite import Grading
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.values import Json, to_json
 from rubylab_tui.core.reports import words
-
-RANKING_HEADERS = ("Score", "s/test", "p95", "Credits a case", "Errors")
 
 
 def p_value(value: float) -> str:
@@ -114,6 +114,18 @@ def _grading(grading: Grading) -> str:
 
 
 def on_ranking(ranking: Ranking) -> str:
+    runs, winner = {each.letter: each.run for each in ranking.variants}, ranking.winner
+    notes = []
+    if kin := [letter for letter, run in runs.items() if run.kin_judge]:
+        notes.append(f"{', '.join(kin)} had a judge of the same family.")
+    if winner and (own := winner.run.totals.precision) is not None:
+        letter = max(runs, key=lambda letter: runs[letter].totals.precision or 0)
+        if (best := runs[letter].totals.precision or 0) > own:
+            notes.append(f"Its precision is lower: {words.percent(own)}, against {words.percent(best)} for {letter}.")
+    return " ".join([_on_the_winner(ranking), *notes])
+
+
+def _on_the_winner(ranking: Ranking) -> str:
     if ranking.withheld:
         return f"No winner, because {ranking.withheld}."
     if winner := ranking.winner:
@@ -133,16 +145,40 @@ def on_ranking(ranking: Ranking) -> str:
     return f"Too close to call between {', '.join(first)} and {last}. {cost} {settle}"
 
 
-def ranking_cells(variant: Variant) -> list[str]:
-    """Under `RANKING_HEADERS`."""
-    run = variant.run
-    return [
-        words.with_interval(variant.score, variant.interval),
-        words.seconds(run.totals.seconds_per_test),
-        words.seconds(variant.p95_seconds),
-        words.credit_amount(run.cost_per_trial),
-        f"{run.totals.errors:,}",
-    ]
+def ranking_cells(variant: Variant, ranking: Ranking) -> dict[str, str]:
+    """By header."""
+    run, totals = variant.run, variant.run.totals
+    cells = {"Score": words.with_interval(variant.score, variant.interval)}
+    if any(each.run.totals.key_items for each in ranking.variants):
+        cells |= {"Recall": words.percent(totals.recall), "Precision": words.percent(totals.precision)}
+    return cells | {
+        "s/test": words.seconds(totals.seconds_per_test),
+        "p95": words.seconds(variant.p95_seconds),
+        "Credits a case": words.credit_amount(run.cost_per_trial),
+        "Errors": f"{totals.errors:,}",
+    }
+
+
+def on_head_to_head(judged: HeadToHead) -> list[str]:
+    wins = [judged.wins(side) for side in Preferred]
+    tally = f"{judged.names[0]} won {wins[0]:,}, {judged.names[1]} won {wins[1]:,}, and neither won {wins[2]:,}"
+    if judged.p_value is None:
+        verdict = f"No verdict, because the judge failed on {count(len(judged.errors), 'case')}. So far, {tally}."
+    else:
+        verdict = (
+            f"{f'The judge prefers {judged.winner}' if judged.winner else 'Undecided'}:"
+            f" {tally} ({p_value(judged.p_value)})."
+        )
+    swayed = sum(duel.swayed for duel in judged.duels.values())
+    notes = {
+        f"Each pair was asked in both orders, and the order changed {count(swayed, 'verdict')}.": True,
+        f"{count(len(judged.errors), 'judge error')}, such as: {next(iter(judged.errors.values()), '')}": judged.errors,
+        (
+            f"Left out: {count(judged.left_out, 'case')} that one run did not answer, or was asked otherwise."
+        ): judged.left_out,
+        f"The judge is of an agent's own family, {judged.kin}.": judged.kin,
+    }
+    return [verdict, *(note for note, holds in notes.items() if holds)]
 
 
 def on_repeats(variant: Variant) -> str | None:

@@ -4,14 +4,16 @@ import math
 from collections.abc import Sequence
 
 from rubylab_tui.core.analysis.retries import RetryChanges
+from rubylab_tui.core.domain.checks import Check, Mark
 from rubylab_tui.core.domain.provider import Role, credits_of
 from rubylab_tui.core.domain.result import Scored, Status
-from rubylab_tui.core.domain.run import Run, Spend, Totals
+from rubylab_tui.core.domain.run import Reviewed, Run, Spend, Totals
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.usage import Estimate
 from rubylab_tui.core.domain.values import as_text
 
 NOTHING = "-"
+MARKS = {Mark.PASS: "✓", Mark.FAIL: "✗", Mark.UNKNOWN: "?", Mark.NOT_APPLICABLE: "-", Mark.ALREADY_KNOWN: "≈"}
 _HELPERS = {Role.USER: "simulated user", Role.JUDGE: "judges"}
 
 
@@ -36,8 +38,13 @@ def rate(totals: Totals) -> str:
 
 
 def grid_cell(trials: Sequence[Scored]) -> str:
-    """One case under one variant: a glyph, or with repeats the passes out of those that have a score."""
+    """One case under one variant: a glyph, or with repeats the passes out of those that have a score.
+
+    A judged score that is neither 0 nor 1 is a percentage.
+    """
     scores = [trial.score for trial in trials if trial.score is not None]
+    if any(0 < score < 1 for score in scores):
+        return percent(sum(scores) / len(scores))
     if scores and trials[1:]:
         return f"{sum(scores):g}/{len(scores)}"
     return {Status.PASSED: "✓", Status.FAILED: "✗", Status.ERROR: "!", Status.UNGRADED: "○"}.get(trials[0].status, "·")
@@ -110,6 +117,8 @@ def remarks(run: Run) -> list[str]:
     said += [f"{run.totals.waiting} waiting"] if run.totals.waiting else []
     said += [f"e{run.experiment}"] if run.experiment else []
     said += [f"regrade of {run.answers_of}"] if run.answers_of else []
+    said += [f"from {options.imported_from}"] if options.imported_from else []
+    said += [f"judged by its own family, {run.kin_judge}"] if run.kin_judge else []
     said += [f"retry of {options.retry_of}"] if options.retry_of else ["partial"] if run.partial else []
     said += [options.note] if options.note else []
     said += [f"budget {options.budget:g}"] if options.budget else []
@@ -139,3 +148,29 @@ def retry_outcome(changes: RetryChanges) -> str:
 
 def left_out(cases: int) -> str:
     return f"The regrade leaves out {count(cases, 'case')}: new, or with another message now."
+
+
+def share(part: int, whole: int) -> str:
+    return f"{percent(part / whole)} ({part:,}/{whole:,})" if whole else NOTHING
+
+
+def judged_figures(totals: Totals, reviewed: Reviewed | None = None) -> list[str]:
+    """Lines for a run whose score is more than its pass rate."""
+    if not totals.judged:
+        return []
+    unscored = f" without {count(totals.unscored, 'error')}" if totals.unscored else ""
+    line = f"Score {percent(totals.score)}{unscored}"
+    if totals.key_items or totals.findings:
+        line += f"   recall {share(totals.found, totals.key_items)}   precision {share(totals.found, totals.findings)}"
+    if reviewed is None:
+        return [line]
+    labels = f"{reviewed.overturned:,} of {count(reviewed.labelled, 'labelled verdict')} overturned"
+    return [line, f"Reviewed score {percent(reviewed.score)}, {reviewed.passed:,} passed: {labels}"]
+
+
+def mark_name(mark: Mark) -> str:
+    return mark.replace("_", " ")
+
+
+def votes(check: Check) -> str:
+    return ", ".join(f"{judge} {mark_name(mark)}" for judge, mark in check.votes.items())

@@ -27,9 +27,13 @@ class Access:
 
 
 def load_access(
-    workspace: Workspace, agent: Agent, helpers: Sequence[str] = (), where: str = "", *, with_keys: bool = True
+    workspace: Workspace, agent: Agent | None, helpers: Sequence[str] = (), where: str = "", *, with_keys: bool = True
 ) -> Access:
-    """`helpers` are the models that play the user or judge, which the file `where` names."""
+    """`helpers` are the models that play the user or judge, which the file `where` names.
+
+    With no agent, only they are called.
+    """
+    agent = agent or Agent(name="")
     settings, variables = load_settings(workspace), keys.variables(workspace)
     own = [_provider(settings, variables if with_keys else None, model, agent.file) for model in agent.called_models]
     others = [_provider(settings, variables, model, where) for model in helpers]

@@ -21,11 +21,13 @@ from rubylab_tui.core.domain.attempt import (
 )
 from rubylab_tui.core.domain.dialogue import Message
 from rubylab_tui.core.domain.provider import Call, Role
+from rubylab_tui.core.domain.text import clipped
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.running.access import Access
 
 MAX_STEPS = 1000
 MAX_EVENTS = 20_000
+_RESULT_LENGTH = 100_000
 
 Act = Callable[[Task, Channel], Awaitable[Answer]]
 NextTurn = Callable[[Sequence[Message], Channel], Awaitable[str | None]]
@@ -59,12 +61,15 @@ class Attempt:
 
     def trace(self, kind: EventKind, title: str, body: Json, seconds: float | None = None) -> None:
         if len(self.events) < (MAX_STEPS if kind is EventKind.STEP else MAX_EVENTS):
+            body = self._hide(body)
             self.events.append(
                 Event(
                     kind=kind,
                     at=time.monotonic() - self.began,
                     title=self._hide(title),
-                    body=self._hide(body),
+                    body=clipped(body, _RESULT_LENGTH)
+                    if kind is EventKind.TOOL_RESULT and isinstance(body, str)
+                    else body,
                     seconds=seconds,
                     role=self._role,
                     stage=self._stage,

@@ -9,11 +9,12 @@ from typing import Any
 
 from rubylab_tui.core.domain.attempt import Answer, Reason, StopRunError
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.result import Verdict
 from rubylab_tui.core.domain.run import RunStatus
 from rubylab_tui.core.running.means import Means
 from rubylab_tui.core.running.trial import TrialAttempt
 from rubylab_tui.core.running.turns import Turns
-from rubylab_tui.core.store import changes, run_queries
+from rubylab_tui.core.store import changes, result_queries, run_queries
 from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.store.writer import Writer
 
@@ -160,7 +161,13 @@ class Execution:
                 self._superseded.add(worker)
                 self._turns.release(self, attempt)
                 self.writer.requeued(attempt.trial.position, attempt.number)
-                self._queue.appendleft(replace(attempt.trial, attempts=attempt.number))
+                self._queue.appendleft(
+                    replace(
+                        attempt.trial,
+                        attempts=attempt.number,
+                        is_answered=attempt.trial.is_answered or attempt.answer is not None,
+                    )
+                )
         self._hire()
         if not self._workers:
             self._over.set()
@@ -193,12 +200,12 @@ class Execution:
 
     async def _carry_out(self, attempt: TrialAttempt) -> asyncio.Event | None:
         try:
-            answer = await attempt.make(self._means.act, attempt.trial.case.task)
+            answer, verdict = await self._answer_and_grade(attempt)
         except StopRunError as error:
             if attempt.superseded:
                 return None
             if self._got_through and not error.certain:
-                return self._record(attempt, Answer(problem=Reason.PROVIDER_ERROR, message=error.problem))
+                return self._record_refusal(attempt, error)
             self.writer.requeued(attempt.trial.position, attempt.number)
             if error.certain:
                 self.stop_starting(error)
@@ -207,13 +214,32 @@ class Execution:
             return None
         if not (self._got_through or attempt.superseded or (answer.problem and answer.problem.fault)):
             self._clear_suspects()
-        return self._record(attempt, answer)
+        return self._record(attempt, answer, verdict)
+
+    async def _answer_and_grade(self, attempt: TrialAttempt) -> tuple[Answer, Verdict]:
+        means, trial = self._means, attempt.trial
+        if trial.is_answered:
+            answer, trace = await self._store.read(result_queries.answer_to_judge, self._run_id, trial.position)
+            attempt.go_on_from(trace)
+        else:
+            assert means.act is not None
+            answer = await attempt.make(means.act, trial.case.task)
+        if attempt.superseded or not means.grader.needs_judging(trial.case, answer):
+            return means.grader.grade_or_record(trial.case, answer)
+        # Whatever becomes of the judge, the agent is not called for this trial again.
+        attempt.keep(answer)
+        return await attempt.judged(means.grader, means.panel)
+
+    def _record_refusal(self, attempt: TrialAttempt, error: StopRunError) -> asyncio.Event | None:
+        reason = Reason.JUDGE_ERROR if attempt.answer else Reason.PROVIDER_ERROR
+        answer = replace(attempt.answer or Answer(), problem=reason, message=error.problem)
+        return self._record(attempt, *self._means.grader.grade_or_record(attempt.trial.case, answer))
 
     def _clear_suspects(self) -> None:
         """The agent works, so the refusals so far were about their own cases."""
         self._got_through = True
         for attempt, error in self._suspects:
-            self._record(attempt, Answer(problem=Reason.PROVIDER_ERROR, message=error.problem))
+            self._record_refusal(attempt, error)
         self._suspects.clear()
         self._hire()
 
@@ -229,9 +255,8 @@ class Execution:
             if attempt and attempt.waiting and not worker.cancelling():
                 worker.cancel()
 
-    def _record(self, attempt: TrialAttempt, answer: Answer) -> asyncio.Event | None:
+    def _record(self, attempt: TrialAttempt, answer: Answer, verdict: Verdict) -> asyncio.Event | None:
         trial = attempt.trial
-        answer, verdict = self._means.grader.grade_or_record(trial.case, answer)
         self.writer.attempt_ended(trial.position, attempt.number, answer, verdict, attempt.events)
         if attempt.superseded:
             return None

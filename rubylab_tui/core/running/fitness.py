@@ -1,12 +1,17 @@
 """Finds, before anything is spent, where an agent and a suite cannot work together or would give a false result."""
 
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 
+from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.agent import Agent, Isolation
-from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.checks import Judge
+from rubylab_tui.core.domain.errors import RubyLabError, suggest
 from rubylab_tui.core.domain.families import family_of
 from rubylab_tui.core.domain.suite import Case, Suite
 from rubylab_tui.core.domain.templates import MissingFieldError, fill_value, slots_in
+from rubylab_tui.core.domain.values import dotted
+from rubylab_tui.core.environments.programs import lost_scripts
 
 
 def check_stages(agent: Agent, families: Mapping[str, str]) -> None:
@@ -31,7 +36,21 @@ def check_isolation(agent: Agent) -> None:
         raise RubyLabError("its trials cannot be isolated from each other", where=agent.file, fix=fix)
 
 
+def check_calls_are_seen(agent: Agent | None, suite: Suite, cases: Sequence[Case]) -> None:
+    """Otherwise no call could ever be found, or be caught. None stands for another bot's outputs."""
+    case = next((case for case in cases if case.expected_tools or case.forbidden_tools), None)
+    if case and not (agent and agent.shows_tool_calls):
+        raise RubyLabError(
+            f"it checks tool calls, and RubyLab cannot see those of {agent.name if agent else 'another bot'}",
+            where=f"{suite.file}, case '{case.id}'",
+            fix=f'Say where its reply lists them, with tool_calls = "/..." in {agent.file}.' if agent else "",
+        )
+
+
 def check_cases(agent: Agent, suite: Suite, cases: Sequence[Case]) -> None:
+    check_calls_are_seen(agent, suite, cases)
+    for script in () if any(case.files for case in cases) else lost_scripts(agent):
+        raise RubyLabError(f"its command names {script}, which is not in the agents folder", where=agent.file)
     first = agent.parts[0]
     fields = [f"{{{{{slot}}}}}" for slot in slots_in([first.url, first.body, first.stdin]) if slot.startswith("input.")]
     for case in cases:
@@ -46,11 +65,6 @@ def _check_case(agent: Agent, suite: Suite, case: Case, fields: list[str]) -> No
         raise RubyLabError(
             "no model plays its user", fix=f'Add user_model = "PROVIDER:MODEL" to {suite.settings_file}.'
         )
-    if (case.expected_tools or case.forbidden_tools) and not agent.shows_tool_calls:
-        raise RubyLabError(
-            f"it checks tool calls, and RubyLab cannot see those of {agent.name}",
-            fix=f'Say where its reply lists them, with tool_calls = "/..." in {agent.file}.',
-        )
     if fields and case.user:
         raise RubyLabError(
             f"a user's turns are text, so they have no {fields[0]}", fix="Use {{input}} or {{messages}}."
@@ -59,3 +73,53 @@ def _check_case(agent: Agent, suite: Suite, case: Case, fields: list[str]) -> No
         fill_value(fields, {"input": case.input}, {})
     except MissingFieldError as missing:
         raise RubyLabError(f"its input has no field '{missing}', which {agent.file} names") from None
+
+
+def check_judges(agent: Agent, suite: Suite, cases: Sequence[Case], families: Mapping[str, str]) -> str | None:
+    """Returns what `kin_of_judges` does, where the cases are judged at all."""
+    grading = suite.grading
+    if not any(map(grading.is_judged, cases)):
+        return None
+    if not grading.judges:
+        what = "a rubric" if grading.rubric else "an answer key"
+        raise RubyLabError(f"{what} needs a judge", where=suite.settings_file, fix='Add judge = "PROVIDER:MODEL".')
+    for key in ("findings", "already_known"):
+        node = agent.schema
+        for step in (getattr(grading, key) or "").split("/")[1:]:
+            if not (known := schemas.properties(node, agent.schema)):
+                break
+            if (name := dotted(f"/{step}")) not in known:
+                problem = f"{key} points to '{name}', which is not in the schema of {agent.name}"
+                raise RubyLabError(problem, where=suite.settings_file, fix=suggest(name, known))
+            node = known[name]
+    return kin_of_judges(agent, grading.judges, suite, families)
+
+
+def kin_of_judges(agent: Agent, judges: Sequence[Judge], suite: Suite, families: Mapping[str, str]) -> str | None:
+    """The family that a judge shares with the agent. Raises unless the suite allows that."""
+    own = {family_of(model, families): model for model in agent.models}
+    for judge in judges:
+        if (family := family_of(judge.model, families)) in own:
+            if suite.grading.allow_same_family:
+                return family
+            raise RubyLabError(
+                f"the judge {judge.model} and the agent's {own[family]} are both of the {family} family, and a model"
+                " favours its own kind",
+                where=suite.settings_file,
+                fix="Choose a judge of another family, or set allow_same_family = true.",
+            )
+    return None
+
+
+def check_tool_names(cases: Sequence[Case], offered: Mapping[str, Sequence[str]], where: str) -> None:
+    """A mistyped name would never be called. One that is nothing like those offered may be another variant's tool."""
+    known = [name for server, tools in offered.items() for tool in tools for name in (tool, f"{server}.{tool}")]
+    for name in sorted(
+        {call.name for case in cases for call in (*case.expected_tools, *case.forbidden_tools)} - {*known}
+    ):
+        if alike := get_close_matches(name.rpartition(".")[2], [each for each in known if "." not in each], 1, 0.85):
+            raise RubyLabError(
+                f"a case names the tool '{name}', which no server offers",
+                where=where,
+                fix=f"Did you mean '{alike[0]}'?",
+            )

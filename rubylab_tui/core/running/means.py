@@ -11,6 +11,7 @@ from rubylab_tui.core.domain.provider import Provider
 from rubylab_tui.core.domain.run import RunOptions, Snapshot
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.grading.grader import Grader
+from rubylab_tui.core.grading.panel import Panel
 from rubylab_tui.core.harnesses.base import Setup
 from rubylab_tui.core.harnesses.driver import Driver
 from rubylab_tui.core.providers.connection import Connections
@@ -18,7 +19,7 @@ from rubylab_tui.core.providers.pacing import Pacer
 from rubylab_tui.core.running.access import Access, load_access
 from rubylab_tui.core.running.attempt import Act, Attempt, NextTurn
 from rubylab_tui.core.running.budget import Budget, check_priced
-from rubylab_tui.core.running.fitness import check_isolation
+from rubylab_tui.core.running.fitness import check_isolation, check_tool_names
 from rubylab_tui.core.running.users import UserPlayer
 from rubylab_tui.core.workspace.root import Workspace
 
@@ -31,6 +32,8 @@ class Need:
     options: RunOptions
     cases: Sequence[Case] = ()
     settings_file: str = ""
+    calls_the_agent: bool = True
+    """False where every trial has its answer, and only waits for the judge."""
     was_priced: bool = False
     """Earlier trials of the agent have reported their cost."""
 
@@ -40,13 +43,16 @@ class Need:
         named = (
             case.user.model or self.snapshot.grading.user_model for case in self.cases if case.user and case.user.goal
         )
-        return list(dict.fromkeys(filter(None, named)))
+        grading = self.snapshot.grading
+        judges = [judge.model for judge in grading.judges] if any(map(grading.is_judged, self.cases)) else []
+        return list(dict.fromkeys([*filter(None, named if self.calls_the_agent else ()), *judges]))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Means:
     access: Access
-    act: Act
+    act: Act | None
+    panel: Panel
     user_of: Callable[[Case], NextTurn | None]
     grader: Grader
     budget: Budget
@@ -59,14 +65,18 @@ class Means:
 async def get_ready(workspace: Workspace, need: Need, budget: Budget, pacer_of: Callable[[Provider], Pacer]) -> Means:
     """Raises `RubyLabError`, having spent nothing, where the run could not work."""
     agent, grading, options = need.snapshot.agent, need.snapshot.grading, need.options
-    check_isolation(agent)
+    called = agent if need.calls_the_agent else None
     # In threads, because they import heavy libraries while other runs are being timed on this loop.
-    access = await asyncio.to_thread(load_access, workspace, agent, need.helpers, need.settings_file)
+    access = await asyncio.to_thread(load_access, workspace, called, need.helpers, need.settings_file)
     grader = await asyncio.to_thread(Grader, grading, agent.schema)
-    priced = [part.model for part in agent.parts if part.model or not need.was_priced]
-    budget.check_can_be_kept([*priced, *need.helpers], access.prices, agent.file)
-    metered = [part for part in agent.parts if part.harness is HarnessKind.MODEL or part.has_gateway]
-    check_priced("max_credits", [part.model for part in metered if part.max_credits], access.prices, agent.file)
+    budget.check_can_be_kept(need.helpers, access.prices, need.settings_file)
+    if called:
+        check_isolation(agent)
+        budget.check_can_be_kept(
+            [part.model for part in agent.parts if part.model or not need.was_priced], access.prices, agent.file
+        )
+        metered = [part for part in agent.parts if part.harness is HarnessKind.MODEL or part.has_gateway]
+        check_priced("max_credits", [part.model for part in metered if part.max_credits], access.prices, agent.file)
     connections = Connections(access.providers, pacer_of)
 
     def user_of(case: Case) -> NextTurn | None:
@@ -82,16 +92,20 @@ async def get_ready(workspace: Workspace, need: Need, budget: Budget, pacer_of: 
             agent=agent, root=workspace.root, blobs=workspace.blobs, connections=connections, variables=access.variables
         )
         try:
-            driver = await asyncio.to_thread(Driver, setup)
-            closing.push_async_callback(driver.close)
-            await connections.check_reachable(agent.file)
-            await driver.open(options.overrides, Attempt(access))
+            if driver := await asyncio.to_thread(Driver, setup) if called else None:
+                closing.push_async_callback(driver.close)
+            await connections.check_reachable(agent.file if called else need.settings_file)
+            if driver:
+                offered = await driver.open(options.overrides, Attempt(access))
+                if all(part.harness is HarnessKind.MODEL for part in agent.parts):
+                    check_tool_names(need.cases, offered, need.settings_file.removesuffix(".toml") + ".jsonl")
         except RubyLabError as error:
             error.problem = access.secrets.hide(error.problem)
             raise
         return Means(
             access=access,
-            act=driver.answer,
+            act=driver.answer if driver else None,
+            panel=Panel(grading.judges, connections, need.settings_file),
             user_of=user_of,
             grader=grader,
             budget=budget,

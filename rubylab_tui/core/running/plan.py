@@ -11,7 +11,7 @@ from rubylab_tui.core.domain.suite import Case, Suite
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.environments.trees import keep_tree
 from rubylab_tui.core.grading.rules import check_rules
-from rubylab_tui.core.running.fitness import check_cases, check_stages
+from rubylab_tui.core.running.fitness import check_cases, check_judges, check_stages
 from rubylab_tui.core.workspace.agent_forms import MAX_CONCURRENCY
 from rubylab_tui.core.workspace.agents import load_agent, require_schema
 from rubylab_tui.core.workspace.case_files import files_of
@@ -69,7 +69,8 @@ def plan_on(workspace: Workspace, agent: Agent, suite: Suite, options: RunOption
         raise RubyLabError(f"there is no case '{missing}'", where=suite.file, fix="`rubylab cases` lists them.")
     if len(cases) * options.repeat > MAX_TRIALS:
         raise RubyLabError(f"a run can have at most {MAX_TRIALS:,} trials", fix="Lower the repeats.")
-    check_stages(agent, load_settings(workspace).families)
+    families = load_settings(workspace).families
+    check_stages(agent, families)
     check_cases(agent, suite, cases)
     return Plan(
         suite_agent=suite.agent,
@@ -77,6 +78,7 @@ def plan_on(workspace: Workspace, agent: Agent, suite: Suite, options: RunOption
         snapshot=Snapshot(agent=agent, grading=suite.grading),
         cases=with_trees(workspace, suite, cases),
         options=options,
+        kin_judge=check_judges(agent, suite, cases, families),
         partial=len(cases) < len(suite.cases) or options.by_outcome,
     )
 

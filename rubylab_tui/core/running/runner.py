@@ -9,19 +9,21 @@ from dataclasses import dataclass, replace
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from rubylab_tui.core.domain.agent import Agent
-from rubylab_tui.core.domain.attempt import Answer, Event, StopRunError, Task
+from rubylab_tui.core.domain.attempt import Answer, Event, StopRunError, Task, TrialError
+from rubylab_tui.core.domain.checks import Judge
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.provider import Provider
+from rubylab_tui.core.domain.provider import Call, Provider
 from rubylab_tui.core.domain.run import Plan, Run, RunOptions, Snapshot
 from rubylab_tui.core.domain.suite import Case, Grading, Suite
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.providers.pacing import Pacer
 from rubylab_tui.core.running.attempt import Attempt
 from rubylab_tui.core.running.budget import Budget
+from rubylab_tui.core.running.consulting import Question, consult
 from rubylab_tui.core.running.execution import Execution
 from rubylab_tui.core.running.means import Means, Need, get_ready
 from rubylab_tui.core.running.turns import Turns
-from rubylab_tui.core.store import changes, result_queries, usage_queries
+from rubylab_tui.core.store import changes, regrades, result_queries, usage_queries
 from rubylab_tui.core.store.database import Store, Transaction
 from rubylab_tui.core.store.writer import record_tried_calls
 from rubylab_tui.core.workspace.root import Workspace
@@ -85,11 +87,46 @@ class Runner:
         async def begin() -> None:
             needs = []
             for run, snapshot in runs:
-                cases = await self._store.read(result_queries.unfinished_cases, run.id)
-                needs.append(_need(snapshot, run.options, cases, run.suite_agent, run.suite))
+                cases, unanswered = await self._store.read(result_queries.unfinished_cases, run.id)
+                needs.append(
+                    replace(_need(snapshot, run.options, cases, run.suite_agent, run.suite), calls_the_agent=unanswered)
+                )
             await self._begin(needs, budget, reopen)
 
         await self._on_own_loop(begin())
+
+    async def grade(self, graded: Sequence[regrades.Regrade], joining: int | None = None) -> list[int]:
+        """Stores runs of outputs that exist. Where they need a judge they are live until it has finished."""
+
+        async def create() -> list[changes.Claim]:
+            return await self._store.write(regrades.create_regrades, graded, joining)
+
+        if all(result.status.finished for each in graded for result in each.results):
+            return [claim.run_id for claim in await self._on_own_loop(create())]
+        plans = [each.frozen.plan for each in graded]
+        needs = [_need(plan.snapshot, plan.options, plan.cases, plan.suite_agent, plan.suite) for plan in plans]
+        needs = [replace(need, calls_the_agent=False) for need in needs]
+        return await self._on_own_loop(self._begin(needs, Budget(plans[0].options.budget), create))
+
+    async def consult(
+        self,
+        agent: str,
+        judges: Sequence[Judge],
+        where: str,
+        questions: Sequence[Question[T]],
+        advance: Callable[[int, int], None] | None,
+    ) -> list[T | TrialError]:
+        """The calls are charged to `agent`."""
+        done = 0
+
+        async def answered(calls: list[Call]) -> None:
+            nonlocal done
+            await self._store.write(record_tried_calls, agent, calls)
+            done += 1
+            if advance:
+                advance(done, len(questions))
+
+        return await self._on_own_loop(consult(self._workspace, judges, where, questions, self._pacer, answered))
 
     async def try_message(self, agent: Agent, message: Json) -> Tried:
         return await self._on_own_loop(self._try_message(agent, message))
@@ -204,6 +241,7 @@ class Runner:
             Need(snapshot=Snapshot(agent=agent, grading=Grading()), options=RunOptions()), Budget(None)
         )
         attempt = Attempt(means.access)
+        assert means.act is not None
         try:
             answer = await attempt.make(means.act, Task(input=message))
         except StopRunError as error:

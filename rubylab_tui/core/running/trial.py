@@ -2,13 +2,16 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from rubylab_tui.core.domain.attempt import EventKind
-from rubylab_tui.core.domain.provider import Call
+from rubylab_tui.core.domain.attempt import Answer, Event, EventKind, StopRunError
+from rubylab_tui.core.domain.provider import Call, Role
+from rubylab_tui.core.domain.result import Verdict
 from rubylab_tui.core.domain.run import Trial
 from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.grading.grader import Grader
+from rubylab_tui.core.grading.panel import Panel
 from rubylab_tui.core.running.access import Access
 from rubylab_tui.core.running.attempt import Attempt, NextTurn
 from rubylab_tui.core.running.budget import Budget
@@ -38,6 +41,8 @@ class TrialAttempt(Attempt):
         """Another attempt has taken the trial over. This one's calls still count, and nothing else of it does."""
         self._owner = owner
         self._published = 0
+        self.answer: Answer | None = None
+        """Once it is stored, and waits for the judge."""
         self._show_life()
 
     def _show_life(self) -> None:
@@ -48,6 +53,27 @@ class TrialAttempt(Attempt):
     def trace(self, kind: EventKind, title: str, body: Json, seconds: float | None = None) -> None:
         super().trace(kind, title, body, seconds)
         self._show_life()
+
+    def go_on_from(self, trace: Sequence[Event]) -> None:
+        """Takes over what an earlier attempt did before its judging."""
+        self.events = [event for event in trace if event.role is not Role.JUDGE]
+        self.began -= self.events[-1].at if self.events else 0
+
+    def keep(self, answer: Answer) -> None:
+        self.answer = answer
+        self._owner.writer.answered(self.trial.position, self.number, answer, self.events)
+
+    async def judged(self, grader: Grader, panel: Panel) -> tuple[Answer, Verdict]:
+        assert self.answer is not None
+        try:
+            with self.acting(Role.JUDGE):
+                graded: tuple[Answer, Verdict] = self._hide(
+                    await grader.judge(self.trial.case, self.answer, list(self.events), panel, self)
+                )
+        except StopRunError as error:
+            error.problem = self._hide(error.problem)
+            raise
+        return graded
 
     def publish(self) -> None:
         """Lets a slow attempt be watched. A quick one is stored once, whole."""

@@ -15,6 +15,7 @@ from rubylab_tui.core.store import codecs
 from rubylab_tui.core.store.blobs import Blobs
 from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.ownership import RunLock
+from rubylab_tui.core.store.result_queries import IS_ANSWERED
 from rubylab_tui.core.store.run_queries import run_row
 from rubylab_tui.core.store.tables import calls, documents, runs, trials
 
@@ -84,6 +85,8 @@ def _create_run(transaction: Transaction, frozen: FrozenPlan, budget: float | No
         note=encodable(options.note),
         retry_of=options.retry_of,
         by_outcome=options.by_outcome,
+        imported_from=options.imported_from and encodable(options.imported_from),
+        kin_judge=plan.kin_judge,
         experiment=experiment,
         budget=budget,
         hidden=False,
@@ -129,12 +132,14 @@ def _reopen_run(transaction: Transaction, run_id: int, budget: float | None) -> 
     sql.execute(cut_short.values(status=Status.QUEUED, active_at=None, revision=revision))
     fresh = {"stop_reason": None, "cancel_requested": False, "requeue_before": None}
     update_run(transaction, run_id, status=RunStatus.RUNNING, budget=budget, **fresh)
-    queued = select(trials.c.position, trials.c.attempt, documents.c.body).join(
+    queued = select(trials.c.position, trials.c.attempt, IS_ANSWERED, documents.c.body).join(
         documents, documents.c.hash == trials.c.case_hash
     )
     queue = [
-        Trial(position=position, case=Case.from_json(transaction.unpack(body)), attempts=attempt)
-        for position, attempt, body in sql.execute(
+        Trial(
+            position=position, case=Case.from_json(transaction.unpack(body)), attempts=attempt, is_answered=is_answered
+        )
+        for position, attempt, is_answered, body in sql.execute(
             queued.where(ours, trials.c.status == Status.QUEUED).order_by(trials.c.attempt, trials.c.position)
         )
     ]

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.attempt import Answer, Event, EventKind, Reason, StageWork, ToolCall
-from rubylab_tui.core.domain.checks import Check
+from rubylab_tui.core.domain.checks import Check, Finding
 from rubylab_tui.core.domain.plain import plain
 from rubylab_tui.core.domain.provider import Call, Role
 from rubylab_tui.core.domain.result import Difference, Status, Verdict
@@ -61,9 +61,10 @@ def decode_grading(body: Json) -> Grading:
 
 
 def encode_outcome(answer: Answer, verdict: Verdict) -> str:
-    """The figures that lists need are columns instead."""
+    """The figures that lists need are columns instead, once the trial has a result."""
     body = plain(answer) | plain(verdict)
-    return to_json({key: value for key, value in body.items() if key not in ("seconds", "status", "reason", "score")})
+    columns = ("status", "reason", "score", *["seconds"] * verdict.status.finished)
+    return to_json({key: value for key, value in body.items() if key not in columns})
 
 
 def decode_answer(body: Json, seconds: float | None) -> Answer:
@@ -87,6 +88,7 @@ def decode_verdict(body: Json, status: Status, reason: str | None, score: float 
         differences=tuple(Difference(**difference) for difference in body.get("differences", ())),
         schema_problem=body.get("schema_problem"),
         checks=all_typed(Check, body.get("checks")),
+        findings=all_typed(Finding, body.get("findings")),
     )
 
 

@@ -1,8 +1,9 @@
 """Reads a run's results."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, Select, and_, func, select
+from sqlalchemy import Row, Select, and_, exists, func, select
 
 from rubylab_tui.core.domain.attempt import Answer, Event
 from rubylab_tui.core.domain.provider import Role
@@ -19,6 +20,11 @@ _COUNTED_ATTEMPT = and_(
     attempts.c.run_id == trials.c.run_id,
     attempts.c.position == trials.c.position,
     attempts.c.number == trials.c.attempt,
+)
+
+
+IS_ANSWERED = exists().where(
+    attempts.c.run_id == trials.c.run_id, attempts.c.position == trials.c.position, attempts.c.to_judge
 )
 
 
@@ -108,16 +114,30 @@ def get_results(transaction: Transaction, run_id: int, position: int | None) -> 
 
 def _trace(transaction: Transaction, row: Row[Any]) -> tuple[Event, ...]:
     """Of an attempt that has not ended, as much as has been shown."""
-    if row.trace:
-        return codecs.decode_trace(transaction.unpack(row.trace))
+    kept = codecs.decode_trace(transaction.unpack(row.trace)) if row.trace else ()
+    if Status(row.status).finished:
+        return kept
     pieces = select(live_traces.c.trace).order_by(live_traces.c.first_event)
     ours = pieces.filter_by(run_id=row.run_id, position=row.position, attempt=row.attempt)
-    return codecs.decode_trace(
-        event for piece in transaction.sql.execute(ours).scalars() for event in transaction.unpack(piece)
-    )
+    shown = (event for piece in transaction.sql.execute(ours).scalars() for event in transaction.unpack(piece))
+    return max(codecs.decode_trace(shown), kept, key=len)
 
 
-def unfinished_cases(transaction: Transaction, run_id: int) -> list[Case]:
+def unfinished_cases(transaction: Transaction, run_id: int) -> tuple[list[Case], bool]:
+    """And whether any of their trials has no answer yet."""
     waiting = select(trials.c.case_hash).where(trials.c.run_id == run_id, trials.c.status.in_(UNFINISHED))
     bodies = transaction.sql.execute(select(documents.c.body).where(documents.c.hash.in_(waiting))).scalars()
-    return [Case.from_json(transaction.unpack(body)) for body in bodies]
+    cases = [Case.from_json(transaction.unpack(body)) for body in bodies]
+    return cases, transaction.sql.execute(waiting.where(~IS_ANSWERED).limit(1)).first() is not None
+
+
+def answer_to_judge(transaction: Transaction, run_id: int, position: int) -> tuple[Answer, tuple[Event, ...]]:
+    kept = select(attempts).filter_by(run_id=run_id, position=position, to_judge=True)
+    row = transaction.sql.execute(kept.limit(1)).one()
+    outcome = transaction.unpack(row.outcome)
+    return codecs.decode_answer(outcome, outcome.get("seconds")), codecs.decode_trace(transaction.unpack(row.trace))
+
+
+def results_of_cases(transaction: Transaction, run_id: int, case_ids: Collection[str]) -> list[Result]:
+    rows = transaction.sql.execute(select(trials.c.position, trials.c.case_id).where(trials.c.run_id == run_id)).all()
+    return [get_results(transaction, run_id, position)[0] for position, name in rows if name in case_ids]

@@ -120,7 +120,8 @@ def _run(transaction: Transaction, row: Row[Any], quiet_since: float) -> Run:
     by_role, by_stage = _spend_by_part(transaction, row.id)
     spend = by_role.pop(Role.AGENT, Spend())
     paid_for = get_run(transaction, row.answers_of, 0) if row.answers_of else None
-    cost_per_trial = spend.cost_usd / totals.finished if spend.cost_usd is not None and totals.finished else None
+    cost_usd = None if row.imported_from else spend.cost_usd
+    cost_per_trial = cost_usd / totals.finished if cost_usd is not None and totals.finished else None
     return Run(
         id=row.id,
         agent=row.agent,
@@ -139,6 +140,7 @@ def _run(transaction: Transaction, row: Row[Any], quiet_since: float) -> Run:
             budget=row.budget,
             retry_of=row.retry_of,
             by_outcome=row.by_outcome,
+            imported_from=row.imported_from,
         ),
         partial=row.partial,
         hidden=row.hidden,
@@ -150,6 +152,7 @@ def _run(transaction: Transaction, row: Row[Any], quiet_since: float) -> Run:
         cost_per_trial=paid_for.cost_per_trial if paid_for else cost_per_trial,
         experiment=row.experiment,
         answers_of=row.answers_of,
+        kin_judge=row.kin_judge,
     )
 
 
@@ -180,6 +183,8 @@ def _totals(transaction: Transaction, run_id: int, repeat: int, quiet_since: flo
         func.count()
         .filter(trials.c.status == Status.RUNNING, trials.c.active_at.is_(None), literal(quiet_since > 0))
         .label("waiting"),
+        *(func.coalesce(func.sum(trials.c[name]), 0).label(name) for name in ("key_items", "found", "findings")),
+        func.count(trials.c.key_items).label("judged"),
         func.avg(trials.c.score).label("score"),
         func.avg(trials.c.seconds).label("seconds_per_test"),
     )

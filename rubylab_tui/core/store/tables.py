@@ -45,6 +45,8 @@ runs = Table(
     # Requests to the owner, from any process.
     Column("cancel_requested", Boolean, nullable=False),
     Column("requeue_before", Float),
+    Column("imported_from", Text),
+    Column("kin_judge", Text),
     Index("runs_by_suite", "suite_agent", "suite"),
     sqlite_autoincrement=True,
 )
@@ -68,6 +70,10 @@ trials = Table(
     Column("breaks_schema", Boolean),
     Column("active_at", Float),
     Column("revision", Integer, nullable=False),
+    # Null unless a judge has given the verdict, or the case has a key.
+    Column("key_items", Integer),
+    Column("found", Integer),
+    Column("findings", Integer),
     Index("trials_by_revision", "run_id", "revision"),
     sqlite_with_rowid=False,
 )
@@ -80,6 +86,7 @@ attempts = Table(
     Column("number", Integer, primary_key=True),
     Column("outcome", Text, nullable=False),
     Column("trace", Text, nullable=False),
+    Column("to_judge", Boolean, nullable=False, server_default="0"),
 )
 
 # The trace so far of an attempt that is slow enough to be watched, in pieces. They go once the attempt is stored.

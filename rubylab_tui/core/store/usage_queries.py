@@ -49,7 +49,9 @@ def was_priced(transaction: Transaction, agent: Agent) -> bool:
 def _past_cost(transaction: Transaction, agent: Agent, suite: str) -> tuple[float, int]:
     """What some earlier trials cost, and how many they were: of this suite, or else of the agent's others."""
     same_suite = runs.c.suite == suite
-    query = select(runs.c.id, same_suite).where(runs.c.agent == agent.name, runs.c.model == agent.label, ~runs.c.hidden)
+    query = select(runs.c.id, same_suite).where(
+        runs.c.agent == agent.name, runs.c.model == agent.label, ~runs.c.hidden, runs.c.answers_of.is_(None)
+    )
     answered = trials.c.status.in_([Status.PASSED, Status.FAILED, Status.UNGRADED])
     cost_usd, past_trials, from_this_suite = 0.0, 0, False
     earlier = transaction.sql.execute(query.order_by(same_suite.desc(), runs.c.id.desc()).limit(_LOOKED_AT_RUNS))

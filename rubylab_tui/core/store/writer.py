@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from rubylab_tui.core.domain.attempt import Answer, Event
+from rubylab_tui.core.domain.checks import CheckKind
 from rubylab_tui.core.domain.provider import Call
 from rubylab_tui.core.domain.result import Status, Verdict
 from rubylab_tui.core.domain.run import RunStatus
@@ -18,7 +19,9 @@ from rubylab_tui.core.store.tables import attempts, calls, live_traces, runs, tr
 
 Row = dict[str, Json]
 _GATHER_SECONDS = 0.03
-_NO_RESULT = dict.fromkeys(("reason", "summary", "score", "seconds", "breaks_schema", "active_at"))
+_NO_RESULT = dict.fromkeys(
+    ("reason", "summary", "score", "seconds", "breaks_schema", "active_at", "key_items", "found", "findings")
+)
 _TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
 
 
@@ -61,8 +64,12 @@ class Writer:
         self._batch.live.append(row | {"trace": codecs.encode_trace(events)})
         self._gathering.set()
 
+    def answered(self, position: int, attempt: int, answer: Answer, trace: list[Event]) -> None:
+        """Keeps an answer that has yet to be judged."""
+        self.attempt_ended(position, attempt, answer, Verdict(status=Status.RUNNING), trace)
+
     def attempt_ended(self, position: int, attempt: int, answer: Answer, verdict: Verdict, trace: list[Event]) -> None:
-        if attempt > 1 or position in self._watched:
+        if verdict.status.finished and (attempt > 1 or position in self._watched):
             self._watched.discard(position)
             self._batch.no_longer_live.append({"at": position, "number": attempt})
         self._batch.attempts.append(
@@ -72,6 +79,7 @@ class Writer:
                 "number": attempt,
                 "outcome": self._store.blobs.pack(codecs.encode_outcome(answer, verdict)),
                 "trace": self._store.blobs.pack(codecs.encode_trace(trace)),
+                "to_judge": not verdict.status.finished,
             }
         )
         self._gathering.set()
@@ -129,7 +137,7 @@ class Writer:
             rows = [row | {"revision": self._revision} for row in batch.trials.values()]
             sql.execute(update(trials).where(ours, trials.c.position == bindparam("at")), rows)
         if batch.attempts:
-            sql.execute(insert(attempts), batch.attempts)
+            sql.execute(insert(attempts).prefix_with("OR REPLACE"), batch.attempts)
         if batch.live:
             sql.execute(insert(live_traces), batch.live)
         if batch.no_longer_live:
@@ -146,7 +154,12 @@ class Writer:
 
 
 def result_columns(answer: Answer, verdict: Verdict) -> Row:
+    is_judged = verdict.findings or any(check.kind.is_judged for check in verdict.checks)
+    found, key_items = verdict.tally(CheckKind.KEY) if is_judged else (None, None)
     return {
+        "key_items": key_items,
+        "found": found,
+        "findings": verdict.raised if is_judged else None,
         "reason": verdict.reason,
         "summary": preview(verdict.summary),
         "score": verdict.score,

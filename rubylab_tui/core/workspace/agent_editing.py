@@ -187,7 +187,7 @@ def clone_agent(workspace: Workspace, name: str, new: str) -> None:
             document[f"{key}_file"] = copy.name
     workspace.write(path, tomlkit.dumps(document), seen=None)
     if suites_folder(workspace, name).is_dir() and not suites_folder(workspace, new).exists():
-        shutil.copytree(suites_folder(workspace, name), suites_folder(workspace, new))
+        shutil.copytree(suites_folder(workspace, name), suites_folder(workspace, new), symlinks=True)
 
 
 def delete_agent(workspace: Workspace, name: str) -> Undo:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PositiveFloat, PositiveInt
@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, Positive
 from rubylab_tui.core.domain import templates
 from rubylab_tui.core.domain.agent import DEFAULT_TIMEOUT, DEFAULT_TOOL_TIMEOUT, HarnessKind, Isolation, Program
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
-from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.domain.values import Json, parse_json, to_json
 from rubylab_tui.core.workspace.forms import Form, ModelName, Pointer
 
 MAX_CONCURRENCY = 4096
@@ -56,6 +56,17 @@ def _address(text: str) -> str:
     if not text.startswith(("http://", "https://", "${")) or not text.isprintable():
         raise ValueError("should be an address such as http://127.0.0.1:8000/chat")
     return text
+
+
+def _json(body: Json) -> Json:
+    """A string that holds JSON is read first, so that slots are still filled as values."""
+    try:
+        is_json_text = isinstance(body, str) and body.lstrip().startswith(("{", "[")) and not body.startswith("{{")
+        return parse_json(body if is_json_text else to_json(body))
+    except (ValueError, TypeError):
+        raise ValueError(
+            'should be JSON, such as { message = "{{input}}" }, with every slot and date in quotes'
+        ) from None
 
 
 def _variables(given: Json) -> Json:
@@ -116,7 +127,7 @@ class PartForm(Form):
     python: str | None = None
     url: _Address | None = None
     headers: _Headers
-    body: JsonValue = None
+    body: Annotated[Any, AfterValidator(_json)] = None
     safe_to_repeat: bool = False
     command: Words | None = None
     program: Annotated[Program, Field(strict=False)] | None = None

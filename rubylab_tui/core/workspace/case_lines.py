@@ -60,6 +60,24 @@ class _CallForm(Form):
 _Calls = Annotated[list[Annotated[_CallForm, BeforeValidator(_named)]], Field(default_factory=list)]
 
 
+class _ItemForm(Form):
+    id: Annotated[Any, AfterValidator(_id)] = None
+    text: str = Field(pattern=r"\S")
+    severity: str | None = None
+    location: str | None = None
+
+
+def _as_an_item(item: Json) -> Json:
+    return {"text": item} if isinstance(item, str) else item
+
+
+def _ids_differ(items: list[_ItemForm]) -> list[_ItemForm]:
+    ids = [str(number if item.id is None else item.id) for number, item in enumerate(items, start=1)]
+    if len(set(ids)) < len(ids):
+        raise ValueError(f"has the id '{max(ids, key=ids.count)}' twice")
+    return items
+
+
 class _CaseForm(Form):
     id: Annotated[Any, AfterValidator(_id)] = None
     input: Annotated[Any, AfterValidator(_input)]
@@ -71,6 +89,9 @@ class _CaseForm(Form):
     user: Annotated[_UserForm, AfterValidator(_talks)] | None = None
     expected_tools: _Calls
     forbidden_tools: _Calls
+    answer_key: (
+        Annotated[list[Annotated[_ItemForm, BeforeValidator(_as_an_item)]], AfterValidator(_ids_differ)] | None
+    ) = None
 
 
 def check_case(line: Json, where: str) -> None:

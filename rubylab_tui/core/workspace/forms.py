@@ -33,6 +33,13 @@ def _pointer(text: str) -> str:
     return text
 
 
+def _line(text: str) -> str:
+    if not text.strip() or not text.isprintable():
+        raise ValueError("should be a line of text")
+    return text
+
+
+Line = Annotated[str, AfterValidator(_line)]
 ModelName = Annotated[str, AfterValidator(_model_name)]
 Pointer = Annotated[str, AfterValidator(_pointer)]
 

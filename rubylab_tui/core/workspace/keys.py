@@ -67,7 +67,7 @@ def secrets_of(settings: Settings, known: dict[str, str], sent: Collection[str] 
     """`sent` are the variables that an agent puts into requests."""
     named = {*sent, *(provider.api_key_env for provider in settings.providers.values())}
     values = [value.strip() for name, value in known.items() if name in named or _SECRET_NAME.search(name)]
-    addresses = [value for value in values if value.startswith(("http://", "https://"))]
+    addresses = [value for value in known.values() if re.fullmatch(r"[a-z0-9+]+://[^\s\[\]]+", value)]
     for address in (*addresses, *(provider.base_url for provider in settings.providers.values())):
         values += _in_address(address)
     return Secrets(values)
@@ -77,7 +77,11 @@ def _in_address(address: str) -> Iterator[str]:
     url = urlsplit(address)
     if url.username or url.password:
         user, password = unquote(url.username or ""), unquote(url.password or "")
-        yield from (password or user, url.password or "", b64encode(f"{user}:{password}".encode()).decode())
+        yield from (
+            password or user * url.scheme.startswith("http"),
+            url.password or "",
+            b64encode(f"{user}:{password}".encode()).decode(),
+        )
     for name, value in parse_qsl(url.query):
         if _SECRET_NAME.search(name):
             yield from (value, quote(value, safe=""))

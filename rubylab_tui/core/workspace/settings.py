@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat
 
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
-from rubylab_tui.core.domain.provider import Api, Dialect, Price, Provider, split_model
+from rubylab_tui.core.domain.provider import Api, Dialect, Price, Provider, is_web_address, split_model
 from rubylab_tui.core.workspace.forms import Form, check_toml, toml_place
 from rubylab_tui.core.workspace.root import SETTINGS_FILE, Workspace
 
@@ -34,13 +34,9 @@ _AZURE = 'Add [providers.azure] to rubylab.toml, with base_url = "https://RESOUR
 
 
 def _web_address(text: str) -> str:
-    try:
-        url = urlsplit(text)
-        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and text.isprintable():
-            return text
-    except ValueError:
-        pass
-    raise ValueError("should be an address such as http://127.0.0.1:8080/v1")
+    if not is_web_address(text):
+        raise ValueError("should be an address such as http://127.0.0.1:8080/v1")
+    return text
 
 
 def _variable_name(text: str) -> str:

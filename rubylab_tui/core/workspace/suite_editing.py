@@ -36,8 +36,12 @@ class SuiteFiles:
         return self.cases.with_name(f"{self.name}.synced.json")
 
     @property
+    def labels(self) -> Path:
+        return self.cases.with_name(f"{self.name}.labels.json")
+
+    @property
     def _all(self) -> list[Path]:
-        return [self.cases, self.settings, self.stamps]
+        return [self.cases, self.settings, self.stamps, self.labels]
 
     def create(self) -> None:
         check_name(self.name, "a suite")
@@ -58,7 +62,7 @@ class SuiteFiles:
         return discard(self.workspace, self._all, f"the suite {self.name}")
 
     def save_settings(self, text: str, *, seen: str | None) -> None:
-        parse_grading(text, self.workspace.label(self.settings))
+        parse_grading(self.workspace, text, self.workspace.label(self.settings))
         self.workspace.write(self.settings, text, seen=seen)
 
     def change_cases(self, change: Callable[[list[Case]], list[Case]]) -> None:

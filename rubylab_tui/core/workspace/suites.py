@@ -5,12 +5,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, field_validator
 
+from rubylab_tui.core.domain.checks import Judge
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
 from rubylab_tui.core.domain.suite import Grading, Mode, Rule, Suite
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.workspace.case_lines import parse_cases
-from rubylab_tui.core.workspace.forms import Form, ModelName, check_toml, toml_place
+from rubylab_tui.core.workspace.forms import Form, ModelName, Pointer, check_toml, toml_place
 from rubylab_tui.core.workspace.root import Workspace
+from rubylab_tui.core.workspace.rubrics import CriterionForm, Judges, shared_paths, whole_rubric
 
 
 class _RuleForm(Form):
@@ -41,6 +43,13 @@ class _SuiteForm(Form):
     mode: Annotated[Mode, Field(strict=False)] = Mode.SUBSET
     match: dict[str, _RuleForm] = Field(default_factory=dict)
     user_model: ModelName | None = None
+    judge: Judges
+    allow_same_family: bool = False
+    findings: Pointer | None = None
+    already_known: Pointer | None = None
+    include: list[str] = Field(default_factory=list)
+    rubric: list[CriterionForm] = Field(default_factory=list)
+    threshold: Annotated[float, Field(gt=0, le=1)] = 1.0
 
     @field_validator("source", mode="before")
     @classmethod
@@ -84,7 +93,7 @@ def suite_names(workspace: Workspace, agent: str) -> list[str]:
 
 def suite_stamp(workspace: Workspace, agent: str, name: str) -> tuple[tuple[int, int, int], ...]:
     """Changes when the suite's files do, at far less cost than reading them."""
-    paths = (cases_path(workspace, agent, name), settings_path(workspace, agent, name))
+    paths = (cases_path(workspace, agent, name), settings_path(workspace, agent, name), *shared_paths(workspace))
     stats = [path.stat() for path in paths if path.exists()]
     return tuple((stat.st_ino, stat.st_mtime_ns, stat.st_size) for stat in stats)
 
@@ -102,7 +111,7 @@ def parse_suite_settings(text: str, file: str) -> _SuiteForm:
     return check_toml(_SuiteForm, text, file)
 
 
-def parse_grading(text: str, file: str) -> Grading:
+def parse_grading(workspace: Workspace, text: str, file: str) -> Grading:
     form = parse_suite_settings(text, file)
     for field, rule in form.match.items():
         if rule.regex and rule.contains:
@@ -112,12 +121,19 @@ def parse_grading(text: str, file: str) -> Grading:
                 fix="Keep regex alone: it already matches anywhere in the text.",
             )
     match = {field: Rule(**rule.model_dump()) for field, rule in form.match.items()}
-    return Grading(mode=form.mode, match=match, user_model=form.user_model)
+    return Grading(
+        match=match,
+        judges=tuple(Judge(**judge.model_dump()) for judge in form.judge),
+        rubric=whole_rubric(workspace, form.include, form.rubric, file),
+        **form.model_dump(
+            include={"mode", "user_model", "allow_same_family", "findings", "already_known", "threshold"}
+        ),
+    )
 
 
 def load_grading(workspace: Workspace, agent: str, name: str) -> Grading:
     path = settings_path(workspace, agent, name)
-    return parse_grading(workspace.read(path) or "", workspace.label(path))
+    return parse_grading(workspace, workspace.read(path) or "", workspace.label(path))
 
 
 def load_suite(workspace: Workspace, agent: str, name: str) -> Suite:

@@ -17,12 +17,38 @@ from rubylab_tui.core.reports.run_json import run_json
 from rubylab_tui.core.store import blobs
 from rubylab_tui.core.store.tables import FORMAT_VERSION
 from tests.support.bench import Bench, case, finish, run
+from tests.support.judge import FINDINGS, judged_bench, review
 from tests.support.server import Server, completion, fault
 
 
 def reply(request):
     troubles = {"yes error": fault(400, "Too long"), "yes prose": completion("Sure"), "yes off": completion({})}
     return troubles.get(request.message) or Server.first_word(request)
+
+
+async def fill_with_judging(bench, lab):
+    """A pipeline's dialogue with files, tool calls, a key and a rubric. It leaves the plain agent as it found it."""
+    kept = {name: bench.read(name) for name in ("agents/bot.toml", "agents/bot.md", "agents/bot.schema.json")}
+    kept |= {name: bench.read(name) for name in ("suites/bot/smoke.jsonl", "suites/bot/smoke.toml")}
+    bench.write("suites/bot/repo/a.txt", "A file")
+    further = {
+        "files": "repo",
+        "user": {"turns": ['{"findings": ["a race", "a typo"]}']},
+        "forbidden_tools": ["refund"],
+    }
+    judged_bench(bench, [review("judged") | further], 'findings = "/findings"\ninclude = ["default"]')
+    bench.write(
+        "agents/bot.py",
+        "def keep(given): return {'keep': True}\ndef find(given): return given[-1]['content'] if isinstance(given, list) else given",
+    )
+    stages = (
+        '[stages.find]\nfunction = "bot.py:find"',
+        '[stages.check]\nvalidates = "/findings"\nfunction = "bot.py:keep"',
+    )
+    bench.bare_agent("".join(f'{stage}\nharness = "python"\n' for stage in stages), FINDINGS)
+    assert (await run(lab))[0].totals.found == 1
+    for name, text in kept.items():
+        bench.write(name, text)
 
 
 async def fill(bench):
@@ -38,6 +64,7 @@ async def fill(bench):
         plans = await lab.control.plan_experiment(["bot"], "smoke", {"effort": ["low", None]}, RunOptions(limit=1))
         await lab.control.start(*plans)
         await lab.control.wait_for_all()
+        await fill_with_judging(bench, lab)
         bench.server.reply = lambda request: reply(request) if request.message == "yes pass" else fault(401)
         await run(lab, limit=2, repeat=2, concurrency=1)
         return [

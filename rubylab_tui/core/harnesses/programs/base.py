@@ -60,11 +60,13 @@ class Adapter:
     def answer(self, stdout: str, *, failed: bool) -> Answer | None:
         """Also reports what was spent. None where the program gave neither an answer nor a reason."""
         body = json_or_text(stdout)
-        call = call_in(self.agent, body)
+        call = call_in(self.agent, body, self.channel)
         self.spend(replace(call, abandoned=failed and call.usage is None and call.cost_usd is None))
+        if failed:
+            return None
         report_tool_calls(self.agent, body, self.channel)
         # The line end is the shell's habit, and no part of the answer.
-        return None if failed else read_reply(self.agent, re.sub(r"\r?\n\Z", "", stdout))
+        return read_reply(self.agent, re.sub(r"\r?\n\Z", "", stdout))
 
     def spend(self, call: Call) -> None:
         """A gateway has counted the calls already."""

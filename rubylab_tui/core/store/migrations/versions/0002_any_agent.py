@@ -1,4 +1,4 @@
-"""Live traces, and the stage of a call."""
+"""Live traces, stages and judging."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -20,3 +20,8 @@ def upgrade() -> None:
     op.add_column("calls", sa.Column("stage", sa.Text(), nullable=False, server_default=""))
     op.drop_index("calls_by_trial", "calls")
     op.create_index("calls_by_trial", "calls", ["run_id", "position", "role", "stage", "cost_usd", "abandoned"])
+    op.add_column("attempts", sa.Column("to_judge", sa.Boolean(), nullable=False, server_default="0"))
+    for name in ("imported_from", "kin_judge"):
+        op.add_column("runs", sa.Column(name, sa.Text()))
+    for name in ("key_items", "found", "findings"):
+        op.add_column("trials", sa.Column(name, sa.Integer()))

@@ -1,0 +1,54 @@
+"""From a trial's checks to its score and status."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from statistics import fmean
+
+from rubylab_tui.core.domain.attempt import Reason
+from rubylab_tui.core.domain.checks import Check, CheckKind, Label, Mark
+from rubylab_tui.core.domain.result import Result, Status, Verdict
+from rubylab_tui.core.domain.stamps import canonical
+from rubylab_tui.core.domain.suite import Case, Grading
+from rubylab_tui.core.domain.values import digest
+from rubylab_tui.core.grading.match import has_checks
+
+Labels = Mapping[tuple[str, str, str], Label]
+"""By case, output and criterion."""
+
+_REASONS = {CheckKind.TOOLS: Reason.TOOL_CALLS, CheckKind.KEY: Reason.ANSWER_KEY, CheckKind.RUBRIC: Reason.RUBRIC}
+
+
+def scored(verdict: Verdict, case: Case, grading: Grading) -> Verdict:
+    """The score is the mean of the graders' own. The threshold is for the judged ones: the others need everything."""
+    scores = [0.0 if verdict.differences else 1.0] if has_checks(case, grading) else []
+    reason = Reason.MISMATCH if verdict.differences else None
+    for kind in CheckKind:
+        passed, counted = verdict.tally(kind)
+        if counted:
+            scores.append(passed / counted if kind.is_judged else float(passed == counted))
+            if scores[-1] < (grading.threshold if kind.is_judged else 1) - 1e-9:
+                reason = reason or _REASONS[kind]
+    if not scores:
+        return replace(verdict, status=Status.UNGRADED, reason=None, score=None)
+    return replace(verdict, status=Status.FAILED if reason else Status.PASSED, reason=reason, score=fmean(scores))
+
+
+def output_hash(result: Result) -> str:
+    return digest(canonical(result.answer.output))[:16]
+
+
+def label_key(result: Result, check: Check) -> tuple[str, str, str]:
+    return result.case.id, output_hash(result), check.name
+
+
+def label_of(result: Result, check: Check, labels: Labels) -> Mark | None:
+    """A label on a criterion that has been reworded says nothing of the new one."""
+    label = labels.get(label_key(result, check))
+    return label.label if label and label.text == check.text else None
+
+
+def reviewed(result: Result, grading: Grading, labels: Labels) -> Verdict:
+    """Its verdict, with people's labels in place of the judge's marks."""
+    verdict = result.verdict
+    checks = tuple(replace(check, mark=label_of(result, check, labels) or check.mark) for check in verdict.checks)
+    return verdict if checks == verdict.checks else scored(replace(verdict, checks=checks), result.case, grading)

@@ -1,0 +1,58 @@
+"""SUITE.labels.json: what people have said of the judge's verdicts."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from rubylab_tui.core.domain.checks import Label, Mark
+from rubylab_tui.core.domain.errors import RubyLabError, at_line
+from rubylab_tui.core.domain.values import json_problem, parse_json, to_json
+from rubylab_tui.core.workspace.forms import Form, check
+from rubylab_tui.core.workspace.root import Workspace
+
+Key = tuple[str, str, str]
+
+
+class _LabelForm(Form):
+    case: str
+    output: str
+    criterion: str
+    text: str
+    label: Annotated[Mark, Field(strict=False)]
+
+
+class _FileForm(Form):
+    labels: list[_LabelForm]
+
+
+def _parse(text: str | None, file: str) -> dict[Key, Label]:
+    try:
+        content = parse_json(text or '{"labels": []}')
+    except ValueError as error:
+        raise RubyLabError(
+            f"this is not valid JSON: {json_problem(error)}", where=at_line(file, getattr(error, "lineno", None))
+        ) from None
+    forms = check(_FileForm, content, lambda *_: file).labels
+    return {(each.case, each.output, each.criterion): Label(**each.model_dump()) for each in forms}
+
+
+def _format(labels: Iterable[Label]) -> str:
+    """One a line, so that two people's labels merge."""
+    return '{"labels": [\n' + ",\n".join(to_json(asdict(label)) for label in labels) + "\n]}\n"
+
+
+def load_labels(workspace: Workspace, path: Path) -> dict[Key, Label]:
+    return _parse(workspace.read(path), workspace.label(path))
+
+
+def put_label(workspace: Workspace, path: Path, key: Key, label: Label | None) -> Label | None:
+    """None removes it. Returns the one that was there."""
+    seen = workspace.read(path)
+    labels = _parse(seen, workspace.label(path))
+    before = labels.pop(key, None)
+    labels |= {key: label} if label else {}
+    workspace.write(path, _format(labels[each] for each in sorted(labels)), seen=seen)
+    return before

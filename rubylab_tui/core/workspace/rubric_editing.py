@@ -1,0 +1,34 @@
+"""Changes to a suite's rubric."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rubylab_tui.core.domain.checks import Criterion
+from rubylab_tui.core.domain.suite import Suite
+from rubylab_tui.core.workspace.root import Workspace
+from rubylab_tui.core.workspace.rubrics import settings_with_rubric, shared_set
+from rubylab_tui.core.workspace.suite_editing import SuiteFiles
+from rubylab_tui.core.workspace.suites import load_grading, load_suite, settings_path
+
+
+@dataclass(frozen=True, slots=True)
+class RubricDraft:
+    """A suite, with what its settings file held when it was opened."""
+
+    workspace: Workspace
+    suite: Suite
+    seen: str | None
+
+    @classmethod
+    def open(cls, workspace: Workspace, agent: str, name: str) -> "RubricDraft":
+        seen = workspace.read(settings_path(workspace, agent, name))
+        return cls(workspace, load_suite(workspace, agent, name), seen)
+
+    def with_set(self, criteria: Sequence[Criterion], name: str) -> list[Criterion]:
+        return [*shared_set(self.workspace, name), *(each for each in criteria if each.source != name)]
+
+    def save(self, criteria: Sequence[Criterion], judge: str | None = None) -> tuple[Criterion, ...]:
+        """Returns the rubric as it will be read."""
+        files = SuiteFiles(self.workspace, self.suite.agent, self.suite.name)
+        files.save_settings(settings_with_rubric(self.seen or "", criteria, judge), seen=self.seen)
+        return load_grading(self.workspace, files.agent, files.name).rubric

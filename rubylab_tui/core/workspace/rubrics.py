@@ -1,0 +1,131 @@
+"""A suite's judges and criteria in its settings file, and the sets of criteria that suites share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import tomlkit
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PositiveInt
+
+from rubylab_tui.core.domain.checks import Criterion, Judge
+from rubylab_tui.core.domain.errors import RubyLabError, suggest
+from rubylab_tui.core.domain.plain import plain
+from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.workspace.forms import Form, Line, ModelName, check, check_toml
+from rubylab_tui.core.workspace.root import Workspace
+
+DEFAULT = "default"
+MAX_CRITERIA = 50
+_DEFAULT_SET = {
+    "reports-findings": (
+        "The output says what the agent found. If it found nothing, it says so and names what it examined."
+    ),
+    "gives-evidence": (
+        "Each claim comes with something that a reader could check: a quote, a figure, a place or a tool's result."
+    ),
+    "is-actionable": "A reader could act on each finding without asking what or where it is.",
+    "names-next-step": "The output names a concrete next step.",
+}
+
+
+class CriterionForm(Form):
+    id: Line
+    text: Annotated[str, Field(pattern=r"\S")]
+    required: bool = False
+
+
+class _JudgeForm(Form):
+    model: ModelName
+    effort: str | None = None
+    max_tokens: PositiveInt | None = None
+    params: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+def _as_a_panel(given: Json) -> Json:
+    return [
+        {"model": each} if isinstance(each, str) else each for each in (given if isinstance(given, list) else [given])
+    ]
+
+
+def _each_once(judges: list[_JudgeForm]) -> list[_JudgeForm]:
+    if len({judge.model for judge in judges}) < len(judges):
+        raise ValueError("names one model twice")
+    if any(judge.params.keys() & {"tools", "messages", "input", "model", "stream"} for judge in judges):
+        raise ValueError("cannot be given tools, or another request, through its params")
+    return judges
+
+
+Judges = Annotated[
+    list[_JudgeForm], BeforeValidator(_as_a_panel), AfterValidator(_each_once), Field(default_factory=list)
+]
+
+
+def judge_named(model: str, max_tokens: int | None = None) -> Judge:
+    check(_JudgeForm, {"model": model}, lambda *_: "The judge")
+    return Judge(model=model, max_tokens=max_tokens)
+
+
+class _SetForm(Form):
+    rubric: list[CriterionForm]
+
+
+def shared_paths(workspace: Workspace) -> list[Path]:
+    return sorted((workspace.root / "rubrics").glob("*.toml"))
+
+
+def shared_names(workspace: Workspace) -> list[str]:
+    return list(dict.fromkeys([DEFAULT, *(path.stem for path in shared_paths(workspace))]))
+
+
+def shared_set(workspace: Workspace, name: str, where: str = "") -> list[Criterion]:
+    """rubrics/NAME.toml. A workspace that has no `default` of its own gets RubyLab's."""
+    if name not in (names := shared_names(workspace)):
+        raise RubyLabError(
+            f"there is no rubric '{name}'",
+            where=where,
+            fix=suggest(name, names, otherwise=f"Or write rubrics/{name}.toml."),
+        )
+    path = workspace.root / "rubrics" / f"{name}.toml"
+    if (text := workspace.read(path)) is None:
+        first = next(iter(_DEFAULT_SET))
+        return [Criterion(id=key, text=said, required=key == first, source=name) for key, said in _DEFAULT_SET.items()]
+    return [
+        Criterion(**each.model_dump(), source=name) for each in check_toml(_SetForm, text, workspace.label(path)).rubric
+    ]
+
+
+def whole_rubric(
+    workspace: Workspace, include: Sequence[str], own: Sequence[CriterionForm], where: str
+) -> tuple[Criterion, ...]:
+    criteria = [each for name in dict.fromkeys(include) for each in shared_set(workspace, name, where)]
+    criteria += [Criterion(**each.model_dump()) for each in own]
+    ids = [each.id for each in criteria]
+    if twice := next((name for name in ids if ids.count(name) > 1), None):
+        raise RubyLabError(f"two criteria have the id '{twice}'", where=where, fix="Rename one.")
+    if len(criteria) > MAX_CRITERIA:
+        raise RubyLabError(f"a rubric can have at most {MAX_CRITERIA} criteria", where=where)
+    return tuple(criteria)
+
+
+def settings_with_rubric(text: str, criteria: Sequence[Criterion], judge: str | None = None) -> str:
+    """The settings file with these criteria, and this judge if one is given.
+
+    What does not change keeps its comments.
+    """
+    document = tomlkit.parse(text)
+    if judge:
+        document["judge"] = judge
+    if include := list(dict.fromkeys(each.source for each in criteria if each.source)):
+        document["include"] = include
+    else:
+        document.pop("include", None)
+    own = {each.id: plain(each) for each in criteria if not each.source}
+    tables = document.setdefault("rubric", tomlkit.aot())
+    for index in reversed(range(len(tables))):
+        if (wanted := own.pop(tables[index]["id"], None)) is None:
+            del tables[index]
+        else:
+            tables[index].update({key: value for key, value in wanted.items() if tables[index].get(key) != value})
+    for wanted in own.values():
+        tables.append(wanted)
+    return tomlkit.dumps(document)
