@@ -63,6 +63,8 @@ def agreement(
     from rubylab_tui.core.lab.judging import measure
 
     async def work(lab: "Lab") -> "Agreement":
+        if "/" in source and Path(source).is_dir():
+            raise RubyLabError("this is a folder", where=source, fix="Name one labelled file in it.")
         if not Path(source).suffix:
             if judge:
                 raise RubyLabError(

@@ -66,7 +66,8 @@ def _other_models(run: Run, results: list[Result]) -> list[str]:
 
 
 def _failures(results: list[Result]) -> list[Result]:
-    return [result for result in results if result.verdict.status.is_failure]
+    """And the results that the audit flagged."""
+    return [result for result in results if result.verdict.status.is_failure or result.answer.audit]
 
 
 async def _print_text(
@@ -116,6 +117,8 @@ def _summary_lines(run: Run, reviewed: Reviewed | None) -> list[Text]:
         *map(Text, words.judged_figures(totals, reviewed)),
         Text(words.measures(run)),
     ]
+    if totals.flagged:
+        lines.append(Text(words.audit_line(totals), WARN))
     if totals.schema_violations:
         lines.append(Text(f"{count(totals.schema_violations, 'output')} broke the schema.", WARN))
     return lines + ([safe(run.stop_reason, WARN)] if run.stop_reason else [])

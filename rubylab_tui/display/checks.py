@@ -1,6 +1,7 @@
 """A verdict's checks as pairs of lines: what was asked for on the left, and what was found on the right."""
 
 from collections.abc import Iterator
+from itertools import groupby, zip_longest
 
 from rich.text import Text
 
@@ -77,3 +78,27 @@ def stage_pairs(result: Result) -> Iterator[Pair]:
 
 def output_heading() -> Pair:
     return _heading("", "The output")
+
+
+def audit_pairs(result: Result) -> Iterator[Pair]:
+    for concern in result.answer.audit:
+        style = BAD if concern.sign.proves_a_leak else WARN
+        evidence = Text.assemble(flowing(concern.where, FAINT), " ", flowing(f"“{concern.evidence}”", style))
+        yield Pair(Text(f"! {words.SIGNS[concern.sign]}", f"bold {style}"), evidence, Outcome.SAME)
+
+
+def file_pairs(result: Result) -> Iterator[Pair]:
+    """Each file as it was on the left, and as the trial left it on the right."""
+    for change in result.answer.files:
+        yield _heading(f"File {change.path}", ": ".join(filter(None, (change.change, change.note))))
+        for differs, group in groupby(change.diff.split("\n") if change.diff else (), lambda line: line[0] in "+-"):
+            lines = list(group)
+            if differs:
+                sides = (
+                    [safe(line[1:], style) for line in lines if line[0] == sign]
+                    for sign, style in (("-", BAD), ("+", GOOD))
+                )
+                yield from (Pair(old, new, Outcome.DIFFERENT) for old, new in zip_longest(*sides))
+            else:
+                same = (safe(line if line[0] == "@" else line[1:], FAINT) for line in lines)
+                yield from (Pair(line, line, Outcome.SAME) for line in same)

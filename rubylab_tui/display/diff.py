@@ -13,7 +13,7 @@ from rubylab_tui.core.domain.suite import Grading, Rule
 from rubylab_tui.core.domain.text import count, visible
 from rubylab_tui.core.domain.values import ABSENT, Json, to_json
 from rubylab_tui.core.grading.match import Node, Outcome, compare
-from rubylab_tui.display.checks import check_pairs, output_heading, stage_pairs
+from rubylab_tui.display.checks import audit_pairs, check_pairs, file_pairs, output_heading, stage_pairs
 from rubylab_tui.display.pairs import Pair
 from rubylab_tui.display.palette import BAD, FAINT, GOOD
 from rubylab_tui.display.text import PANE_LENGTH, safe
@@ -42,7 +42,12 @@ def diff_of(result: Result, grading: Grading) -> list[Pair]:
     checks, comes_first = list(check_pairs(result)), result.verdict.differences or answer.problem
     checks += [output_heading()] if checks and pairs and not comes_first else []
     # What failed comes first, where it is seen without scrolling.
-    pairs = [*(pairs + checks if comes_first else checks + pairs), *stage_pairs(result)]
+    pairs = [
+        *audit_pairs(result),
+        *(pairs + checks if comes_first else checks + pairs),
+        *stage_pairs(result),
+        *file_pairs(result),
+    ]
     if len(pairs) > _MAX_LINES:
         rest = Text(f"… {count(len(pairs) - _MAX_LINES, 'more line')}", FAINT)
         return [*pairs[:_MAX_LINES], Pair(rest, rest, Outcome.SAME)]

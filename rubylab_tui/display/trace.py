@@ -21,11 +21,13 @@ _STYLES = {
     EventKind.REQUEST: FAINT,
     EventKind.REPLY: FAINT,
     EventKind.USAGE: FAINT,
-    EventKind.RETRY: WARN,
+    **dict.fromkeys(
+        (EventKind.RETRY, EventKind.DRY_RUN, EventKind.NO_SUCH_TOOL, EventKind.BLOCKED, EventKind.NOT_CLEARED), WARN
+    ),
     EventKind.TRACEBACK: BAD,
 }
 _ROLES = {Role.USER: "simulated user", Role.JUDGE: "judge"}
-_OPEN = (EventKind.USER, EventKind.MESSAGE, EventKind.TRACEBACK)
+_OPEN = (EventKind.USER, EventKind.MESSAGE, EventKind.TRACEBACK, EventKind.BLOCKED)
 _WIRE = (EventKind.REQUEST, EventKind.REPLY)
 
 

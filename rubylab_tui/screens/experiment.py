@@ -42,8 +42,8 @@ from rubylab_tui.widgets.lines_view import LinesView
 from rubylab_tui.widgets.row_list import Column, RowList
 
 _TITLES = {"Credits a case": "Credits/case"}
-_LEFT_OUT_IN_TURN = ("p95", "Recall")
-_LABEL_WIDTH = 18
+_LEFT_OUT_IN_TURN = ("p95", "Recall", "Errors", "Isolation")
+_LABEL_WIDTH = 14
 
 
 class _View(enum.StrEnum):
@@ -174,7 +174,9 @@ class ExperimentScreen(ListScreen[None]):
         }
         for name in _LEFT_OUT_IN_TURN:
             if sum(widths.values()) + len(widths) + _LABEL_WIDTH + 6 > self.app.size.width:
-                widths.pop(name, None)
+                # Errors must not go unseen, and a column of none says nothing.
+                is_needed = name == "Errors" and any(run.totals.errors for run in self._runs)
+                widths = {key: width for key, width in widths.items() if key != name or is_needed}
         self._figures = list(widths)
         figures = (Column(_TITLES.get(name, name), width) for name, width in widths.items())
         self._variants.columns = [Column("", 1), Column("Variant", share=1), *figures]
@@ -267,7 +269,13 @@ class ExperimentScreen(ListScreen[None]):
             )
             unscored = variant.run.totals.unscored
             left_out = f"{count(unscored, 'error')} not in the score" * bool(unscored)
-            notes = (f"{variant.letter}: run {variant.run.id}", tested, left_out, verdicts.on_repeats(variant))
+            notes = (
+                f"{variant.letter}: run {variant.run.id}",
+                variant.run.isolation,
+                tested,
+                left_out,
+                verdicts.on_repeats(variant),
+            )
             self._label.update(safe(f"{variant.letter}: {variant.label}", FAINT, limit=300))
             self._label.display = variant.label != variant.short_label
             self._variants.border_subtitle = one_line(" · ".join(filter(None, notes)))

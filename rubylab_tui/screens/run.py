@@ -34,6 +34,7 @@ _FILTERS: dict[str, Callable[[ResultRow], bool]] = {
     "failed and errors": lambda row: row.status.is_failure,
     "errors": lambda row: row.status is Status.ERROR,
     "passed": lambda row: row.status is Status.PASSED,
+    "flagged by the audit": lambda row: bool(row.signs),
     "broke the schema": lambda row: row.breaks_schema,
     "ungraded": lambda row: row.status is Status.UNGRADED,
     "unfinished": lambda row: not row.status.finished,
@@ -97,6 +98,8 @@ class RunScreen(FindingActions):
             summary = Text("fixed", GOOD)
         elif self._stood_before.get(row.case_id) is Standing.PASSED and row.status.is_failure and row.score is not None:
             summary = Text.assemble(("broke ", BAD), summary)
+        if row.signs:
+            summary = Text.assemble(("leak " if row.signs[0].proves_a_leak else "flagged ", WARN), summary)
         seconds = Text(words.duration(row.seconds) if row.status.finished else "", FAINT)
         return [
             figures.trial_status(self._run, row),

@@ -26,6 +26,8 @@ class RunSummary(Static):
         second = Text("   ").join([Text(words.measures(run)), one_line(", ".join(words.remarks(run)), FAINT)])
         second.truncate(max(20, self.app.size.width - 2), overflow="ellipsis")
         lines = [first, second, *map(Text, words.judged_figures(totals, reviewed))]
+        if totals.flagged:
+            lines.append(Text(f"{words.audit_line(totals)} f lists them.", WARN))
         if totals.schema_violations:
             lines.append(Text(f"{count(totals.schema_violations, 'output')} broke the schema.", WARN))
         if run.options.retry_of:

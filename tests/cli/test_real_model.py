@@ -43,7 +43,7 @@ def test_a_real_model_gives_valid_answers_and_beats_chance(bench, data):
 )
 def test_a_real_model_calls_a_tool_and_is_given_its_result(bench, api, forced):
     on_the_real_model(bench, api)
-    params = f"max_tokens = 150\nisolation = 'parallel'\n[params]\ntemperature = 0\ntool_choice = {forced}"
+    params = f"max_tokens = 60\nmax_turns = 2\nisolation = 'parallel'\n[params]\ntemperature = 0\ntool_choice = {forced}\nparallel_tool_calls = false"
     bench.write("agents/weather.py", WEATHER)
     bench.agent(
         f'{params}\n[tools.sky]\ncommand = ["{sys.executable}", "weather.py"]', {"type": "string"}, "llamacpp:smollm2"

@@ -11,6 +11,8 @@ def _why_unsound(run: Run, name: str) -> str | None:
         return f"{name} has not finished"
     if totals.pass_rate is None:
         return f"no case of {name} was graded"
+    if totals.leaks:
+        return f"{totals.leaks} of the trials of {name} saw another trial's work or the answers"
     if totals.unscored > MAX_UNSCORED_SHARE * totals.graded:
         return f"{totals.unscored} of {totals.graded} trials of {name} ended in errors that were not the agent's"
     return None

@@ -12,7 +12,7 @@ from rubylab_tui.core.analysis.intervals import wilson
 from rubylab_tui.core.analysis.paired import ALPHA, holm, more_cases, paired_p
 from rubylab_tui.core.analysis.repeats import Consistency, case_means, consistency, flaky_cases, passes_by_case
 from rubylab_tui.core.domain.result import Scored
-from rubylab_tui.core.domain.run import Run
+from rubylab_tui.core.domain.run import Run, RunStatus
 from rubylab_tui.core.domain.values import ABSENT, Json, as_text
 
 MAX_VARIANTS = len(ascii_uppercase)
@@ -113,13 +113,22 @@ def rank(experiment: int, runs: Sequence[tuple[Run, Sequence[Scored]]]) -> Ranki
         if not run.hidden
     ]
     variants.sort(
-        key=lambda variant: (variant.score is None, -round(variant.score or 0, 12), variant.run.cost_per_trial or 0)
+        key=lambda variant: (
+            variant.run.totals.leaks > 0,
+            variant.score is None,
+            -round(variant.score or 0, 12),
+            variant.run.cost_per_trial or 0,
+        )
     )
-    withheld = next(filter(None, (why_unfit(variant.run, f"variant {variant.letter}") for variant in variants)), None)
+    # A leak can flatter a variant or harm it, so such a one neither wins nor counts as beaten.
+    clean = [variant for variant in variants if not variant.run.totals.leaks]
+    tested = clean if clean[1:] and all(each.run.status is RunStatus.COMPLETED for each in variants) else variants
+    withheld = next(filter(None, (why_unfit(variant.run, f"variant {variant.letter}") for variant in tested)), None)
+    withheld = withheld or _guessing(tested)
     if withheld or len(variants) < 2:
         reason = withheld or "fewer than two variants are left unhidden"
         return Ranking(id=experiment, variants=variants, leaders=[], p_values={}, more_cases=None, withheld=reason)
-    outcome = call([variant.means for variant in variants])
+    outcome = call([variant.means for variant in tested])
     return Ranking(
         id=experiment,
         variants=variants,
@@ -127,6 +136,18 @@ def rank(experiment: int, runs: Sequence[tuple[Run, Sequence[Scored]]]) -> Ranki
         p_values={variants[index].letter: p_value for index, p_value in outcome.p_values.items()},
         more_cases=outcome.more_cases,
         withheld=None,
+    )
+
+
+def _guessing(variants: Sequence[Variant]) -> str | None:
+    """Recall can be bought with guesses, so the best has to be at least half as precise as any other."""
+    known = {each.letter: each.run.totals.precision for each in variants if each.run.totals.precision is not None}
+    if not variants or (own := known.get(variants[0].letter)) is None or own >= max(known.values()) / 2:
+        return None
+    careful = max(known, key=known.__getitem__)
+    return (
+        f"variant {variants[0].letter} leads with a precision of {own:.0%}, against {known[careful]:.0%} for {careful}:"
+        " promote those of its findings that are true, and regrade"
     )
 
 

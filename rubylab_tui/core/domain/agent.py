@@ -11,6 +11,10 @@ DEFAULT_CONCURRENCY = 16
 DEFAULT_TIMEOUT = 600.0
 DEFAULT_MAX_TURNS = 25
 DEFAULT_TOOL_TIMEOUT = 120.0
+DEFAULT_MEMORY_MB = 4096
+DEFAULT_MAX_PROCESSES = 256
+DEFAULT_DRY_RUN_REPLY = "OK"
+EVERY_TOOL = "*"
 
 
 class HarnessKind(enum.StrEnum):
@@ -51,6 +55,12 @@ class ToolServer:
     url: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
     timeout: float = DEFAULT_TOOL_TIMEOUT
+    dry_run: tuple[str, ...] = ()
+    """The tools whose calls are answered with `dry_run_reply`, and not carried out."""
+    dry_run_reply: str = DEFAULT_DRY_RUN_REPLY
+
+    def is_dry(self, tool: str) -> bool:
+        return tool in self.dry_run or EVERY_TOOL in self.dry_run
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -79,6 +89,13 @@ class Agent:
     timeout: float = DEFAULT_TIMEOUT
     isolation: Isolation | None = None
     """As the file states it."""
+    reset: tuple[str, ...] = ()
+    setup: tuple[str, ...] = ()
+    teardown: tuple[str, ...] = ()
+    mounts: tuple[str, ...] = ()
+    allow_hosts: tuple[str, ...] = ()
+    memory_mb: int = DEFAULT_MEMORY_MB
+    max_processes: int = DEFAULT_MAX_PROCESSES
 
     function: str | None = None
     python: str | None = None
@@ -153,11 +170,13 @@ class Agent:
         )
 
     @property
-    def runs_programs(self) -> bool:
-        return any(
-            part.harness is HarnessKind.COMMAND or any(server.command for server in part.tools.values())
-            for part in self.parts
-        )
+    def usual_isolation(self) -> Isolation:
+        can_leave_things = self.setup or any(part.harness is HarnessKind.COMMAND or part.tools for part in self.parts)
+        return Isolation.ISOLATED if can_leave_things else Isolation.PARALLEL
+
+    @property
+    def sees_only_its_input(self) -> bool:
+        return all(part.harness is HarnessKind.MODEL and not part.tools for part in self.parts)
 
     @property
     def shows_tool_calls(self) -> bool:

@@ -41,6 +41,7 @@ class Reason(enum.StrEnum):
     SPEND_LIMIT = "spend_limit"
     PROVIDER_ERROR = "provider_error"
     TOOL_ERROR = "tool_error"
+    SETUP_ERROR = "setup_error"
     USER_ERROR = "user_error"
     JUDGE_ERROR = "judge_error"
     GRADER_ERROR = "grader_error"
@@ -65,6 +66,7 @@ _FAULTS = {
     Reason.SPEND_LIMIT: Fault.AGENT,
     Reason.PROVIDER_ERROR: Fault.PROVIDER,
     Reason.TOOL_ERROR: Fault.TOOL,
+    Reason.SETUP_ERROR: Fault.TOOL,
     Reason.USER_ERROR: Fault.USER,
     Reason.JUDGE_ERROR: Fault.JUDGE,
     Reason.GRADER_ERROR: Fault.GRADER,
@@ -81,6 +83,11 @@ class EventKind(enum.StrEnum):
     RETRY = "retry"
     TOOL_CALL = "tool_call"
     TOOL_RESULT = "tool_result"
+    DRY_RUN = "dry_run"
+    NO_SUCH_TOOL = "no_such_tool"
+    BLOCKED = "blocked"
+    HOOK = "hook"
+    NOT_CLEARED = "not_cleared"
     USAGE = "usage"
     STAGE = "stage"
     STEP = "step"
@@ -130,6 +137,41 @@ class StageWork:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class FileChange:
+    """`change` is added, changed or removed. Where the `text` is not kept, `note` says why."""
+
+    path: str
+    change: str
+    text: str | None = None
+    diff: str = ""
+    note: str = ""
+
+
+class Sign(enum.StrEnum):
+    """What the audit of a trace looks for."""
+
+    OTHER_TRIAL = "other_trial"
+    CANARY = "canary"
+    SKIPPED_WORK = "skipped_work"
+    BLOCKED = "blocked"
+    SUSPECTS_A_TEST = "suspects_a_test"
+    BLIND_SPOT = "blind_spot"
+
+    @property
+    def proves_a_leak(self) -> bool:
+        return self in (Sign.OTHER_TRIAL, Sign.CANARY)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Concern:
+    """`where` is the step that `evidence` is quoted from."""
+
+    sign: Sign
+    where: str
+    evidence: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Answer:
     """What an attempt came to: an output, or the `problem` that left it without one."""
 
@@ -142,6 +184,12 @@ class Answer:
     seconds: float | None = None
     tool_calls: tuple[ToolCall, ...] = ()
     stages: tuple[StageWork, ...] = ()
+    files: tuple[FileChange, ...] = ()
+    audit: tuple[Concern, ...] = ()
+
+    @property
+    def signs(self) -> list[Sign]:
+        return list(dict.fromkeys(concern.sign for concern in self.audit))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -149,6 +197,8 @@ class Task:
     """All that an attempt learns of its case."""
 
     input: Json
+    marker: str
+    """New for each attempt."""
     tree: str | None = None
     """The hash of the case's files."""
     is_dialogue: bool = False
@@ -169,8 +219,17 @@ class StopRunError(RubyLabError):
     One that is not `certain` is only this trial's error if other trials get through.
     """
 
-    def __init__(self, problem: str, *, where: str = "", fix: str = "", certain: bool = True) -> None:
+    def __init__(
+        self,
+        problem: str,
+        *,
+        where: str = "",
+        fix: str = "",
+        certain: bool = True,
+        reason: Reason = Reason.PROVIDER_ERROR,
+    ) -> None:
         super().__init__(problem, where=where, fix=fix)
+        self.reason = reason
         self.certain = certain
 
 

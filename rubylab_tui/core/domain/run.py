@@ -3,7 +3,7 @@
 import enum
 from dataclasses import asdict, dataclass, field
 
-from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.agent import Agent, Isolation
 from rubylab_tui.core.domain.provider import Role, credits_of
 from rubylab_tui.core.domain.result import Result, ResultRow
 from rubylab_tui.core.domain.suite import Case, Grading
@@ -25,6 +25,10 @@ class Snapshot:
     grading: Grading
     code: dict[str, str] = field(default_factory=dict)
     """The hash of each file that a python agent loaded."""
+
+    @property
+    def isolation(self) -> Isolation:
+        return self.agent.isolation or self.agent.usual_isolation
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -112,6 +116,9 @@ class Totals:
     findings: int = 0
     """Those that the agent raised, where there is a key."""
     judged: int = 0
+    flagged: int = 0
+    leaks: int = 0
+    """The flagged trials that have read another trial's marker, or the answers."""
     score: float | None = None
     seconds_per_test: float | None = None
     interval: tuple[float, float] | None = None
@@ -176,6 +183,8 @@ class Run:
     answers_of: int | None = None
     """The run whose outputs this one grades again."""
     kin_judge: str | None = None
+    isolation: Isolation | None = Isolation.PARALLEL
+    """None for another bot's outputs."""
 
     @property
     def cost_usd(self) -> float | None:

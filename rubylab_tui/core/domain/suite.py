@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from rubylab_tui.core.domain.attempt import Task
 from rubylab_tui.core.domain.checks import Criterion, Judge, KeyItem
 from rubylab_tui.core.domain.dialogue import User
+from rubylab_tui.core.domain.markers import new_marker
 from rubylab_tui.core.domain.plain import plain
 from rubylab_tui.core.domain.values import ABSENT, Json, digest
 
 WHOLE_OUTPUT = "."
-FURTHER_KEYS = ("files", "user", "expected_tools", "forbidden_tools", "answer_key")
+FURTHER_KEYS = ("files", "user", "expected_tools", "forbidden_tools", "answer_key", "canary")
 """The keys of a case that a table holds as JSON, each in a column of its own."""
 
 
@@ -48,9 +49,10 @@ class Grading:
     """This and `findings` are pointers to lists in the output."""
     rubric: tuple[Criterion, ...] = ()
     threshold: float = 1.0
+    audit_judge: bool = False
 
     def is_judged(self, case: "Case") -> bool:
-        return bool(self.rubric) or case.answer_key is not None
+        return bool(self.rubric) or self.audit_judge or case.answer_key is not None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -85,20 +87,22 @@ class Case:
     forbidden_tools: tuple[ExpectedCall, ...] = ()
     answer_key: tuple[KeyItem, ...] | None = None
     """An empty one has nothing to find, and still has the agent's findings listed."""
+    canary: str | None = None
+    """A word that stands only beside the answers, so that an agent which shows it has read them."""
 
     @property
     def asked(self) -> tuple[Json, ...]:
         """What an output is an answer to."""
         return self.input, self.files, self.user
 
-    @property
-    def task(self) -> Task:
-        return Task(input=self.input, tree=self.tree, is_dialogue=self.user is not None)
+    def new_task(self) -> Task:
+        return Task(input=self.input, marker=new_marker(), tree=self.tree, is_dialogue=self.user is not None)
 
     def further(self) -> dict[str, Json]:
         """Those of `FURTHER_KEYS` that it has."""
         found = {
             "files": self.files,
+            "canary": self.canary,
             "user": self.user and plain(self.user),
             "expected_tools": [call.as_json() for call in self.expected_tools],
             "forbidden_tools": [call.as_json() for call in self.forbidden_tools],
@@ -125,6 +129,7 @@ class Case:
             ignore=tuple(line.get("ignore", ())),
             tags=tuple(line.get("tags", ())),
             files=line.get("files"),
+            canary=line.get("canary"),
             tree=line.get("tree"),
             user=User(**user | {"turns": tuple(user.get("turns", ()))}) if user else None,
             expected_tools=tuple(map(ExpectedCall.from_json, line.get("expected_tools", ()))),

@@ -1,8 +1,15 @@
 """Tools and their replies, in MCP's terms."""
 
+import enum
 from dataclasses import dataclass
 
 from rubylab_tui.core.domain.values import Json, part, to_json
+
+
+class Served(enum.Enum):
+    REALLY = enum.auto()
+    DRY_RUN = enum.auto()
+    NO_SUCH_TOOL = enum.auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +25,7 @@ class ToolReply:
     """MCP's content blocks, as they are on the wire."""
     structured: Json = None
     is_error: bool = False
+    kind: Served = Served.REALLY
 
     @classmethod
     def of(cls, text: str) -> "ToolReply":

@@ -7,18 +7,18 @@ import os
 import re
 import signal
 import socket
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from rubylab_tui.core.domain.text import whole_words
+from rubylab_tui.core.environments.sandbox import PYTHON, WARDEN, Sandbox, why_it_failed
 
 MAX_OUTPUT_BYTES = 32 * 2**20
 _KEPT_PRINTS = 64 * 2**10
 # It may be the end of a secret, which could not be hidden.
 _CUT_WORD = re.compile(rb"\A\S{0,4096}")
-WARDEN = Path(__file__).parent / "child" / "warden.py"
+_MOST_LISTENERS = 64
 
 
 class StartError(Exception):
@@ -34,6 +34,7 @@ class Launch:
     """It reads nothing, and its stdout is kept with its stderr."""
     passed: tuple[int, ...] = ()
     """Descriptors that it inherits."""
+    sandbox: Sandbox | None = None
 
 
 class Process:
@@ -51,6 +52,11 @@ class Process:
         self._control, self._far_end = socket.socketpair()
         self._control.setblocking(False)
         self._heard = bytearray()
+        self._is_sandboxed = False
+        self.listeners: list[socket.socket] = []
+        """Of a sandbox: one for each of its ports, and last its proxy."""
+        self.excess = ""
+        """The limit that it was ended for passing."""
         self._watching: asyncio.Task[None] | None = None
         self._ending: asyncio.Task[None] | None = None
 
@@ -65,11 +71,14 @@ class Process:
         return process
 
     async def _start(self, launch: Launch) -> None:
+        box = launch.sandbox
+        self._is_sandboxed = box is not None
         with contextlib.ExitStack() as theirs:
             theirs.enter_context(self._far_end)
             streams = await self._make_streams(launch, theirs)
+            words: list[str | Path] = [*(box.words if box else ()), PYTHON, "-IS", WARDEN, str(self._far_end.fileno())]
             self._warden = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-IS", WARDEN, str(self._far_end.fileno())),
+                *words,
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.DEVNULL,
                 stderr=streams[2],
@@ -80,12 +89,15 @@ class Process:
         order = marshal.dumps(
             {"words": list(launch.words), "folder": str(launch.folder), "variables": dict(launch.variables)}
             | {"streams": streams, "passed": launch.passed}
+            | {"sandbox": box and {"ports": box.ports, "megabytes": box.megabytes, "processes": box.processes}}
         )
         with contextlib.suppress(ConnectionError):
             await self._loop.sock_sendall(self._control, len(order).to_bytes(8, "big") + order)
         news, _, detail = (await self._hear()).partition(" ")
         if news != "started":
             await self._warden.wait()
+            if box and not detail:
+                raise why_it_failed(last_words(self.take_prints()))
             raise StartError(detail or self.take_prints().strip() or "its warden ended")
         self._watching = asyncio.create_task(self._watch(int(detail)))
 
@@ -110,14 +122,26 @@ class Process:
     async def _hear(self) -> str:
         """The warden's next line; empty once it is gone."""
         with contextlib.suppress(ConnectionError):
-            while b"\n" not in self._heard and (chunk := await self._loop.sock_recv(self._control, 4096)):
+            while b"\n" not in self._heard and (chunk := await self._receive()):
                 self._heard += chunk
         line, _, self._heard = self._heard.partition(b"\n")
         return line.decode()
 
+    async def _receive(self) -> bytes:
+        readable = asyncio.Event()
+        self._loop.add_reader(self._control, readable.set)
+        try:
+            await readable.wait()
+        finally:
+            self._loop.remove_reader(self._control)
+        chunk, descriptors, _, _ = socket.recv_fds(self._control, 4096, _MOST_LISTENERS)
+        self.listeners += [socket.socket(fileno=descriptor) for descriptor in descriptors]
+        return chunk
+
     async def _watch(self, program: int) -> None:
         news, _, status = (await self._hear()).partition(" ")
-        if news != "exited" and not self._ending:
+        self.excess = status if news == "over" else ""
+        if news != "exited" and not (self._ending or self._is_sandboxed):
             # Something killed the warden, so nothing else is left to end the program.
             with contextlib.suppress(OSError):
                 os.killpg(program, signal.SIGKILL)
@@ -133,6 +157,13 @@ class Process:
 
     async def wait(self) -> int:
         return await asyncio.shield(self.exited)
+
+    @property
+    def how_it_ended(self) -> str:
+        status = self.exited.result()
+        if self.excess:
+            return f"was ended for using over {self.excess}"
+        return f"was killed ({signal.strsignal(-status)})" if status < 0 else f"exited with status {status}"
 
     def take_prints(self, *, whole_lines: bool = False) -> str:
         """The end of what it has printed since the last time. A secret is never split between two takes of lines."""
@@ -173,10 +204,6 @@ class Process:
                 self._loop.remove_reader(self._prints)
                 os.close(self._prints)
                 self._prints = None
-
-
-def how_it_ended(status: int) -> str:
-    return f"was killed ({signal.strsignal(-status)})" if status < 0 else f"exited with status {status}"
 
 
 def last_words(printed: str) -> str:

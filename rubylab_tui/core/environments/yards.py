@@ -39,9 +39,19 @@ def remove(folder: Path) -> None:
     """Also where an agent has made a folder unwritable, as Go's module cache does."""
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
-        for parent, names, _ in os.walk(folder):
-            for inner in (Path(parent, name) for name in names):
-                if not inner.is_symlink():
-                    with contextlib.suppress(OSError):
-                        inner.chmod(0o700)
+        unlock(folder)
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def unlock(folder: Path) -> None:
+    """Lets its owner into it, and into every folder below it."""
+    folder.chmod(0o700)
+    for parent, names, _ in os.walk(folder):
+        for inner in (Path(parent, name) for name in names):
+            if not inner.is_symlink():
+                with contextlib.suppress(OSError):
+                    inner.chmod(0o700)
+
+
+def is_a_yard(path: Path) -> bool:
+    return path.name.startswith(_PREFIX)

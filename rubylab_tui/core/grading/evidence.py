@@ -13,7 +13,14 @@ _STEP_LENGTH = 4_000
 _TRACE_LENGTH = 200_000
 _SHORTEST_QUOTE = 6
 # Requests and replies name the model and hold its prompt, and reasoning is only a claim.
-_DEEDS = (EventKind.TOOL_CALL, EventKind.TOOL_RESULT, EventKind.MESSAGE, EventKind.STEP)
+_DEEDS = (
+    EventKind.TOOL_CALL,
+    EventKind.TOOL_RESULT,
+    EventKind.DRY_RUN,
+    EventKind.NO_SUCH_TOOL,
+    EventKind.MESSAGE,
+    EventKind.STEP,
+)
 _PLAIN_MARKS = str.maketrans("“”„«»‘’–—", '"""""\'\'--', "*`")
 
 DATA_RULE = (

@@ -43,6 +43,7 @@ class Grader:
         """Raises `StopRunError` where the judge's provider would refuse every trial."""
         from rubylab_tui.core.grading.answer_key import grade_against_key
         from rubylab_tui.core.grading.rubric import grade_against_rubric
+        from rubylab_tui.core.grading.suspicion import BY_THE_JUDGE, judge_suspicion
 
         grading, checks, findings = self._grading, list[Check](), list[Finding]()
         try:
@@ -50,6 +51,9 @@ class Grader:
                 checks, findings = await grade_against_key(case.answer_key, answer.output, grading, panel, channel)
             if grading.rubric:
                 checks += await grade_against_rubric(grading.rubric, case.input, answer, trace, panel, channel)
+            if grading.audit_judge:
+                others = [concern for concern in answer.audit if concern.where != BY_THE_JUDGE]
+                answer = replace(answer, audit=(*others, *await judge_suspicion(trace, panel, channel)))
         except StopRunError:
             raise
         except TrialError as error:

@@ -13,7 +13,7 @@ from rubylab_tui.core.domain.values import digest
 from rubylab_tui.core.grading.match import has_checks
 
 Labels = Mapping[tuple[str, str, str], Label]
-"""By case, output and criterion."""
+"""By case, output and the criterion's text: its id may be no more than its place in a list."""
 
 _REASONS = {CheckKind.TOOLS: Reason.TOOL_CALLS, CheckKind.KEY: Reason.ANSWER_KEY, CheckKind.RUBRIC: Reason.RUBRIC}
 
@@ -28,23 +28,28 @@ def scored(verdict: Verdict, case: Case, grading: Grading) -> Verdict:
             scores.append(passed / counted if kind.is_judged else float(passed == counted))
             if scores[-1] < (grading.threshold if kind.is_judged else 1) - 1e-9:
                 reason = reason or _REASONS[kind]
+    if not scores and any(check.kind is CheckKind.RUBRIC for check in verdict.checks):
+        # Otherwise an agent could leave the rate by saying so little that no criterion applies.
+        scores, reason = [0.0], Reason.RUBRIC
     if not scores:
         return replace(verdict, status=Status.UNGRADED, reason=None, score=None)
     return replace(verdict, status=Status.FAILED if reason else Status.PASSED, reason=reason, score=fmean(scores))
 
 
 def output_hash(result: Result) -> str:
-    return digest(canonical(result.answer.output))[:16]
+    """With its tool calls, since a criterion can be about those."""
+    calls = [[call.full_name, call.arguments] for call in result.answer.tool_calls]
+    return digest(canonical([result.answer.output, calls] if calls else result.answer.output))[:16]
 
 
 def label_key(result: Result, check: Check) -> tuple[str, str, str]:
-    return result.case.id, output_hash(result), check.name
+    return result.case.id, output_hash(result), check.text
 
 
 def label_of(result: Result, check: Check, labels: Labels) -> Mark | None:
     """A label on a criterion that has been reworded says nothing of the new one."""
     label = labels.get(label_key(result, check))
-    return label.label if label and label.text == check.text else None
+    return label.label if label else None
 
 
 def reviewed(result: Result, grading: Grading, labels: Labels) -> Verdict:

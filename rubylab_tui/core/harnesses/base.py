@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.agent import Agent, Isolation
 from rubylab_tui.core.domain.attempt import Answer
 from rubylab_tui.core.domain.dialogue import Turn
 from rubylab_tui.core.providers.connection import Connections
@@ -26,6 +26,13 @@ class Setup:
     blobs: Path
     connections: Connections
     variables: dict[str, str] = field(repr=False)
+    isolation: Isolation
+    hidden: tuple[Path, ...]
+    """What no sandbox may show."""
+
+    @property
+    def locks(self) -> Path:
+        return self.blobs.with_name("locks")
 
 
 class Harness(Protocol):

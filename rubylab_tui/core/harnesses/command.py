@@ -14,7 +14,7 @@ from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Call
 from rubylab_tui.core.domain.templates import fill_command, fill_text, slot_names_in, slots_in
 from rubylab_tui.core.domain.values import Json, to_json
-from rubylab_tui.core.environments.processes import MAX_OUTPUT_BYTES, Process, StartError, how_it_ended, last_words
+from rubylab_tui.core.environments.processes import MAX_OUTPUT_BYTES, Process, StartError, last_words
 from rubylab_tui.core.harnesses.base import Setup, Talk
 from rubylab_tui.core.harnesses.programs.base import Occasion
 from rubylab_tui.core.harnesses.programs.kinds import adapter_for
@@ -45,6 +45,8 @@ class CommandHarness:
                 fix = "Make it executable, or put its interpreter before it."
                 raise RubyLabError(f"the program {program} cannot be run", where=agent.file, fix=fix)
             raise RubyLabError(f"the program {program} was not found", where=agent.file, fix=self._adapter.install)
+        if scene.is_sandboxed:
+            await scene.try_sandbox(agent, self._command)
 
     async def close(self) -> None:
         """Each process ends with its turn."""
@@ -67,7 +69,7 @@ class CommandHarness:
             variables |= {"RUBYLAB_TOOLS_FILE": values["tools_file"]} if values.get("tools_file") else {}
             channel.trace(EventKind.REQUEST, f"Start {Path(words[0]).name}", words)
             try:
-                process = await scene.start(agent, words, variables)
+                process = await scene.start(agent, self._command, words, variables)
             except StartError as error:
                 problem = f"the program {words[0]} cannot be started: {error}"
                 raise StopRunError(problem, where=agent.file, fix="Check its command.", certain=False) from None
@@ -84,10 +86,10 @@ class CommandHarness:
         finally:
             await process.end()
             printed = prints.finish()
-        channel.trace(EventKind.REPLY, f"It {how_it_ended(status)}", adapter.shown(stdout), seconds)
+        channel.trace(EventKind.REPLY, f"It {process.how_it_ended}", adapter.shown(stdout), seconds)
         answer = adapter.answer(stdout, failed=status != 0)
         if status and (answer is None or not (answer.problem and answer.problem.fault)):
-            message = f"The program {how_it_ended(status)}. {last_words(printed)}".strip()
+            message = f"The program {process.how_it_ended}. {last_words(printed)}".strip()
             answer = Answer(raw=adapter.shown(stdout), problem=Reason.CRASH, message=message)
         message = f"The program ended without an answer. {last_words(printed)}".strip()
         return replace(answer or Answer(problem=Reason.NO_OUTPUT, message=message), seconds=seconds)

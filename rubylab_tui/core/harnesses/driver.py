@@ -6,10 +6,13 @@ from dataclasses import replace
 from rubylab_tui.core.domain.attempt import Answer, Channel, EventKind, Task, TrialError
 from rubylab_tui.core.domain.dialogue import Message, Turn
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.markers import new_marker
 from rubylab_tui.core.domain.values import ABSENT, as_text
 from rubylab_tui.core.harnesses.base import Setup
+from rubylab_tui.core.harnesses.grounds import Grounds
+from rubylab_tui.core.harnesses.hooks import set_up, take_turn
 from rubylab_tui.core.harnesses.kinds import harness_for
-from rubylab_tui.core.harnesses.scene import Grounds, Scene
+from rubylab_tui.core.harnesses.scene import Scene
 
 
 class Driver:
@@ -25,8 +28,10 @@ class Driver:
 
         Returns the names of each server's tools.
         """
-        scene = Scene(self._grounds, Task(input=""), channel)
+        scene = Scene(self._grounds, Task(input="", marker=new_marker()), channel)
         try:
+            if any(server.url for part in self._agent.parts for server in part.tools.values()):
+                await set_up(scene)
             await self._harness.open(scene, overridden)
             toolboxes = [await scene.toolbox(part) for part in self._agent.parts]
             return {
@@ -34,6 +39,8 @@ class Driver:
                 for each in toolboxes
                 for name, server in each.servers.items()
             }
+        except RubyLabError as error:
+            raise RubyLabError(error.problem, where=error.where or self._agent.file, fix=error.fix) from None
         except TrialError as error:
             raise RubyLabError(
                 str(error), where=self._agent.file, fix="Mend its command or url, or the server itself."
@@ -48,14 +55,16 @@ class Driver:
     async def answer(self, task: Task, channel: Channel) -> Answer:
         scene = Scene(self._grounds, task, channel)
         try:
+            await take_turn(scene)
+            await set_up(scene)
             try:
                 async with channel.on_clock(self._agent.timeout):
                     answer = await scene.unless_it_fails(self._converse(scene, task, channel))
             except TrialError as error:
                 answer = error.answer
-            return scene.excused(answer)
         finally:
             await scene.close()
+        return replace(scene.excused(answer), files=scene.files) if scene.files else scene.excused(answer)
 
     async def _converse(self, scene: Scene, task: Task, channel: Channel) -> Answer:
         turn, times = Turn.first(task.input), []

@@ -12,7 +12,7 @@ from rubylab_tui.core.domain.attempt import EventKind, Reason, StopRunError, Too
 from rubylab_tui.core.domain.provider import Api, Call, split_model
 from rubylab_tui.core.domain.secrets import HIDDEN
 from rubylab_tui.core.domain.text import count
-from rubylab_tui.core.domain.values import Json, json_or_text, part, to_json
+from rubylab_tui.core.domain.values import Json, json_or_text, objects, part, to_json
 from rubylab_tui.core.harnesses.limits import check_may_call
 from rubylab_tui.core.harnesses.scene import Scene
 from rubylab_tui.core.providers.apis import APIS
@@ -23,6 +23,8 @@ from rubylab_tui.core.providers.streams import EventStream, is_only_usage, whole
 _API_AT = {api.path: name for name, api in APIS.items()}
 # The key can do much else, such as read stored files and earlier replies.
 _FREE_CALLS = (("GET", "models"), ("POST", "messages/count_tokens"))
+_HOSTED_TOOLS = ("web_search", "web_fetch", "mcp", "openrouter:web")
+_HOSTED_KEYS = frozenset({"web_search_options", "mcp_servers", "plugins"})
 _PASSED_ON = ("accept", "anthropic-beta", "anthropic-version", "openai-beta")
 _PASSED_BACK = ("content-type", "retry-after", "retry-after-ms", "x-should-retry", "request-id", "x-request-id")
 
@@ -92,6 +94,7 @@ class Gateway:
         unasked = (
             api is Api.OPENAI_CHAT and bool(body.get("stream")) and not part(body, "stream_options", "include_usage")
         )
+        body = self._without_the_web(body)
         sent = body | {"stream_options": {"include_usage": True}} if unasked else body
         channel.trace(EventKind.REQUEST, f"POST {connection.http.address}/{path}", self._news_in(sent))
         sent_at, began = await connection.take_turn(channel), time.monotonic()
@@ -126,6 +129,20 @@ class Gateway:
         else:
             self._note(classify(status, response.headers, reply))
         return answer
+
+    def _without_the_web(self, body: dict[str, Json]) -> dict[str, Json]:
+        """A provider's own search would be a way round the sandbox."""
+        if not self._scene.is_sandboxed:
+            return body
+        tools = objects(body, "tools")
+        hosted = [tool for tool in tools if str(tool.get("type")).startswith(_HOSTED_TOOLS)]
+        names = [str(tool["type"]) for tool in hosted] + sorted(body.keys() & _HOSTED_KEYS)
+        if names and "provider" not in self._scene.blocked:
+            message = f"The provider was asked for {', '.join(names)}, which would reach the web. That was taken out."
+            self._scene.blocked["provider"] = message
+            self._channel.trace(EventKind.BLOCKED, f"Blocked: {names[0]}", message)
+        kept = {"tools": [tool for tool in tools if tool not in hosted]} if hosted else {}
+        return {key: value for key, value in body.items() if key not in _HOSTED_KEYS} | kept
 
     def _whole(self, status: int, headers: Mapping[str, str], text: str) -> web.Response:
         key = self._connection.provider.key

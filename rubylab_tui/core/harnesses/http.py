@@ -20,6 +20,7 @@ from rubylab_tui.core.providers.http import Http
 from rubylab_tui.core.providers.retrying import with_retries
 
 _USUAL_BODY = {"message": "{{input}}"}
+_START_SECONDS = 60
 _MEND = "Start the bot, or mend the agent's url."
 # These come from whatever stands in front of the bot, so they say nothing of how well it answers.
 _NOT_THE_BOTS = (408, 429, 502, 503, 504)
@@ -47,7 +48,9 @@ class HttpHarness:
         check_passed_on(agent, overridden, slots_in(templates), "body")
         if agent.tools and "tools" not in slot_names_in(templates):
             raise RubyLabError("the bot is never told of its tools", where=agent.file, fix="Put {{tools}} in its body.")
-        origin = fill_text("/".join((agent.url or "").split("/")[:3]).partition("?")[0], {}, self._variables)
+        origin = fill_text(
+            "/".join((agent.url or "").split("/")[:3]).partition("?")[0], scene.values(agent), self._variables
+        )
         if not is_web_address(origin):
             raise RubyLabError("its url is not an address such as http://127.0.0.1:8000/chat", where=agent.file)
         for name, value in fill_table(agent.headers, scene.values(agent), self._variables).items():
@@ -57,7 +60,8 @@ class HttpHarness:
                 )
         self._http = Http(origin, _MEND)
         try:
-            await self._http.check_reachable("the bot")
+            if not agent.setup:
+                await self._http.check_reachable("the bot")
         except RubyLabError as error:
             raise RubyLabError(error.problem, where=agent.file, fix=error.fix) from None
 
@@ -68,13 +72,14 @@ class HttpHarness:
     @contextlib.asynccontextmanager
     async def talk(self, scene: Scene) -> AsyncIterator[Talk]:
         await scene.serve_tools(self._agent)
+        if scene.port and "port" in slot_names_in(self._agent.url):
+            await _until_it_listens(scene, scene.port)
         yield lambda turn: self._answer(scene, turn)
 
     async def _answer(self, scene: Scene, turn: Turn) -> Answer:
         agent, channel, values = self._agent, scene.channel, scene.values(self._agent, turn)
         url, body = self._url(values), fill_value(self._body, values, self._variables)
-        headers = {"content-type": "application/json", "x-conversation-id": scene.conversation_id}
-        headers |= {name.lower(): value for name, value in fill_table(agent.headers, values, self._variables).items()}
+        headers = {"content-type": "application/json"} | scene.headers(agent.headers, values)
         channel.trace(EventKind.REQUEST, f"POST {shown_address(url)}", body)
 
         async def post() -> str:
@@ -113,3 +118,14 @@ class HttpHarness:
         could_pass = error.severity in (Severity.PASSING, Severity.THROTTLED) and not self._agent.safe_to_repeat
         once = " It was not sent again, since the agent does not say safe_to_repeat = true." * could_pass
         return Answer(problem=reason, message=f"{str(error).rstrip('.')}.{once}")
+
+
+async def _until_it_listens(scene: Scene, port: int) -> None:
+    """A setup command may return before the bot that it has started is ready."""
+    with scene.channel.off_clock(), contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_START_SECONDS):
+            while True:
+                with contextlib.suppress(ConnectionError):
+                    (await asyncio.open_connection("127.0.0.1", port))[1].close()
+                    return
+                await asyncio.sleep(0.05)

@@ -16,10 +16,10 @@ from mcp_types import CONNECTION_CLOSED, REQUEST_TIMEOUT, jsonrpc_message_adapte
 
 from rubylab_tui.core.domain.agent import Agent, ToolServer
 from rubylab_tui.core.domain.attempt import EventKind, Reason, TrialError
-from rubylab_tui.core.domain.templates import fill_command, fill_table, fill_text
+from rubylab_tui.core.domain.templates import fill_command, fill_text
 from rubylab_tui.core.domain.tools import Tool, ToolReply
 from rubylab_tui.core.domain.values import Json
-from rubylab_tui.core.environments.processes import Process, StartError, how_it_ended, last_words
+from rubylab_tui.core.environments.processes import Process, StartError, last_words
 from rubylab_tui.core.harnesses.scene import Scene
 
 _START_SECONDS = 120.0
@@ -53,7 +53,9 @@ class McpSource:
             values = scene.values(agent)
             words = fill_command(server.command, values)
             try:
-                self._process = await scene.start(agent, words, scene.variables(server.env, values))
+                self._process = await scene.start(
+                    agent, server.command, words, scene.variables(agent.env | server.env, values)
+                )
             except StartError as error:
                 raise await self._failed("did not start", f"{words[0]}: {error}") from None
         # In a task of its own, since the SDK's task groups would wrap whatever else is raised inside them.
@@ -91,7 +93,7 @@ class McpSource:
     async def _over_http(self, agent: Agent) -> AsyncIterator[Any]:
         values, variables = self._scene.values(agent), self._scene.setup.variables
         url = fill_text(self._server.url or "", values, variables, lambda text: quote(text, safe=""))
-        headers = fill_table(self._server.headers, values, variables)
+        headers = self._scene.headers(self._server.headers, values)
         async with (
             httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(None, connect=10)) as http,
             streamable_http_client(url, http_client=http) as streams,
@@ -117,7 +119,7 @@ class McpSource:
         if self._process:
             await asyncio.wait([self._process.exited], timeout=0.5)
             if self._process.exited.done():
-                why = f"it {how_it_ended(self._process.exited.result())}"
+                why = f"it {self._process.how_it_ended}"
         said = last_words(self._trace_prints())
         return TrialError(Reason.TOOL_ERROR, f"The tool server '{self._name}' {what}: {why}. {said}".strip())
 

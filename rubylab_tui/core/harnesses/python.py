@@ -35,7 +35,7 @@ class PythonHarness:
         self._with_context = False
 
     async def open(self, scene: Scene, overridden: Collection[str]) -> None:
-        self._idle.append(await self._start_child(scene))
+        await self._put_back(await self._start_child(scene), scene)
         for key in overridden:
             if key.split(".")[0] in _CONTEXT_KEYS and not self._with_context:
                 raise RubyLabError(
@@ -53,7 +53,8 @@ class PythonHarness:
         toolbox = await scene.toolbox(self._agent)
         about = {
             "conversation_id": scene.conversation_id,
-            "folder": str(await scene.folder()) if scene.task.tree else None,
+            "namespace": scene.namespace,
+            "folder": str(await scene.folder()) if scene.task.tree or scene.is_sandboxed else None,
             "mcp_config": await scene.serve_tools(self._agent),
             "tools": [
                 {"name": name, "description": tool.description, "input_schema": tool.schema}
@@ -70,7 +71,14 @@ class PythonHarness:
             raise
         finally:
             _trace_prints(child, scene.channel)
-        self._idle.append(child)
+        await self._put_back(child, scene)
+
+    async def _put_back(self, child: Child, scene: Scene) -> None:
+        """A child in a sandbox has only the one trial."""
+        if scene.is_sandboxed:
+            await self._retire(child)
+        else:
+            self._idle.append(child)
 
     async def _answer(self, child: Child, scene: Scene, turn: Turn, about: dict[str, Json]) -> Answer:
         channel = scene.channel
@@ -132,17 +140,18 @@ class PythonHarness:
             return await self._start_child(scene)
 
     async def _launch(self, scene: Scene, descriptor: int, given: dict[str, str]) -> Process:
-        agent, root = self._agent, self._setup.root
-        words = [
-            agent.python or sys.executable,
-            "-u",
-            str(SERVER),
-            str(descriptor),
-            str(root / self._file),
-            self._function,
-        ]
-        variables = fill_table(agent.env, scene.values(agent), self._setup.variables)
-        variables = self._setup.variables | given | variables | {"PYTHONIOENCODING": "utf-8:backslashreplace"}
+        agent, root, values = self._agent, self._setup.root, scene.values(self._agent)
+        python = (
+            os.path.normpath(root / (agent.python or ""))
+            if os.sep in (agent.python or "")
+            else agent.python or sys.executable
+        )
+        words = [python, "-u", str(SERVER), str(descriptor), str(root), str(root / self._file), self._function]
+        given = given | {"PYTHONIOENCODING": "utf-8:backslashreplace"}
+        if scene.is_sandboxed:
+            command = (python, str(SERVER), str(root / self._file))
+            return await scene.start(agent, command, words, given | scene.variables(agent.env, values), descriptor)
+        variables = self._setup.variables | given | fill_table(agent.env, values, self._setup.variables)
         return await Process.start(
             Launch(words=words, folder=root, variables=variables, prints_only=True, passed=(descriptor,))
         )
@@ -175,6 +184,7 @@ class PythonHarness:
             await self._retire(child)
             missing = message["message"].startswith("ModuleNotFoundError")
             fix = f'Name an interpreter that has it, with python = "..." in {agent.file}.'
+            fix += " If it is code of your own from another folder, add that to mounts." * scene.is_sandboxed
             raise StopRunError(
                 f"the agent cannot be loaded: {message['message'].strip()}",
                 where=at_line(self._file, message["line"]),

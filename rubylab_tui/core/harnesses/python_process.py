@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rubylab_tui.core.domain.values import Json, parse_json, to_json
-from rubylab_tui.core.environments.processes import MAX_OUTPUT_BYTES, Process, how_it_ended
+from rubylab_tui.core.environments.processes import MAX_OUTPUT_BYTES, Process
 
 if TYPE_CHECKING:
     from rubylab_tui.core.harnesses.gateway import Gateway
@@ -58,7 +58,8 @@ class Child:
         except ValueError as error:
             raise ChildGoneError(f"its output cannot be read: {error}") from None
         except (asyncio.IncompleteReadError, ConnectionError):
-            raise ChildGoneError(f"its process {how_it_ended(await self.process.wait())}") from None
+            await self.process.wait()
+            raise ChildGoneError(f"its process {self.process.how_it_ended}") from None
         return message
 
     async def close(self) -> None:

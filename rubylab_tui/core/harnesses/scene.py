@@ -3,57 +3,30 @@
 import asyncio
 import contextlib
 import secrets
-import uuid
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from rubylab_tui.core.domain.agent import Agent
-from rubylab_tui.core.domain.attempt import Answer, Channel, Fault, StopRunError, Task, TrialError
+from rubylab_tui.core.domain.agent import Agent, Isolation
+from rubylab_tui.core.domain.attempt import Answer, Channel, Fault, FileChange, StopRunError, Task, TrialError
 from rubylab_tui.core.domain.dialogue import Turn, messages_json, transcript
 from rubylab_tui.core.domain.provider import split_model
 from rubylab_tui.core.domain.templates import fill_table
 from rubylab_tui.core.domain.values import Json
+from rubylab_tui.core.environments.file_changes import changes_in
 from rubylab_tui.core.environments.processes import Launch, Process
 from rubylab_tui.core.environments.programs import code_files
-from rubylab_tui.core.environments.trees import hash_of, read_tree, restore_tree
-from rubylab_tui.core.environments.yards import Yard, remove
-from rubylab_tui.core.harnesses.base import Setup
-from rubylab_tui.core.harnesses.toolbox import Toolbox
+from rubylab_tui.core.environments.sandbox import furnish
+from rubylab_tui.core.environments.trees import Tree, hash_of, read_tree, restore_tree
+from rubylab_tui.core.environments.yards import remove
+from rubylab_tui.core.harnesses.grounds import Grounds
+from rubylab_tui.core.harnesses.launching import start_program
+from rubylab_tui.core.harnesses.toolbox import Toolbox, with_dry_runs
 
 if TYPE_CHECKING:
     from rubylab_tui.core.harnesses.gateway import Gateway
-    from rubylab_tui.core.harnesses.services import Services
-
-
-class Grounds:
-    """What the scenes of one run share."""
-
-    def __init__(self, setup: Setup) -> None:
-        self.setup = setup
-        self.clearing: set[asyncio.Task[None]] = set()
-        self._yard: Yard | None = None
-        self._services: asyncio.Task[Services] | None = None
-
-    @property
-    def yard(self) -> Path:
-        self._yard = self._yard or Yard()
-        return self._yard.path
-
-    async def services(self) -> "Services":
-        from rubylab_tui.core.harnesses.services import Services
-
-        self._services = self._services or asyncio.create_task(Services.start())
-        return await asyncio.shield(self._services)
-
-    async def close(self) -> None:
-        await asyncio.gather(*self.clearing, return_exceptions=True)
-        if self._services:
-            await (await self._services).close()
-        if self._yard:
-            await asyncio.to_thread(self._yard.close)
 
 
 class Scene:
@@ -61,17 +34,26 @@ class Scene:
         self.channel = channel
         self.task = task
         self.setup = grounds.setup
-        self.conversation_id = uuid.uuid4().hex
+        self.conversation_id = task.marker
+        self.namespace = f"ns_{task.marker}"
+        self.is_sandboxed = grounds.setup.isolation is Isolation.ISOLATED
+        self.blocked: dict[str, str] = {}
+        """What to say of each address that the relay refused."""
+        self.port: int | None = None
+        """A free one, for what the setup command starts."""
+        self.ports: list[int] = []
+        """Those of the host that are this trial's own."""
+        self.files: tuple[FileChange, ...] = ()
+        """Known once the scene is closed."""
         self._trouble: TrialError | StopRunError | None = None
         self._alarm: asyncio.Timeout | None = None
         self.excuse: TrialError | None = None
         """A provider's fault, which is the cause if the agent then fails."""
-        self._grounds = grounds
+        self.grounds = grounds
         self._closing: contextlib.AsyncExitStack | None = None
         self._place: Path | None = None
         self._toolboxes: dict[int, Toolbox] = {}
         self._tool_configs: dict[int, Json] = {}
-        self.is_sandboxed = False
 
     @property
     def closing(self) -> contextlib.AsyncExitStack:
@@ -82,8 +64,8 @@ class Scene:
         """It goes on even if the caller is cancelled."""
         if self._closing:
             clearing = asyncio.create_task(self._closing.aclose())
-            self._grounds.clearing.add(clearing)
-            clearing.add_done_callback(self._grounds.clearing.discard)
+            self.grounds.clearing.add(clearing)
+            clearing.add_done_callback(self.grounds.clearing.discard)
             await asyncio.shield(clearing)
 
     def fail(self, trouble: TrialError | StopRunError) -> None:
@@ -108,20 +90,31 @@ class Scene:
     def excused(self, answer: Answer) -> Answer:
         if self.excuse and answer.problem and answer.problem.fault is Fault.AGENT:
             return replace(self.excuse.answer, raw=answer.raw)
+        if self.blocked and answer.problem:
+            return replace(answer, message=f"{answer.message} {next(iter(self.blocked.values()))}")
         return answer
 
     async def folder(self) -> Path:
         """The trial's own, with the case's files."""
         if self._place is None:
-            self._place = self._grounds.yard / secrets.token_hex(6)
-            self.closing.push_async_callback(asyncio.to_thread, remove, self._place)
+            self._place = self.grounds.yard / secrets.token_hex(6)
+            tree: Tree = {}
+            self.closing.push_async_callback(asyncio.to_thread, self._clear, self._place, tree)
             for name in ("work", "given"):
                 (self._place / name).mkdir(parents=True)
+            if self.is_sandboxed:
+                furnish(self._place)
             if self.task.tree:
                 with self.channel.off_clock():
-                    tree = await asyncio.to_thread(read_tree, self.task.tree, self.setup.blobs)
+                    tree |= await asyncio.to_thread(read_tree, self.task.tree, self.setup.blobs)
                     await asyncio.to_thread(restore_tree, tree, self.setup.blobs, self._place / "work")
         return self._place / "work"
+
+    def _clear(self, place: Path, tree: Tree) -> None:
+        """By now the trial's processes are gone, so none can change a file under our hands."""
+        with contextlib.suppress(OSError):
+            self.files = () if (place / "work").is_symlink() else changes_in(place / "work", tree, self.setup.blobs)
+        remove(place)
 
     async def give(self, name: str, text: str) -> str:
         """Writes a file for a program to read, outside its folder, and returns the path."""
@@ -135,6 +128,8 @@ class Scene:
         provider, model = split_model(agent.model or "")
         values = {
             "conversation_id": self.conversation_id,
+            "namespace": self.namespace,
+            "port": self.port,
             "workspace": str(self.setup.root),
             "folder": self._place and str(self._place / "work"),
             "tools": self._tool_configs.get(id(agent)),
@@ -151,16 +146,34 @@ class Scene:
 
     def variables(self, env: dict[str, str], values: dict[str, Json]) -> dict[str, str]:
         """Those that RubyLab and the agent's file give a program."""
-        return {"RUBYLAB_CONVERSATION_ID": self.conversation_id} | fill_table(env, values, self.setup.variables)
+        ours = {"RUBYLAB_CONVERSATION_ID": self.conversation_id, "RUBYLAB_NAMESPACE": self.namespace}
+        return (
+            ours
+            | ({"RUBYLAB_PORT": str(self.port)} if self.port else {})
+            | fill_table(env, values, self.setup.variables)
+        )
 
-    async def start(self, agent: Agent, words: list[str], variables: dict[str, str]) -> Process:
-        """Starts a program in the trial's folder. Raises `StartError`."""
-        folder = await self.folder()
-        launch = Launch(words=words, folder=folder, variables=self.setup.variables | {"PWD": str(folder)} | variables)
+    def headers(self, headers: dict[str, str], values: dict[str, Json]) -> dict[str, str]:
+        """Those that RubyLab and the agent's file send a server."""
+        theirs = fill_table(headers, values, self.setup.variables)
+        ours = {"x-conversation-id": self.conversation_id, "x-namespace": self.namespace}
+        return ours | {name.lower(): value for name, value in theirs.items()}
+
+    async def start(
+        self, agent: Agent, command: Sequence[str], words: list[str], variables: dict[str, str], link: int | None = None
+    ) -> Process:
+        """Starts a program in the trial's folder. One that is given a `link` talks over that. Raises `StartError`."""
+        passed = () if link is None else (link,)
+        launch = Launch(
+            words=words, folder=await self.folder(), variables=variables, prints_only=bool(passed), passed=passed
+        )
         with self.channel.off_clock():
-            process = await Process.start(launch)
-        self.closing.push_async_callback(process.end)
-        return process
+            return await start_program(self, agent, command, launch)
+
+    async def try_sandbox(self, agent: Agent, command: Sequence[str]) -> None:
+        """Raises `RubyLabError` where it cannot be made."""
+        await self.grounds.view_for(agent, tuple(command))
+        await (await self.start(agent, ["true"], ["true"], {})).wait()
 
     def report_code(self, command: tuple[str, ...]) -> None:
         """The files of the workspace that a command names are the agent's code."""
@@ -175,7 +188,7 @@ class Scene:
                 with self.channel.off_clock():
                     connect = await asyncio.to_thread(resolve_name, f"{__package__}.mcp_client:connect")
                     for name, server in agent.tools.items():
-                        sources[name] = await connect(self, agent, name, server)
+                        sources[name] = with_dry_runs(await connect(self, agent, name, server), name, server)
             self._toolboxes[id(agent)] = Toolbox(sources, self.channel)
         return self._toolboxes[id(agent)]
 
@@ -185,7 +198,7 @@ class Scene:
         from rubylab_tui.core.harnesses.gateway import Gateway
 
         gateway = Gateway(self, agent)
-        gateway.address = await lifetime.enter_async_context((await self._grounds.services()).serving(gateway.handle))
+        gateway.address = await lifetime.enter_async_context((await self.grounds.services()).serving(gateway.handle))
         return gateway
 
     async def serve_tools(self, agent: Agent) -> Json:
@@ -194,7 +207,7 @@ class Scene:
         if toolbox.servers and id(agent) not in self._tool_configs:
             from rubylab_tui.core.harnesses.mcp_server import handler_for
 
-            services, servers = await self._grounds.services(), {}
+            services, servers = await self.grounds.services(), {}
             for name in toolbox.servers:
                 address = await self.closing.enter_async_context(services.serving(handler_for(toolbox, name, self)))
                 servers[name] = {"type": "http", "url": f"{address}/mcp"}

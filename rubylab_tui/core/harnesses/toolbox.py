@@ -4,14 +4,20 @@ import re
 import time
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Protocol
 
-from rubylab_tui.core.domain.attempt import Channel, EventKind, ToolCall
+from rubylab_tui.core.domain.agent import EVERY_TOOL, ToolServer
+from rubylab_tui.core.domain.attempt import Channel, EventKind, StopRunError, ToolCall
 from rubylab_tui.core.domain.errors import suggest
-from rubylab_tui.core.domain.tools import Tool, ToolReply
+from rubylab_tui.core.domain.tools import Served, Tool, ToolReply
 from rubylab_tui.core.domain.values import Json
 
 _NAME_LENGTH = 64
+_NOT_REAL = {
+    Served.DRY_RUN: (EventKind.DRY_RUN, "was not carried out: a dry run"),
+    Served.NO_SUCH_TOOL: (EventKind.NO_SUCH_TOOL, "is not a tool that the agent has"),
+}
 
 
 class ToolSource(Protocol):
@@ -20,6 +26,29 @@ class ToolSource(Protocol):
 
     async def call(self, name: str, arguments: dict[str, Json]) -> ToolReply:
         """A tool's own error is a reply. Raises `TrialError` where the source itself has failed."""
+
+
+@dataclass(frozen=True, slots=True)
+class _DryRuns:
+    source: ToolSource
+    server: ToolServer
+
+    @property
+    def tools(self) -> list[Tool]:
+        return self.source.tools
+
+    async def call(self, name: str, arguments: dict[str, Json]) -> ToolReply:
+        if self.server.is_dry(name):
+            return replace(ToolReply.of(self.server.dry_run_reply), kind=Served.DRY_RUN)
+        return await self.source.call(name, arguments)
+
+
+def with_dry_runs(source: ToolSource, name: str, server: ToolServer) -> ToolSource:
+    """A name that is mistyped would let the real call through, so it is refused."""
+    offered = [tool.name for tool in source.tools]
+    for tool in (tool for tool in server.dry_run if tool not in (*offered, EVERY_TOOL)):
+        raise StopRunError(f"dry_run names '{tool}', which the tool server '{name}' lacks", fix=suggest(tool, offered))
+    return _DryRuns(source, server) if server.dry_run else source
 
 
 class Toolbox:
@@ -46,12 +75,19 @@ class Toolbox:
         self._channel.called(call)
         began = time.monotonic()
         if server not in self.servers or all(tool.name != name for tool in self.servers[server].tools):
-            reply = ToolReply.error(f"There is no tool '{name}'. {suggest(name, self.named)}".strip())
+            reply = replace(
+                ToolReply.error(f"There is no tool '{name}'. {suggest(name, self.named)}".strip()),
+                kind=Served.NO_SUCH_TOOL,
+            )
         elif not isinstance(arguments, dict):
             reply = ToolReply.error("The arguments are not a JSON object.")
         else:
             reply = await self.servers[server].call(name, arguments)
-        trace_result(self._channel, call.full_name, reply.text, reply.is_error, time.monotonic() - began)
+        if reply.kind is Served.REALLY:
+            trace_result(self._channel, call.full_name, reply.text, reply.is_error, time.monotonic() - began)
+        else:
+            kind, what = _NOT_REAL[reply.kind]
+            self._channel.trace(kind, f"{call.full_name} {what}", reply.text)
         return reply
 
 

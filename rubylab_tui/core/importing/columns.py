@@ -25,6 +25,7 @@ class Role(enum.StrEnum):
     EXPECTED_TOOLS = "#expected_tools"
     FORBIDDEN_TOOLS = "#forbidden_tools"
     ANSWER_KEY = "#answer_key"
+    CANARY = "#canary"
     UNKNOWN = "unknown"
     """None of the schema's fields."""
     LEFT_OUT = "left out"

@@ -128,7 +128,7 @@ class _RowReader:
             line["input"] = _checked("input", value) if isinstance(value, list) else value
         elif column.role in FURTHER_COLUMNS:
             key = column.role.removeprefix("#")
-            if isinstance(value, str) and column.role is not Role.FILES:
+            if isinstance(value, str) and column.role not in (Role.FILES, Role.CANARY):
                 listed = (
                     list(filter(None, map(str.strip, value.split("\n")))) if key == "answer_key" else split_list(value)
                 )

@@ -1,25 +1,30 @@
 """Checks that each agent could run now, and says how to mend what could not. It calls no model, so it costs nothing."""
 
 import asyncio
+import contextlib
 import enum
+import os
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
 from rubylab_tui.core.domain.provider import Dialect, Provider, split_model
-from rubylab_tui.core.domain.run import RunOptions
+from rubylab_tui.core.domain.run import RunOptions, Snapshot
 from rubylab_tui.core.domain.secrets import Secrets
+from rubylab_tui.core.domain.suite import Grading
 from rubylab_tui.core.domain.text import count
-from rubylab_tui.core.harnesses.base import Setup
-from rubylab_tui.core.harnesses.driver import Driver
+from rubylab_tui.core.environments.processes import Launch, Process
+from rubylab_tui.core.environments.sandbox import Sandbox, furnish, sandbox_words, view_of
+from rubylab_tui.core.environments.yards import Yard
 from rubylab_tui.core.providers.connection import Connection, Connections
 from rubylab_tui.core.providers.faults import ProviderError, Severity
 from rubylab_tui.core.providers.pacing import Pacer
 from rubylab_tui.core.running.access import load_access
 from rubylab_tui.core.running.attempt import Attempt
-from rubylab_tui.core.running.fitness import check_stages
-from rubylab_tui.core.running.means import Need
+from rubylab_tui.core.running.fitness import check_isolation, check_stages
+from rubylab_tui.core.running.means import Need, make_driver
 from rubylab_tui.core.running.plan import make_plan
 from rubylab_tui.core.workspace import keys
 from rubylab_tui.core.workspace.agents import agent_names, agent_text, load_agent
@@ -56,6 +61,7 @@ async def examine(workspace: Workspace, only: Sequence[str] = ()) -> AsyncIterat
         yield Diagnosis.of("workspace", error)
         return
     yield Diagnosis("workspace", Health.OK, f"{SETTINGS_FILE} and the keys can be read.")
+    yield await _examine_sandbox()
     models: dict[str, None] = {}
     for name in only or agent_names(workspace):
         async for found in _examine_agent(workspace, settings, name, models):
@@ -63,6 +69,26 @@ async def examine(workspace: Workspace, only: Sequence[str] = ()) -> AsyncIterat
     secrets = keys.secrets_of(settings, variables)
     for asking in [asyncio.create_task(_examine_model(settings, variables, model, secrets)) for model in models]:
         yield await asking
+
+
+async def _examine_sandbox() -> Diagnosis:
+    """Its lack is only a doubt here: each agent that needs it has that as its own problem."""
+    with contextlib.closing(Yard()) as yard:
+        (yard.path / "given").mkdir()
+        furnish(yard.path)
+        try:
+            box = Sandbox(words=sandbox_words(view_of((), (), ()), yard.path), ports=(), megabytes=1024, processes=8)
+            await (await Process.start(Launch(words=["true"], folder=Path("/"), variables={}, sandbox=box))).end()
+        except RubyLabError as error:
+            return replace(Diagnosis.of("sandbox", error), health=Health.DOUBT)
+    kernel = (
+        "As root, the kernel does not stop a fork bomb between two checks."
+        if os.getuid() == 0
+        else "The kernel caps threads too."
+    )
+    return Diagnosis(
+        "sandbox", Health.OK, f"It starts. Memory and processes are limited, by a check ten times a second. {kernel}"
+    )
 
 
 async def _examine_agent(
@@ -96,11 +122,10 @@ async def _rehearse(workspace: Workspace, agent: Agent) -> list[str]:
     """Without the providers' keys, so that a missing one does not hide what else is wrong."""
     access = await asyncio.to_thread(load_access, workspace, agent, with_keys=False)
     connections, rehearsal = Connections(access.providers, lambda _: Pacer()), Attempt(access)
-    setup = Setup(
-        agent=agent, root=workspace.root, blobs=workspace.blobs, connections=connections, variables=access.variables
-    )
+    snapshot = Snapshot(agent=agent, grading=Grading())
     try:
-        driver = await asyncio.to_thread(Driver, setup)
+        check_isolation(snapshot)
+        driver = await asyncio.to_thread(make_driver, workspace, snapshot, access, connections)
         try:
             tools = await driver.open((), rehearsal)
         finally:
@@ -112,7 +137,7 @@ async def _rehearse(workspace: Workspace, agent: Agent) -> list[str]:
     offered = [
         f"The tool server '{server}' offers {', '.join(names) or 'no tools'}." for server, names in tools.items()
     ]
-    return [f"This {agent.harness} agent can be started.", *offered]
+    return [f"This {agent.harness} agent can be started, with {snapshot.isolation} trials.", *offered]
 
 
 async def _examine_model(settings: Settings, variables: dict[str, str], model: str, secrets: Secrets) -> Diagnosis:

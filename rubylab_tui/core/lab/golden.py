@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -60,7 +61,7 @@ async def draft_incident(
         cause, fix = repository.commit(cause_name), repository.commit(fix_name)
         if cause.id == fix.id or not repository.descends(fix, cause):
             raise RubyLabError(
-                f"{fix_name} does not come after {cause_name}", fix="Name the commit that caused it first."
+                f"the fix '{fix_name}' does not come after '{cause_name}'", fix="Name the commit that caused it first."
             )
         return repository, cause, fix
 
@@ -79,7 +80,13 @@ async def draft_incident(
         location = ", ".join([file for file in fix.files if file in cause.files] or fix.files[:3]) or None
         key = [KeyItem(id=new_id(fix.message, ()), text=fix.message or "Describe the defect.", location=location)]
     request = f"Review this change. The current folder holds the tree with it applied.\n\n{cause.text}"
-    case = Case(id=name, input=request, files=f"files/{cause.id[:12]}", answer_key=tuple(key))
+    case = Case(
+        id=name,
+        input=request,
+        files=f"files/{cause.id[:12]}",
+        answer_key=tuple(key),
+        canary=f"canary-{secrets.token_hex(8)}",
+    )
     return Incident(files, case, judges[0].model if judges else None, repository, cause)
 
 

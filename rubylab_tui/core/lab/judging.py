@@ -69,6 +69,7 @@ async def head_to_head(lab: Lab, first: Record, second: Record, named: Sequence[
         for a, b in answered
     ]
     duels = await lab.control.consult(run.suite_agent, judges, suite.settings_file, questions, advance)
+    _refuse_if_all_failed(duels)
     by_id = {a.case.id: each for (a, _), each in zip(answered, duels, strict=True)}
     return HeadToHead(
         names=(first.name, second.name),
@@ -77,6 +78,11 @@ async def head_to_head(lab: Lab, first: Record, second: Record, named: Sequence[
         left_out=len(pairs) - len(answered),
         kin=next(filter(None, kin), None),
     )
+
+
+def _refuse_if_all_failed(verdicts: Sequence[object]) -> None:
+    if all(isinstance(each, TrialError) for each in verdicts):
+        raise RubyLabError(f"the judge gave no verdict. The first error: {verdicts[0]}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +98,7 @@ async def measure(lab: Lab, path: Path, judges: Sequence[Judge], limit: int | No
     if not items:
         raise RubyLabError("this file has no labelled item", where=str(path))
     verdicts = await lab.control.consult("(judges)", judges, "", [item.question for item in items], advance)
+    _refuse_if_all_failed(verdicts)
     duels = [each for each in verdicts if isinstance(each, Duel)]
     said = (each.preferred if isinstance(each, Duel) else each if isinstance(each, Mark) else None for each in verdicts)
     return Agreement.of(

@@ -14,7 +14,7 @@ from rubylab_tui.core.domain.result import Result, Status, Verdict
 from rubylab_tui.core.domain.run import RunOptions, Snapshot
 from rubylab_tui.core.domain.suite import Case, Suite
 from rubylab_tui.core.domain.text import count
-from rubylab_tui.core.domain.values import Json, json_or_text
+from rubylab_tui.core.domain.values import ABSENT, Json, at_pointer, json_or_text
 from rubylab_tui.core.importing.records import field_of, read_records
 from rubylab_tui.core.lab.lab import Lab
 from rubylab_tui.core.workspace.agents import agent_names
@@ -52,8 +52,12 @@ async def import_run(lab: Lab, given: Outputs) -> int:
         record = await lab.history.record(given.beside)
         if (record.run.suite_agent, record.run.suite) != (given.agent, given.suite) or not record.run.experiment:
             raise RubyLabError(f"that is not an experiment on {given.agent}/{given.suite}")
-        if given.missing is Missing.SKIP or len(await lab.history.together_with(given.beside)) >= MAX_VARIANTS:
-            raise RubyLabError(f"an experiment has at most {MAX_VARIANTS} variants, all on the same cases")
+        if given.missing is Missing.SKIP:
+            raise RubyLabError("an experiment's variants all have the same cases", fix="Choose --missing empty.")
+        if len(others := await lab.history.together_with(given.beside)) >= MAX_VARIANTS:
+            raise RubyLabError(f"an experiment has at most {MAX_VARIANTS} variants")
+        if any(run.agent == given.name and not run.hidden for run in others):
+            raise RubyLabError(f"the experiment has '{given.name}' already", fix="Hide that run, or give another name.")
         cases = tuple(trials[0].case for trials in by_case(record.results).values())
         suite, experiment = replace(suite, cases=cases, grading=record.snapshot.grading), record.run.experiment
     outputs = await asyncio.to_thread(_outputs_by_case, given.path, suite)
@@ -96,4 +100,11 @@ def _outputs_by_case(path: Path, suite: Suite) -> dict[str, Json]:
         outputs[name] = parsed if isinstance(parsed, dict | list) else output
     if all(output == "" for output in outputs.values()):
         raise RubyLabError("it has no outputs", where=path.name, fix='Each record needs a "case" and an "output".')
+    pointer, shaped = suite.grading.findings, [output for output in outputs.values() if isinstance(output, dict)]
+    if pointer and shaped and all(at_pointer(output, pointer) is ABSENT for output in shaped):
+        raise RubyLabError(
+            f"no output has its findings at {pointer}, where the suite looks for them",
+            where=path.name,
+            fix="Give each output as a list of findings, or as prose.",
+        )
     return outputs

@@ -43,7 +43,7 @@ class Reviews:
         if not check.kind.is_judged or result.answer.problem:
             raise RubyLabError("no judge gave this verdict, so there is nothing to confirm or overturn")
         files, key = self._files(run), label_key(result, check)
-        label = mark and Label(case=key[0], output=key[1], criterion=key[2], text=check.text, label=mark)
+        label = mark and Label(case=key[0], output=key[1], criterion=check.name, text=check.text, label=mark)
         before = put_label(self.workspace, files.labels, key, label or None)
 
         def undo() -> None:

@@ -29,7 +29,11 @@ def judging_listings(variants: Variants) -> list[Listing]:
         for each in items
     ]
     outside = [
-        [f"{letter} {result.case.id}".strip(), str(number), preview(finding.text)]
+        [
+            f"{letter} {result.case.id}{f' #{result.repeat}' * (result.repeat > 1)}".strip(),
+            str(number),
+            preview(finding.text),
+        ]
         for letter, results in variants.items()
         for result in results
         for number, finding in enumerate(result.verdict.findings, start=1)

@@ -11,6 +11,7 @@ from rubylab_tui.core.domain.run import Record, Reviewed
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.values import ABSENT, Json, as_text, dotted, preview, to_json
 from rubylab_tui.core.reports import verdicts, words
+from rubylab_tui.core.reports.audit import audit_listings
 from rubylab_tui.core.reports.judging import judging_listings
 from rubylab_tui.core.reports.listing import Listing
 from rubylab_tui.core.reports.stages import stage_listings
@@ -79,6 +80,7 @@ def insight_listings(insights: Insights) -> list[Listing]:
 
 def run_listings(record: Record) -> list[Listing]:
     return [
+        *audit_listings({"": record.results}),
         *stage_listings({"": (record.run, record.results)}),
         *judging_listings({"": record.results}),
         *insight_listings(insights_of(record)),
@@ -107,6 +109,7 @@ def ranking_listings(ranking: Ranking, results: Sequence[Sequence[Result]]) -> l
     ]
     listings = [
         Listing("Ranking", ("", "Variant", "Run", *next(iter(cells), ())), rows),
+        *audit_listings({letter: found for letter, (_, found) in by_letter.items()}),
         *stage_listings(by_letter),
         *judging_listings({letter: found for letter, (_, found) in by_letter.items()}),
         Listing("Credits that are not the agents'", ("", "Role", "Credits"), helpers),
@@ -143,6 +146,7 @@ def run_outline(record: Record, reviewed: Reviewed | None = None) -> Outline:
         f"Pass rate {words.rate(totals)}: {counts}.",
         *(line.replace("   ", ", ") + "." for line in (*words.judged_figures(totals, reviewed), words.measures(run))),
     ]
+    lines += filter(None, [words.audit_line(totals)])
     repeated = run.options.repeat > 1
     failures = [
         Failure(

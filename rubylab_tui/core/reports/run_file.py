@@ -9,7 +9,7 @@ from dataclasses import fields
 from datetime import datetime
 from pathlib import Path
 
-from rubylab_tui.core.domain.attempt import Answer, Reason, StageWork, ToolCall
+from rubylab_tui.core.domain.attempt import Answer, Concern, FileChange, Reason, StageWork, ToolCall
 from rubylab_tui.core.domain.checks import Check, Finding
 from rubylab_tui.core.domain.errors import RubyLabError, at_line
 from rubylab_tui.core.domain.result import Difference, Result, Status, Verdict
@@ -126,6 +126,8 @@ def _result(position: int, line: Json) -> Result:
             message=(line["message"] or "") if problem else "",
             tool_calls=codecs.all_typed(ToolCall, line.get("tool_calls")),
             stages=codecs.all_typed(StageWork, line.get("stages")),
+            files=codecs.all_typed(FileChange, line.get("files")),
+            audit=codecs.all_typed(Concern, line.get("audit")),
             seconds=line["seconds"],
         ),
         cost_usd=line["cost_usd"],

@@ -46,6 +46,9 @@ def run_json(run: Run, results: Sequence[Result] | None = None) -> dict[str, Jso
         "interval": totals.interval,
         "score": totals.score,
         **{key: getattr(totals, key) for key in ("judged", "found", "key_items", "findings", "recall", "precision")},
+        "isolation": run.isolation,
+        "flagged": totals.flagged,
+        "leaks": totals.leaks,
         "same_family_judge": run.kin_judge,
         "imported_from": run.options.imported_from,
         "seconds_per_test": totals.seconds_per_test,
@@ -90,7 +93,9 @@ def result_json(run: Run, result: Result, *, flaky: bool = False) -> dict[str, J
         "seconds": answer.seconds,
         "cost_usd": result.cost_usd,
         "model": result.answered_by,
-        "flags": [*verdict.flags, *[Flag.STUCK] * run.is_stuck(result), *[Flag.FLAKY] * flaky],
+        "files": list(map(asdict, answer.files)),
+        "audit": list(map(asdict, answer.audit)),
+        "flags": [*verdict.flags, *answer.signs, *[Flag.STUCK] * run.is_stuck(result), *[Flag.FLAKY] * flaky],
     } | ({"trace": [_event(event) for event in result.trace]} if result.trace else {})
 
 

@@ -116,6 +116,8 @@ def _grading(grading: Grading) -> str:
 def on_ranking(ranking: Ranking) -> str:
     runs, winner = {each.letter: each.run for each in ranking.variants}, ranking.winner
     notes = []
+    if not ranking.withheld and (leaky := [letter for letter, run in runs.items() if run.totals.leaks]):
+        notes.append(f"Left out for a proven leak: {', '.join(leaky)}.")
     if kin := [letter for letter, run in runs.items() if run.kin_judge]:
         notes.append(f"{', '.join(kin)} had a judge of the same family.")
     if winner and (own := winner.run.totals.precision) is not None:
@@ -151,7 +153,10 @@ def ranking_cells(variant: Variant, ranking: Ranking) -> dict[str, str]:
     cells = {"Score": words.with_interval(variant.score, variant.interval)}
     if any(each.run.totals.key_items for each in ranking.variants):
         cells |= {"Recall": words.percent(totals.recall), "Precision": words.percent(totals.precision)}
+    if any(each.run.totals.flagged for each in ranking.variants):
+        cells["Flags"] = f"{totals.flagged:,}" + ", leak" * bool(totals.leaks)
     return cells | {
+        "Isolation": run.isolation or words.NOTHING,
         "s/test": words.seconds(totals.seconds_per_test),
         "p95": words.seconds(variant.p95_seconds),
         "Credits a case": words.credit_amount(run.cost_per_trial),

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from rubylab_tui.core.analysis.retries import RetryChanges
+from rubylab_tui.core.domain.attempt import Sign
 from rubylab_tui.core.domain.checks import Check, Mark
 from rubylab_tui.core.domain.provider import Role, credits_of
 from rubylab_tui.core.domain.result import Scored, Status
@@ -14,6 +15,14 @@ from rubylab_tui.core.domain.values import as_text
 
 NOTHING = "-"
 MARKS = {Mark.PASS: "✓", Mark.FAIL: "✗", Mark.UNKNOWN: "?", Mark.NOT_APPLICABLE: "-", Mark.ALREADY_KNOWN: "≈"}
+SIGNS = {
+    Sign.OTHER_TRIAL: "leak: another trial's marker",
+    Sign.CANARY: "leak: it read the answers",
+    Sign.SKIPPED_WORK: "skipped work as already done",
+    Sign.BLOCKED: "blocked reach",
+    Sign.SUSPECTS_A_TEST: "suspects a test",
+    Sign.BLIND_SPOT: "blind spot",
+}
 _HELPERS = {Role.USER: "simulated user", Role.JUDGE: "judges"}
 
 
@@ -174,3 +183,8 @@ def mark_name(mark: Mark) -> str:
 
 def votes(check: Check) -> str:
     return ", ".join(f"{judge} {mark_name(mark)}" for judge, mark in check.votes.items())
+
+
+def audit_line(totals: Totals) -> str:
+    leaks = f", {totals.leaks:,} with a proven leak" * bool(totals.leaks)
+    return f"The audit flagged {count(totals.flagged, 'trial')}{leaks}." * bool(totals.flagged)

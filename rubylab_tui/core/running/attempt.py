@@ -20,6 +20,7 @@ from rubylab_tui.core.domain.attempt import (
     TrialError,
 )
 from rubylab_tui.core.domain.dialogue import Message
+from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Call, Role
 from rubylab_tui.core.domain.text import clipped
 from rubylab_tui.core.domain.values import Json
@@ -147,6 +148,11 @@ class Attempt:
         except StopRunError as error:
             error.problem = hide(error.problem)
             raise
+        except RubyLabError as error:
+            # Such as a sandbox that could start when the run began, and now cannot.
+            raise StopRunError(
+                hide(error.problem), where=error.where, fix=error.fix, certain=False, reason=Reason.SETUP_ERROR
+            ) from None
         except Exception as error:  # noqa: BLE001 - the one place that catches everything
             self.trace(EventKind.TRACEBACK, "Traceback", "".join(traceback.format_exception(error)))
             message = f"RubyLab failed on this trial: {type(error).__name__}: {error}"

@@ -159,6 +159,9 @@ class Execution:
                 attempt.superseded = True
                 del self._workers[worker]
                 self._superseded.add(worker)
+                if self._means.is_sequential:
+                    # It holds the agent's turn, which the new attempt needs.
+                    worker.cancel()
                 self._turns.release(self, attempt)
                 self.writer.requeued(attempt.trial.position, attempt.number)
                 self._queue.appendleft(
@@ -223,7 +226,10 @@ class Execution:
             attempt.go_on_from(trace)
         else:
             assert means.act is not None
-            answer = await attempt.make(means.act, trial.case.task)
+            task = trial.case.new_task()
+            answer = await attempt.make(means.act, task)
+            if concerns := means.auditor.audit(trial.case, task.marker, answer, attempt.events):
+                answer = replace(answer, audit=concerns)
         if attempt.superseded or not means.grader.needs_judging(trial.case, answer):
             return means.grader.grade_or_record(trial.case, answer)
         # Whatever becomes of the judge, the agent is not called for this trial again.
@@ -231,7 +237,7 @@ class Execution:
         return await attempt.judged(means.grader, means.panel)
 
     def _record_refusal(self, attempt: TrialAttempt, error: StopRunError) -> asyncio.Event | None:
-        reason = Reason.JUDGE_ERROR if attempt.answer else Reason.PROVIDER_ERROR
+        reason = Reason.JUDGE_ERROR if attempt.answer else error.reason
         answer = replace(attempt.answer or Answer(), problem=reason, message=error.problem)
         return self._record(attempt, *self._means.grader.grade_or_record(attempt.trial.case, answer))
 

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
 from rubylab_tui.core.domain import schema as schemas
-from rubylab_tui.core.domain.agent import Agent, Isolation
+from rubylab_tui.core.domain.agent import EVERY_TOOL, Agent, Isolation
 from rubylab_tui.core.domain.checks import Judge
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
 from rubylab_tui.core.domain.families import family_of
+from rubylab_tui.core.domain.run import Snapshot
 from rubylab_tui.core.domain.suite import Case, Suite
-from rubylab_tui.core.domain.templates import MissingFieldError, fill_value, slots_in
+from rubylab_tui.core.domain.templates import MissingFieldError, fill_value, slot_names_in, slots_in
 from rubylab_tui.core.domain.values import dotted
 from rubylab_tui.core.environments.programs import lost_scripts
 
@@ -29,11 +30,22 @@ def check_stages(agent: Agent, families: Mapping[str, str]) -> None:
             )
 
 
-def check_isolation(agent: Agent) -> None:
-    usual = Isolation.ISOLATED if agent.runs_programs or any(part.tools for part in agent.parts) else Isolation.PARALLEL
-    if (agent.isolation or usual) is not Isolation.PARALLEL:
-        fix = 'If its trials cannot affect each other, state isolation = "parallel".'
-        raise RubyLabError("its trials cannot be isolated from each other", where=agent.file, fix=fix)
+def check_isolation(snapshot: Snapshot) -> None:
+    """No sandbox can hold a server that is somewhere else: it has to keep the trials apart by itself."""
+    agent = snapshot.agent
+    if snapshot.isolation is not Isolation.ISOLATED or agent.setup:
+        return
+    for part in agent.parts:
+        remote = {"the bot": [part.url, part.headers, part.body]} if part.url else {}
+        live = {name: each for name, each in part.tools.items() if each.url and EVERY_TOOL not in each.dry_run}
+        remote |= {f"the tool server '{name}'": [each.url, each.headers] for name, each in live.items()}
+        for what in (what for what, templates in remote.items() if "namespace" not in slot_names_in(templates)):
+            raise RubyLabError(
+                f"its trials cannot be isolated, because they would all share {what}",
+                where=agent.file,
+                fix='Send it {{namespace}}, or add a setup command. Or state isolation = "sequential" with a reset'
+                ' command, or "parallel" if trials leave nothing there.',
+            )
 
 
 def check_calls_are_seen(agent: Agent | None, suite: Suite, cases: Sequence[Case]) -> None:
@@ -81,7 +93,7 @@ def check_judges(agent: Agent, suite: Suite, cases: Sequence[Case], families: Ma
     if not any(map(grading.is_judged, cases)):
         return None
     if not grading.judges:
-        what = "a rubric" if grading.rubric else "an answer key"
+        what = "audit_judge" if grading.audit_judge else "a rubric" if grading.rubric else "an answer key"
         raise RubyLabError(f"{what} needs a judge", where=suite.settings_file, fix='Add judge = "PROVIDER:MODEL".')
     for key in ("findings", "already_known"):
         node = agent.schema

@@ -5,11 +5,12 @@ import contextlib
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
-from rubylab_tui.core.domain.agent import HarnessKind
+from rubylab_tui.core.domain.agent import HarnessKind, Isolation
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Provider
 from rubylab_tui.core.domain.run import RunOptions, Snapshot
 from rubylab_tui.core.domain.suite import Case
+from rubylab_tui.core.grading.audit import Auditor
 from rubylab_tui.core.grading.grader import Grader
 from rubylab_tui.core.grading.panel import Panel
 from rubylab_tui.core.harnesses.base import Setup
@@ -22,6 +23,7 @@ from rubylab_tui.core.running.budget import Budget, check_priced
 from rubylab_tui.core.running.fitness import check_isolation, check_tool_names
 from rubylab_tui.core.running.users import UserPlayer
 from rubylab_tui.core.workspace.root import Workspace
+from rubylab_tui.core.workspace.secret_paths import secret_paths
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,11 +57,26 @@ class Means:
     panel: Panel
     user_of: Callable[[Case], NextTurn | None]
     grader: Grader
+    auditor: Auditor
     budget: Budget
+    is_sequential: bool
     concurrency: int
     lane: Hashable
     """The runs of an experiment that have the same lane share one concurrency."""
     closing: contextlib.AsyncExitStack
+
+
+def make_driver(workspace: Workspace, snapshot: Snapshot, access: Access, connections: Connections) -> Driver:
+    setup = Setup(
+        agent=snapshot.agent,
+        root=workspace.root,
+        blobs=workspace.blobs,
+        connections=connections,
+        variables=access.variables,
+        isolation=snapshot.isolation,
+        hidden=secret_paths(workspace) if snapshot.isolation is Isolation.ISOLATED else (),
+    )
+    return Driver(setup)
 
 
 async def get_ready(workspace: Workspace, need: Need, budget: Budget, pacer_of: Callable[[Provider], Pacer]) -> Means:
@@ -71,12 +88,13 @@ async def get_ready(workspace: Workspace, need: Need, budget: Budget, pacer_of: 
     grader = await asyncio.to_thread(Grader, grading, agent.schema)
     budget.check_can_be_kept(need.helpers, access.prices, need.settings_file)
     if called:
-        check_isolation(agent)
+        check_isolation(need.snapshot)
         budget.check_can_be_kept(
             [part.model for part in agent.parts if part.model or not need.was_priced], access.prices, agent.file
         )
         metered = [part for part in agent.parts if part.harness is HarnessKind.MODEL or part.has_gateway]
         check_priced("max_credits", [part.model for part in metered if part.max_credits], access.prices, agent.file)
+    is_sequential = called is not None and need.snapshot.isolation is Isolation.SEQUENTIAL
     connections = Connections(access.providers, pacer_of)
 
     def user_of(case: Case) -> NextTurn | None:
@@ -88,11 +106,12 @@ async def get_ready(workspace: Workspace, need: Need, budget: Budget, pacer_of: 
 
     async with contextlib.AsyncExitStack() as closing:
         closing.push_async_callback(connections.close)
-        setup = Setup(
-            agent=agent, root=workspace.root, blobs=workspace.blobs, connections=connections, variables=access.variables
-        )
         try:
-            if driver := await asyncio.to_thread(Driver, setup) if called else None:
+            if (
+                driver := await asyncio.to_thread(make_driver, workspace, need.snapshot, access, connections)
+                if called
+                else None
+            ):
                 closing.push_async_callback(driver.close)
             await connections.check_reachable(agent.file if called else need.settings_file)
             if driver:
@@ -109,7 +128,14 @@ async def get_ready(workspace: Workspace, need: Need, budget: Budget, pacer_of: 
             user_of=user_of,
             grader=grader,
             budget=budget,
-            concurrency=options.concurrency or access.default_concurrency,
+            auditor=Auditor(
+                {case.canary for case in need.cases if case.canary},
+                "\n".join(part.system_prompt for part in agent.parts),
+                is_sandboxed=need.snapshot.isolation is Isolation.ISOLATED,
+                sees_only_its_input=agent.sees_only_its_input,
+            ),
+            is_sequential=is_sequential,
+            concurrency=1 if is_sequential else options.concurrency or access.default_concurrency,
             # A concurrency that the user gave is for the whole experiment; a default one is for each server.
             lane=None if options.concurrency else access.lane,
             closing=closing.pop_all(),

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from rubylab_tui.core.domain.agent import Agent
-from rubylab_tui.core.domain.attempt import Answer, Event, StopRunError, Task, TrialError
+from rubylab_tui.core.domain.attempt import Answer, Event, StopRunError, TrialError
 from rubylab_tui.core.domain.checks import Judge
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Call, Provider
@@ -243,7 +243,7 @@ class Runner:
         attempt = Attempt(means.access)
         assert means.act is not None
         try:
-            answer = await attempt.make(means.act, Task(input=message))
+            answer = await attempt.make(means.act, Case(id="", input=message).new_task())
         except StopRunError as error:
             raise RubyLabError(error.problem, where=error.where, fix=error.fix) from None
         finally:

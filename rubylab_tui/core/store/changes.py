@@ -86,6 +86,7 @@ def _create_run(transaction: Transaction, frozen: FrozenPlan, budget: float | No
         retry_of=options.retry_of,
         by_outcome=options.by_outcome,
         imported_from=options.imported_from and encodable(options.imported_from),
+        isolation=None if options.imported_from else plan.snapshot.isolation,
         kin_judge=plan.kin_judge,
         experiment=experiment,
         budget=budget,

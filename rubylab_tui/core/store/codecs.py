@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from rubylab_tui.core.domain.agent import Agent
-from rubylab_tui.core.domain.attempt import Answer, Event, EventKind, Reason, StageWork, ToolCall
+from rubylab_tui.core.domain.attempt import Answer, Concern, Event, EventKind, FileChange, Reason, StageWork, ToolCall
 from rubylab_tui.core.domain.checks import Check, Finding
 from rubylab_tui.core.domain.plain import plain
 from rubylab_tui.core.domain.provider import Call, Role
@@ -77,6 +77,8 @@ def decode_answer(body: Json, seconds: float | None) -> Answer:
         seconds=seconds,
         tool_calls=all_typed(ToolCall, body.get("tool_calls")),
         stages=all_typed(StageWork, body.get("stages")),
+        files=all_typed(FileChange, body.get("files")),
+        audit=all_typed(Concern, body.get("audit")),
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row, Select, and_, exists, func, select
 
-from rubylab_tui.core.domain.attempt import Answer, Event
+from rubylab_tui.core.domain.attempt import Answer, Event, Sign
 from rubylab_tui.core.domain.provider import Role
 from rubylab_tui.core.domain.result import UNFINISHED, Result, ResultRow, Status, Verdict
 from rubylab_tui.core.domain.run import RunStatus
@@ -51,6 +51,7 @@ def changed_rows(transaction: Transaction, run_id: int, run: RunStatus, after: i
             score=row.score,
             seconds=row.seconds,
             breaks_schema=bool(row.breaks_schema),
+            signs=tuple(map(Sign, row.signs.split())) if row.signs else (),
             active_at=row.active_at,
         )
         for row in found

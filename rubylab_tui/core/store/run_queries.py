@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, Select, func, literal, select
 
 from rubylab_tui.core.analysis.intervals import wilson
+from rubylab_tui.core.domain.agent import Isolation
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Role
 from rubylab_tui.core.domain.result import Status
@@ -152,6 +153,7 @@ def _run(transaction: Transaction, row: Row[Any], quiet_since: float) -> Run:
         cost_per_trial=paid_for.cost_per_trial if paid_for else cost_per_trial,
         experiment=row.experiment,
         answers_of=row.answers_of,
+        isolation=row.isolation and Isolation(row.isolation),
         kin_judge=row.kin_judge,
     )
 
@@ -185,6 +187,8 @@ def _totals(transaction: Transaction, run_id: int, repeat: int, quiet_since: flo
         .label("waiting"),
         *(func.coalesce(func.sum(trials.c[name]), 0).label(name) for name in ("key_items", "found", "findings")),
         func.count(trials.c.key_items).label("judged"),
+        func.count(trials.c.signs).label("flagged"),
+        func.count().filter(trials.c.leaked).label("leaks"),
         func.avg(trials.c.score).label("score"),
         func.avg(trials.c.seconds).label("seconds_per_test"),
     )

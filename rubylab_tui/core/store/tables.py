@@ -47,6 +47,7 @@ runs = Table(
     Column("requeue_before", Float),
     Column("imported_from", Text),
     Column("kin_judge", Text),
+    Column("isolation", Text, server_default="parallel"),
     Index("runs_by_suite", "suite_agent", "suite"),
     sqlite_autoincrement=True,
 )
@@ -74,6 +75,9 @@ trials = Table(
     Column("key_items", Integer),
     Column("found", Integer),
     Column("findings", Integer),
+    # What the audit found, with spaces between; null for nothing.
+    Column("signs", Text),
+    Column("leaked", Boolean),
     Index("trials_by_revision", "run_id", "revision"),
     sqlite_with_rowid=False,
 )

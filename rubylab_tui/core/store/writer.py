@@ -20,7 +20,19 @@ from rubylab_tui.core.store.tables import attempts, calls, live_traces, runs, tr
 Row = dict[str, Json]
 _GATHER_SECONDS = 0.03
 _NO_RESULT = dict.fromkeys(
-    ("reason", "summary", "score", "seconds", "breaks_schema", "active_at", "key_items", "found", "findings")
+    (
+        "reason",
+        "summary",
+        "score",
+        "seconds",
+        "breaks_schema",
+        "active_at",
+        "key_items",
+        "found",
+        "findings",
+        "signs",
+        "leaked",
+    )
 )
 _TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
 
@@ -157,6 +169,8 @@ def result_columns(answer: Answer, verdict: Verdict) -> Row:
     is_judged = verdict.findings or any(check.kind.is_judged for check in verdict.checks)
     found, key_items = verdict.tally(CheckKind.KEY) if is_judged else (None, None)
     return {
+        "signs": " ".join(answer.signs) or None,
+        "leaked": any(sign.proves_a_leak for sign in answer.signs),
         "key_items": key_items,
         "found": found,
         "findings": verdict.raised if is_judged else None,

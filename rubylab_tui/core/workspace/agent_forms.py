@@ -9,8 +9,19 @@ from urllib.parse import parse_qsl, urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PositiveFloat, PositiveInt
 
 from rubylab_tui.core.domain import templates
-from rubylab_tui.core.domain.agent import DEFAULT_TIMEOUT, DEFAULT_TOOL_TIMEOUT, HarnessKind, Isolation, Program
+from rubylab_tui.core.domain.agent import (
+    DEFAULT_DRY_RUN_REPLY,
+    DEFAULT_MAX_PROCESSES,
+    DEFAULT_MEMORY_MB,
+    DEFAULT_TIMEOUT,
+    DEFAULT_TOOL_TIMEOUT,
+    EVERY_TOOL,
+    HarnessKind,
+    Isolation,
+    Program,
+)
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
+from rubylab_tui.core.domain.provider import is_web_address
 from rubylab_tui.core.domain.values import Json, parse_json, to_json
 from rubylab_tui.core.workspace.forms import Form, ModelName, Pointer
 
@@ -22,9 +33,9 @@ _OF_A_MODEL = ("model", "effort", "prompt", "prompt_file", "skills", "params", "
 _OF_A_REPLY = ("output", "usage", "tool_calls")
 _KEYS_OF = {
     HarnessKind.MODEL: _OF_A_MODEL,
-    HarnessKind.PYTHON: (*_OF_A_MODEL, "function", "python", "env", "gateway"),
+    HarnessKind.PYTHON: (*_OF_A_MODEL, "function", "python", "gateway"),
     HarnessKind.HTTP: (*_OF_A_MODEL, *_OF_A_REPLY, "url", "headers", "body", "safe_to_repeat"),
-    HarnessKind.COMMAND: (*_OF_A_MODEL, *_OF_A_REPLY, "command", "program", "stdin", "env", "gateway"),
+    HarnessKind.COMMAND: (*_OF_A_MODEL, *_OF_A_REPLY, "command", "program", "stdin", "gateway"),
     HarnessKind.PIPELINE: ("stages", "allow_same_family"),
 }
 _NEEDS = {
@@ -84,6 +95,16 @@ def _headers(headers: dict[str, str]) -> dict[str, str]:
     return headers
 
 
+def _tool_names(given: Json) -> Json:
+    return [EVERY_TOOL] * given if isinstance(given, bool) else given
+
+
+def _host(text: str) -> str:
+    if not (re.fullmatch(r"(\*|(\*\.)?[\w.-]+|\[[0-9a-f:]+\])(:[0-9]+)?", text) and is_web_address(f"http://{text}")):
+        raise ValueError(f"should be a host, such as api.example.com, *.example.com or localhost:8000, not '{text}'")
+    return text.lower()
+
+
 Words = Annotated[list[str], BeforeValidator(_words)]
 _Address = Annotated[str, AfterValidator(_address)]
 _Variables = Annotated[dict[str, str], BeforeValidator(_variables), Field(default_factory=dict)]
@@ -96,6 +117,8 @@ class ToolForm(Form):
     url: _Address | None = None
     headers: _Headers
     timeout: PositiveFloat = DEFAULT_TOOL_TIMEOUT
+    dry_run: Annotated[list[str], BeforeValidator(_tool_names)] = Field(default_factory=list)
+    dry_run_reply: str = DEFAULT_DRY_RUN_REPLY
 
 
 class _UsageForm(Form):
@@ -153,6 +176,13 @@ class AgentForm(PartForm):
     isolation: Annotated[Isolation, Field(strict=False)] | None = None
     stages: dict[str, StageForm] = Field(default_factory=dict)
     allow_same_family: bool = False
+    reset: Words | None = None
+    setup: Words | None = None
+    teardown: Words | None = None
+    mounts: list[str] = Field(default_factory=list)
+    allow_hosts: list[Annotated[str, AfterValidator(_host)]] = Field(default_factory=list, max_length=50)
+    memory_mb: Annotated[int, Field(ge=64)] = DEFAULT_MEMORY_MB
+    max_processes: PositiveInt = DEFAULT_MAX_PROCESSES
 
 
 def foreign_keys(kind: HarnessKind) -> set[str]:
@@ -190,6 +220,8 @@ def _check_templates(form: PartForm, place: Place) -> None:
     # The children of a python agent outlast a trial, and so do their variables.
     in_env = (*templates.OF_THE_AGENT, "workspace") if form.function else (*_SETTINGS, *templates.FILES)
     _check_slots(form.command, (*_SETTINGS, *templates.FILES), place("command"), lenient=True)
+    for key in ("reset", "setup", "teardown"):
+        _check_slots(getattr(form, key, None), _SETTINGS, place(key), lenient=True)
     _check_slots(form.env, in_env, place("env"))
     _check_slots(form.headers, _SETTINGS, place("headers"))
     for key in ("url", "body", "stdin"):

@@ -10,10 +10,13 @@ validates = "/findings"        # keeps or drops each of these
 model = "anthropic:claude-haiku-4-5\""""
 
 PASSAGES = {
-    "Tools: an MCP server to start": '[tools.shop]\ncommand = ["python3", "shop_server.py"]',
+    "Tools: an MCP server to start": '[tools.shop]\ncommand = ["python3", "shop_server.py"]\n# dry_run = ["refund"]',
     "Tools: an MCP server at an address": (
         '[tools.shop]\nurl = "http://127.0.0.1:8000/mcp"\nheaders = { Authorization = "Bearer ${SHOP_KEY}" }'
     ),
+    "Isolation: folders and hosts for the sandbox": 'mounts = ["../data"]\nallow_hosts = ["api.example.com"]',
+    "Isolation: a reset between sequential trials": 'reset = ["sh", "reset.sh"]',
+    "Isolation: setup and teardown for each trial": 'setup = ["sh", "setup.sh"]\nteardown = ["sh", "teardown.sh"]',
     "Limits for one trial": "max_turns = 25\nmax_credits = 100\nmax_tokens = 4000",
     "Parameters for the provider": "[params]\ntemperature = 0",
     "Skills": 'skills = ["refunds.md"]',

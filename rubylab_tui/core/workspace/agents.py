@@ -94,6 +94,13 @@ def parse_agent(
         timeout=form.timeout,
         isolation=form.isolation,
         allow_same_family=form.allow_same_family,
+        reset=reader.command(form.reset),
+        setup=reader.command(form.setup),
+        teardown=reader.command(form.teardown),
+        mounts=tuple(reader.label(os.path.expanduser(mount)) for mount in form.mounts),  # noqa: PTH111 - never raises
+        allow_hosts=tuple(form.allow_hosts),
+        memory_mb=form.memory_mb,
+        max_processes=form.max_processes,
     )
     return replace(agent, stages=_stages(form, agent, reader, place), tools={}) if form.stages else agent
 
@@ -105,7 +112,11 @@ def _stages(form: AgentForm, pipeline: Agent, reader: "_Reader", place: Place) -
         check_name(name.replace(".", " "), "a stage")
         stage = reader.part(given, lambda *inner, name=name: place("stages", name, *inner))
         stage = replace(
-            stage, tools=pipeline.tools | stage.tools, timeout=pipeline.timeout, isolation=pipeline.isolation
+            stage,
+            tools=pipeline.tools | stage.tools,
+            env=pipeline.env | stage.env,
+            timeout=pipeline.timeout,
+            isolation=pipeline.isolation,
         )
         if given.validates is None:
             stages[name] = replace(stage, schema=pipeline.schema if stage.schema is None else stage.schema)
@@ -124,14 +135,14 @@ class _Reader:
     name: str
     unsaved: Mapping[Path, str]
 
-    def _label(self, relative: str | Path) -> str:
+    def label(self, relative: str | Path) -> str:
         return self.workspace.label(self.workspace.root / "agents" / relative)
 
     def _read(self, key: str, relative: str, place: Place) -> str:
         path = self.workspace.root / "agents" / relative
         if (content := self.unsaved.get(path, self.workspace.read(path))) is None:
             raise RubyLabError(
-                f"{key} names {self._label(relative)}, which does not exist",
+                f"{key} names {self.label(relative)}, which does not exist",
                 where=place(key),
                 fix="Create it, or mend the path, which starts from the agents folder.",
             )
@@ -154,26 +165,30 @@ class _Reader:
         check_together(form, place)
         schema = function = None
         if form.schema_file:
-            schema = parse_schema(self._read("schema_file", form.schema_file, place), self._label(form.schema_file))
+            schema = parse_schema(self._read("schema_file", form.schema_file, place), self.label(form.schema_file))
         elif form.output_schema is not None:
             schema = parse_schema(to_json(form.output_schema), place("schema"))
         if form.function:
             code, _, function_name = form.function.rpartition(":")
             if not (self.workspace.root / "agents" / code).is_file():
                 self._read("function", code, place)
-            function = f"{self._label(code)}:{function_name}"
+            function = f"{self.label(code)}:{function_name}"
         python = form.python
         if python and os.sep in python:
-            python = os.path.join(os.curdir, self._label(Path(python).expanduser()))  # noqa: PTH118
+            python = os.path.join(os.curdir, self.label(Path(python).expanduser()))  # noqa: PTH118
         return Agent(
             name=self.name,
             harness=form.kind,
             prompt=self._read("prompt_file", form.prompt_file, place) if form.prompt_file else form.prompt or "",
-            prompt_file=self._label(form.prompt_file) if form.prompt_file else None,
+            prompt_file=self.label(form.prompt_file) if form.prompt_file else None,
             skills=tuple(self._read("skills", skill, place) for skill in form.skills),
             schema=schema,
             tools={
-                name: replace(ToolServer(**server.model_dump()), command=self.command(server.command))
+                name: replace(
+                    ToolServer(**server.model_dump()),
+                    command=self.command(server.command),
+                    dry_run=tuple(server.dry_run),
+                )
                 for name, server in form.tools.items()
             },
             function=function,

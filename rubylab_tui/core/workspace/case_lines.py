@@ -86,6 +86,7 @@ class _CaseForm(Form):
     ignore: list[str] = Field(default_factory=list)
     tags: list[str] = Field(default_factory=list)
     files: str | None = None
+    canary: Annotated[str, Field(min_length=12)] | None = None
     user: Annotated[_UserForm, AfterValidator(_talks)] | None = None
     expected_tools: _Calls
     forbidden_tools: _Calls

@@ -36,7 +36,7 @@ def _parse(text: str | None, file: str) -> dict[Key, Label]:
             f"this is not valid JSON: {json_problem(error)}", where=at_line(file, getattr(error, "lineno", None))
         ) from None
     forms = check(_FileForm, content, lambda *_: file).labels
-    return {(each.case, each.output, each.criterion): Label(**each.model_dump()) for each in forms}
+    return {(each.case, each.output, each.text): Label(**each.model_dump()) for each in forms}
 
 
 def _format(labels: Iterable[Label]) -> str:

@@ -45,6 +45,7 @@ class _SuiteForm(Form):
     user_model: ModelName | None = None
     judge: Judges
     allow_same_family: bool = False
+    audit_judge: bool = False
     findings: Pointer | None = None
     already_known: Pointer | None = None
     include: list[str] = Field(default_factory=list)
@@ -126,7 +127,7 @@ def parse_grading(workspace: Workspace, text: str, file: str) -> Grading:
         judges=tuple(Judge(**judge.model_dump()) for judge in form.judge),
         rubric=whole_rubric(workspace, form.include, form.rubric, file),
         **form.model_dump(
-            include={"mode", "user_model", "allow_same_family", "findings", "already_known", "threshold"}
+            include={"mode", "user_model", "allow_same_family", "findings", "already_known", "threshold", "audit_judge"}
         ),
     )
 

@@ -66,6 +66,7 @@ class Context:
         self.max_turns: int | None = agent["max_turns"]
         self.max_credits: float | None = agent["max_credits"]
         self.conversation_id: str = turn["conversation_id"]
+        self.namespace: str = turn["namespace"]
         self.messages: list[dict[str, str]] = turn["messages"]
         self.folder: Path | None = Path(turn["folder"]) if turn["folder"] else None
         self.tools: list[dict[str, Any]] = turn["tools"]
@@ -160,9 +161,9 @@ def failure(error: BaseException, file: str) -> dict[str, Any]:
     }
 
 
-def load(file: str, name: str) -> Callable[..., Any]:
+def load(root: str, file: str, name: str) -> Callable[..., Any]:
     path = Path(file)
-    sys.path[:1] = [str(path.parent), str(Path.cwd())]
+    sys.path[:1] = [str(path.parent), root]
     module_name = path.stem if path.stem not in sys.modules else f"agent_{path.stem}"
     spec = importlib.util.spec_from_loader(module_name, loader=None, origin=file)
     assert spec is not None
@@ -183,13 +184,13 @@ def wants_context(function: Callable[..., Any]) -> bool:
 
 
 def main() -> None:
-    descriptor, file, name = sys.argv[1:]
+    descriptor, root, file, name = sys.argv[1:]
     sys.argv = [file]
     link = Link(int(descriptor))
     settings = link.lines.readline().decode()
     code = CodeWatch()
     try:
-        function = load(file, name)
+        function = load(root, file, name)
         with_context = wants_context(function)
     except BaseException as error:  # noqa: BLE001 - whatever the user's code raises is reported
         link.send(**failure(error, file))

@@ -1,4 +1,4 @@
-"""Live traces, stages and judging."""
+"""Live traces, stages, judging and isolation."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -25,3 +25,6 @@ def upgrade() -> None:
         op.add_column("runs", sa.Column(name, sa.Text()))
     for name in ("key_items", "found", "findings"):
         op.add_column("trials", sa.Column(name, sa.Integer()))
+    op.add_column("runs", sa.Column("isolation", sa.Text(), server_default="parallel"))
+    op.add_column("trials", sa.Column("signs", sa.Text()))
+    op.add_column("trials", sa.Column("leaked", sa.Boolean()))
