@@ -25,6 +25,8 @@ class Scope(enum.StrEnum):
     REVIEW = "Reviewing a judge's verdicts"
     RUBRIC = "A rubric"
     TRACE = "A trace"
+    ENVIRONMENTS = "Environments"
+    SLICE_PLAN = "The plan of a slice"
     DOCTOR = "Doctor"
     USAGE = "Usage"
     PAGER = "Long text"
@@ -104,6 +106,7 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
         Key("D", "delete", "Delete the agent, with its suites"),
         _UNDO,
         Key("F4", "edit_outside", "Open the agent's file in $EDITOR"),
+        Key("E", "environments", "Environments: slices of data, and recorded tools"),
         Key("O", "doctor", "Doctor: check keys, providers, programs and tools", "Doctor"),
         Key("P", "edit_settings", "Edit providers and prices"),
     ),
@@ -220,6 +223,16 @@ KEYS: dict[Scope, tuple[Key, ...]] = {
         Key("N", "step(-1)", "Go to the previous step"),
         Key("o", "whole", "Read the step whole, however long"),
     ),
+    Scope.ENVIRONMENTS: (
+        Key("enter", "open", "Show its tables, people, dates and doubts", "Inspect"),
+        Key("a", "add", "Take a slice of a database", "Slice"),
+        Key("r", "record", "Record an agent's tools", "Record"),
+        Key("e", "edit", "Edit its settings", "Edit"),
+        Key("I", "slice_again", "Take its slice again"),
+        Key("D", "delete", "Delete it"),
+        _UNDO,
+    ),
+    Scope.SLICE_PLAN: (Key("ctrl+s", "take", "Take the slice", "Take the slice"),),
     Scope.DOCTOR: (
         Key("r", "examine", "Check again", "Check again"),
         Key("y", "copy", "Copy to the clipboard", "Copy"),

@@ -11,6 +11,7 @@ from rubylab_tui.cli import (
     cases,
     control,
     doctor,
+    environments,
     findings,
     golden,
     history,
@@ -30,7 +31,21 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     add_completion=False,
 )
-for module in (starting, importing, cases, running, control, history, findings, golden, rubrics, judging, doctor, auth):
+for module in (
+    starting,
+    importing,
+    cases,
+    running,
+    control,
+    history,
+    findings,
+    golden,
+    rubrics,
+    judging,
+    environments,
+    doctor,
+    auth,
+):
     app.add_typer(module.commands)
 
 

@@ -15,6 +15,7 @@ from rubylab_tui.core.domain.suite import Grading
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.values import Json, gist
 from rubylab_tui.core.reports import words
+from rubylab_tui.core.reports.environments import visit_listings
 from rubylab_tui.core.reports.run_json import run_json
 from rubylab_tui.core.reports.stages import stage_listings
 from rubylab_tui.display import diff_layout, figures
@@ -50,7 +51,7 @@ async def print_run(
         await _print_text(lab, run, results if everything or case else _failures(results), most, changes, reviewed)
         if others := _other_models(run, results):
             console().print(safe(f"Answered by {', '.join(others)}.", WARN, limit=1000), soft_wrap=True)
-        print_listings(stage_listings({"": (run, results)}) if case is None else ())
+        print_listings([*stage_listings({"": (run, results)}), *visit_listings({"": results})] if case is None else ())
         if flaky := flaky_cases(results):
             console().print(safe(f"Flaky: {', '.join(flaky)}", WARN, limit=1000), soft_wrap=True)
     if untried:

@@ -33,10 +33,8 @@ async def start(lab: "Lab", *plans: Plan) -> int:
     return await lab.control.start(*plans)
 
 
-async def carry_through(
-    lab: "Lab", starting: Awaitable[int], gate: Gate, *, json: bool, as_experiment: bool = False
-) -> int:
-    """`starting` gives the number of a run. One that this process is not carrying out is only reported."""
+async def see_through(lab: "Lab", starting: Awaitable[int]) -> int | None:
+    """The run's number, once it has ended; None if it was cancelled before it had one."""
     outlive_the_terminal()
     loop, started, hung_up = asyncio.get_running_loop(), asyncio.ensure_future(starting), asyncio.Event()
 
@@ -51,12 +49,21 @@ async def carry_through(
         run_id = await started
     except asyncio.CancelledError:
         say("Cancelled while starting.")
-        return STOPPED
+        return None
     if lab.control.live:
         await _follow(lab, run_id, hung_up)
     if lab.control.awaits_late_answers:
         say(f"Waiting up to {_LATE_SECONDS} s for the superseded attempts, to count what they cost.")
         await lab.control.wait_for_late_answers(_LATE_SECONDS)
+    return run_id
+
+
+async def carry_through(
+    lab: "Lab", starting: Awaitable[int], gate: Gate, *, json: bool, as_experiment: bool = False
+) -> int:
+    """`starting` gives the number of a run. One that this process is not carrying out is only reported."""
+    if (run_id := await see_through(lab, starting)) is None:
+        return STOPPED
     runs = await lab.history.together_with(run_id) if as_experiment else [await lab.history.run(run_id)]
     comparisons = await gate.comparisons(lab, runs)
     against = [comparison_json(each) for each in comparisons]

@@ -7,14 +7,19 @@ from rich.text import Text
 
 from rubylab_tui.core.domain.checks import Check, CheckKind, Finding, Mark
 from rubylab_tui.core.domain.result import Result
-from rubylab_tui.core.domain.values import as_text
+from rubylab_tui.core.domain.values import Json, as_text, to_json
 from rubylab_tui.core.grading.match import Outcome
 from rubylab_tui.core.reports import words
 from rubylab_tui.display.pairs import Pair
 from rubylab_tui.display.palette import BAD, FAINT, GOOD, WARN
 from rubylab_tui.display.text import safe
 
-_TITLES = {CheckKind.TOOLS: "Tool calls", CheckKind.KEY: "Answer key", CheckKind.RUBRIC: "Rubric"}
+_TITLES = {
+    CheckKind.TOOLS: "Tool calls",
+    CheckKind.STATE: "Final state",
+    CheckKind.KEY: "Answer key",
+    CheckKind.RUBRIC: "Rubric",
+}
 _STYLES = {Mark.PASS: GOOD, Mark.FAIL: BAD, Mark.UNKNOWN: WARN, Mark.NOT_APPLICABLE: FAINT, Mark.ALREADY_KNOWN: WARN}
 
 
@@ -102,3 +107,24 @@ def file_pairs(result: Result) -> Iterator[Pair]:
             else:
                 same = (safe(line if line[0] == "@" else line[1:], FAINT) for line in lines)
                 yield from (Pair(line, line, Outcome.SAME) for line in same)
+
+
+def row_pairs(result: Result) -> Iterator[Pair]:
+    """Each row as it was on the left, and as the trial left it on the right."""
+
+    def side(row: dict[str, Json] | None, other: dict[str, Json] | None, style: str) -> Text | None:
+        shown = [
+            (name, value)
+            for n, (name, value) in enumerate((row or {}).items())
+            if not (n and other and other[name] == value)
+        ]
+        return flowing(", ".join(f"{name}: {to_json(value)}" for name, value in shown), style) if row else None
+
+    for change in result.answer.visit.changes if result.answer.visit else ():
+        counts = {"added": change.added, "updated": change.updated, "deleted": change.deleted}
+        yield _heading(
+            f"Table {change.table}", change.note or ", ".join(f"{n:,} {verb}" for verb, n in counts.items() if n)
+        )
+        yield from (Pair(side(old, new, BAD), side(new, old, GOOD), Outcome.SAME) for old, new in change.rows)
+        if more := sum(counts.values()) - len(change.rows):
+            yield Pair(Text(f"… and {more:,} more", FAINT), None, Outcome.SAME)

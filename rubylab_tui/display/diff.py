@@ -13,7 +13,7 @@ from rubylab_tui.core.domain.suite import Grading, Rule
 from rubylab_tui.core.domain.text import count, visible
 from rubylab_tui.core.domain.values import ABSENT, Json, to_json
 from rubylab_tui.core.grading.match import Node, Outcome, compare
-from rubylab_tui.display.checks import audit_pairs, check_pairs, file_pairs, output_heading, stage_pairs
+from rubylab_tui.display.checks import audit_pairs, check_pairs, file_pairs, output_heading, row_pairs, stage_pairs
 from rubylab_tui.display.pairs import Pair
 from rubylab_tui.display.palette import BAD, FAINT, GOOD
 from rubylab_tui.display.text import PANE_LENGTH, safe
@@ -46,6 +46,7 @@ def diff_of(result: Result, grading: Grading) -> list[Pair]:
         *audit_pairs(result),
         *(pairs + checks if comes_first else checks + pairs),
         *stage_pairs(result),
+        *row_pairs(result),
         *file_pairs(result),
     ]
     if len(pairs) > _MAX_LINES:

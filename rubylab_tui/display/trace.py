@@ -22,7 +22,15 @@ _STYLES = {
     EventKind.REPLY: FAINT,
     EventKind.USAGE: FAINT,
     **dict.fromkeys(
-        (EventKind.RETRY, EventKind.DRY_RUN, EventKind.NO_SUCH_TOOL, EventKind.BLOCKED, EventKind.NOT_CLEARED), WARN
+        (
+            EventKind.RETRY,
+            EventKind.DRY_RUN,
+            EventKind.NO_SUCH_TOOL,
+            EventKind.MISSED,
+            EventKind.BLOCKED,
+            EventKind.NOT_CLEARED,
+        ),
+        WARN,
     ),
     EventKind.TRACEBACK: BAD,
 }

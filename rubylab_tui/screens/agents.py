@@ -183,6 +183,11 @@ class AgentsScreen(ListScreen[None]):
         path = self.lab.workspace.root / SETTINGS_FILE
         self.app.push_screen(FileForm(("RubyLab", "settings"), path, self.lab.workspace.read(path), parse_settings))
 
+    def action_environments(self) -> None:
+        from rubylab_tui.screens.environments import EnvironmentsScreen
+
+        self.app.push_screen(EnvironmentsScreen())
+
     def action_doctor(self) -> None:
         self.app.push_screen(DoctorScreen())
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -32,7 +32,7 @@ RECORD_FILES = (".json", *READERS)
 
 
 class ReportScreen(LabScreen[None]):
-    SCOPES = (Scope.PAGER, Scope.EVERYWHERE)
+    SCOPES: ClassVar[tuple[Scope, ...]] = (Scope.PAGER, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
 
     def __init__(self, crumbs: Sequence[str], lines: Sequence[str] = (), listings: Sequence[Listing] = ()) -> None:

@@ -38,7 +38,9 @@ def test_the_json_of_a_run_follows_the_contract(bench):
         "score": 0.0, "cost_usd": 0.0012, "flags": [],
     }.items()  # fmt: skip
     assert bench.json("show", "last") == run
-    assert bench.json("runs", "bot", "smoke") == [{key: value for key, value in run.items() if key != "results"}]
+    assert bench.json("runs", "bot", "smoke") == [
+        {key: value for key, value in run.items() if key not in ("results", "stages", "reviewed")}
+    ]
     assert "POST " in bench.command("show", "1", "--case", "a").stdout
 
 

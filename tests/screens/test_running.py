@@ -59,7 +59,8 @@ async def test_the_daily_loop_of_edit_run_note_and_restore(bench, lab, server):
         await user.press("e", then="First prompt")
         await user.press(*"My ", "ctrl+s", then="Saved the prompt")
         await user.press("r", then=("run 2", "● completed", "Input  yes"))
-        await user.press("T", then=("POST ", '"content": "My First prompt"'))
+        await user.press("T", then="POST ")
+        await user.press("z", then='"content": "My First prompt"')
         await user.press("escape", "escape", then="Runs (2)")
         await user.press("down", "p", then=("-First prompt", "+My First prompt"))
         await user.press("enter", then="Restored")
@@ -108,7 +109,7 @@ async def test_a_megabyte_is_clipped_and_paged(bench, lab, server):
         await user.open_suite()
         await user.press("enter", then="word word")
         await user.press("z", "end", then="more characters")
-        await user.press("T", then="part 1 of")
+        await user.press("T", "end", then="more characters")
 
 
 async def test_a_run_is_exported_to_a_new_file_only(bench, lab):

@@ -57,13 +57,18 @@ class Comparison:
     def graded_differently(self) -> bool:
         return self.before.snapshot.grading != self.after.snapshot.grading
 
+    @property
+    def environments_differ(self) -> bool:
+        first, second = (each.run.environment for each in (self.before, self.after))
+        return (first and (first.fingerprint, first.records)) != (second and (second.fingerprint, second.records))
+
 
 def asked_alike(one: Result, other: Result) -> bool:
     return (one.case.asked, one.case.tree) == (other.case.asked, other.case.tree)
 
 
 def _is_unedited(one: Result, other: Result) -> bool:
-    first, second = (replace(result.case, tags=()) for result in (one, other))
+    first, second = (replace(result.case.unmoved, tags=()) for result in (one, other))
     return stamp_of(first) == stamp_of(second) and first.tree == second.tree
 
 

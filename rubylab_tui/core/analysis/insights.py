@@ -10,8 +10,7 @@ from rubylab_tui.core.analysis.repeats import Consistency, by_case, consistency,
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Record
-from rubylab_tui.core.domain.stamps import canonical
-from rubylab_tui.core.domain.values import ABSENT, Json, as_text, child_pointer, dotted
+from rubylab_tui.core.domain.values import ABSENT, Json, as_text, canonical, child_pointer, dotted
 
 _Scores = defaultdict[str, defaultdict[str, list[float]]]
 

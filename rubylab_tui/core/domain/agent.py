@@ -58,6 +58,8 @@ class ToolServer:
     dry_run: tuple[str, ...] = ()
     """The tools whose calls are answered with `dry_run_reply`, and not carried out."""
     dry_run_reply: str = DEFAULT_DRY_RUN_REPLY
+    live: bool = False
+    """It is the real one even in a frozen environment."""
 
     def is_dry(self, tool: str) -> bool:
         return tool in self.dry_run or EVERY_TOOL in self.dry_run

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from rubylab_tui.core.domain.dialogue import Message
+from rubylab_tui.core.domain.environment import Visit
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Call, Role
 from rubylab_tui.core.domain.values import ABSENT, Json
@@ -31,6 +32,7 @@ class Reason(enum.StrEnum):
     TOOL_CALLS = "tool_calls"
     ANSWER_KEY = "answer_key"
     RUBRIC = "rubric"
+    FINAL_STATE = "final_state"
     NOT_JSON = "not_json"
     REFUSAL = "refusal"
     CUT_OFF = "cut_off"
@@ -55,7 +57,7 @@ class Reason(enum.StrEnum):
     @property
     def is_a_verdict(self) -> bool:
         """A grader gives it, to an output that was read."""
-        return self in (Reason.MISMATCH, Reason.TOOL_CALLS, Reason.ANSWER_KEY, Reason.RUBRIC)
+        return self in (Reason.MISMATCH, Reason.TOOL_CALLS, Reason.ANSWER_KEY, Reason.RUBRIC, Reason.FINAL_STATE)
 
 
 _FAULTS = {
@@ -85,6 +87,7 @@ class EventKind(enum.StrEnum):
     TOOL_RESULT = "tool_result"
     DRY_RUN = "dry_run"
     NO_SUCH_TOOL = "no_such_tool"
+    MISSED = "missed"
     BLOCKED = "blocked"
     HOOK = "hook"
     NOT_CLEARED = "not_cleared"
@@ -186,6 +189,7 @@ class Answer:
     stages: tuple[StageWork, ...] = ()
     files: tuple[FileChange, ...] = ()
     audit: tuple[Concern, ...] = ()
+    visit: Visit | None = None
 
     @property
     def signs(self) -> list[Sign]:
@@ -202,6 +206,8 @@ class Task:
     tree: str | None = None
     """The hash of the case's files."""
     is_dialogue: bool = False
+    queries: tuple[str, ...] = ()
+    """To run on the final state. The agent is never given them."""
 
 
 class TrialError(Exception):

@@ -11,6 +11,7 @@ from rubylab_tui.core.domain.values import Json
 
 class CheckKind(enum.StrEnum):
     TOOLS = "tools"
+    STATE = "state"
     KEY = "key"
     RUBRIC = "rubric"
 

@@ -26,7 +26,8 @@ def at_line(file: str, line: int | None) -> str:
 def suggest(name: str, known: Iterable[str], *, otherwise: str = "") -> str:
     """The fix for a name that is not one of `known`."""
     known = list(known)
-    if nearest := get_close_matches(name, known, n=1):
+    longer = [each for each in known if len(name) > 3 and each.startswith(f"{name}_")]
+    if nearest := longer or get_close_matches(name, known, n=1):
         return f"Did you mean '{nearest[0]}'?"
     listed = ", ".join(known[:15]) + (", …" if len(known) > 15 else "")
     return " ".join(part for part in (f"Known: {listed}." if known else "", otherwise) if part)

@@ -47,7 +47,7 @@ class Scored(Protocol):
     def seconds(self) -> float | None: ...
 
 
-_NOUNS = {CheckKind.TOOLS: "calls", CheckKind.KEY: "found", CheckKind.RUBRIC: "met"}
+_NOUNS = {CheckKind.TOOLS: "calls", CheckKind.STATE: "checks", CheckKind.KEY: "found", CheckKind.RUBRIC: "met"}
 
 
 class Flag(enum.StrEnum):

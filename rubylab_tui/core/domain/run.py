@@ -4,6 +4,7 @@ import enum
 from dataclasses import asdict, dataclass, field
 
 from rubylab_tui.core.domain.agent import Agent, Isolation
+from rubylab_tui.core.domain.environment import Frozen
 from rubylab_tui.core.domain.provider import Role, credits_of
 from rubylab_tui.core.domain.result import Result, ResultRow
 from rubylab_tui.core.domain.suite import Case, Grading
@@ -25,10 +26,11 @@ class Snapshot:
     grading: Grading
     code: dict[str, str] = field(default_factory=dict)
     """The hash of each file that a python agent loaded."""
+    environment: Frozen | None = None
 
     @property
     def isolation(self) -> Isolation:
-        return self.agent.isolation or self.agent.usual_isolation
+        return self.agent.isolation or (Isolation.ISOLATED if self.environment else self.agent.usual_isolation)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -185,6 +187,7 @@ class Run:
     kin_judge: str | None = None
     isolation: Isolation | None = Isolation.PARALLEL
     """None for another bot's outputs."""
+    environment: Frozen | None = None
 
     @property
     def cost_usd(self) -> float | None:

@@ -5,7 +5,7 @@ import json
 from typing import NamedTuple
 
 from rubylab_tui.core.domain.suite import Case
-from rubylab_tui.core.domain.values import ABSENT, Json, digest
+from rubylab_tui.core.domain.values import canonical, digest
 
 
 class Origin(enum.StrEnum):
@@ -28,19 +28,6 @@ class Stamp(NamedTuple):
 
     def same_as(self, other: "Stamp") -> bool:
         return self[1:] == other[1:]
-
-
-def canonical(value: Json) -> str:
-    """Equal for values that match: keys in any order, and 1.0 as 1."""
-    return "" if value is ABSENT else json.dumps(_whole_numbers(value), sort_keys=True)
-
-
-def _whole_numbers(value: Json) -> Json:
-    if isinstance(value, dict):
-        return {key: _whole_numbers(child) for key, child in value.items()}
-    if isinstance(value, list):
-        return [_whole_numbers(child) for child in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def stamp_of(case: Case) -> Stamp:

@@ -1,19 +1,23 @@
 """Cases, and how a suite grades them."""
 
 import enum
+import functools
 import json
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rubylab_tui.core.domain.attempt import Task
 from rubylab_tui.core.domain.checks import Criterion, Judge, KeyItem
 from rubylab_tui.core.domain.dialogue import User
+from rubylab_tui.core.domain.environment import Frozen
 from rubylab_tui.core.domain.markers import new_marker
 from rubylab_tui.core.domain.plain import plain
+from rubylab_tui.core.domain.shift import with_texts
 from rubylab_tui.core.domain.values import ABSENT, Json, digest
 
 WHOLE_OUTPUT = "."
-FURTHER_KEYS = ("files", "user", "expected_tools", "forbidden_tools", "answer_key", "canary")
+_NEVER_MOVED = ("id", "tags", "ignore", "files", "canary")
+FURTHER_KEYS = ("files", "user", "expected_tools", "forbidden_tools", "answer_key", "canary", "checks", "dates")
 """The keys of a case that a table holds as JSON, each in a column of its own."""
 
 
@@ -50,6 +54,8 @@ class Grading:
     rubric: tuple[Criterion, ...] = ()
     threshold: float = 1.0
     audit_judge: bool = False
+    environment: str | None = field(default=None, compare=False)
+    """Its name. What it held is a run's `Frozen`."""
 
     def is_judged(self, case: "Case") -> bool:
         return bool(self.rubric) or self.audit_judge or case.answer_key is not None
@@ -71,6 +77,18 @@ class ExpectedCall:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class StateCheck:
+    """With nothing to `expect`, it has to be true.
+
+    `new_schema`: it reads a table or a column that the agent is to make.
+    """
+
+    sql: str
+    expect: Json = ABSENT
+    new_schema: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Case:
     id: str
     input: Json
@@ -89,20 +107,44 @@ class Case:
     """An empty one has nothing to find, and still has the agent's findings listed."""
     canary: str | None = None
     """A word that stands only beside the answers, so that an agent which shows it has read them."""
+    checks: tuple[StateCheck, ...] = ()
+    dates: tuple[str, ...] | bool = False
+    """Those that move with the environment, or True for all."""
+    original: "Case | None" = field(default=None, compare=False)
+    """Where its dates have been moved: the case as its suite has it."""
+
+    @property
+    def unmoved(self) -> "Case":
+        return self.original or self
+
+    def moved(self, environment: Frozen | None) -> "Case":
+        if not (self.dates and environment and environment.shift.seconds):
+            return self
+        move = functools.partial(environment.shift.text, only=None if self.dates is True else self.dates)
+        line = {key: value if key in _NEVER_MOVED else with_texts(value, move) for key, value in self.as_json().items()}
+        return replace(Case.from_json(line), tree=self.tree, original=self)
 
     @property
     def asked(self) -> tuple[Json, ...]:
         """What an output is an answer to."""
-        return self.input, self.files, self.user
+        return self.unmoved.input, self.files, self.unmoved.user
 
     def new_task(self) -> Task:
-        return Task(input=self.input, marker=new_marker(), tree=self.tree, is_dialogue=self.user is not None)
+        return Task(
+            input=self.input,
+            marker=new_marker(),
+            tree=self.tree,
+            is_dialogue=self.user is not None,
+            queries=tuple(dict.fromkeys(check.sql for check in self.checks)),
+        )
 
     def further(self) -> dict[str, Json]:
         """Those of `FURTHER_KEYS` that it has."""
         found = {
             "files": self.files,
             "canary": self.canary,
+            "checks": plain(self.checks),
+            "dates": plain(self.dates),
             "user": self.user and plain(self.user),
             "expected_tools": [call.as_json() for call in self.expected_tools],
             "forbidden_tools": [call.as_json() for call in self.forbidden_tools],
@@ -131,6 +173,11 @@ class Case:
             files=line.get("files"),
             canary=line.get("canary"),
             tree=line.get("tree"),
+            checks=tuple(
+                StateCheck(sql=each) if isinstance(each, str) else StateCheck(**each) for each in line.get("checks", ())
+            ),
+            dates=line.get("dates") is True or tuple(line.get("dates") or ()) or False,
+            original=cls.from_json(line["original"]) if "original" in line else None,
             user=User(**user | {"turns": tuple(user.get("turns", ()))}) if user else None,
             expected_tools=tuple(map(ExpectedCall.from_json, line.get("expected_tools", ()))),
             forbidden_tools=tuple(map(ExpectedCall.from_json, line.get("forbidden_tools", ()))),

@@ -10,7 +10,7 @@ _WHOLE_SLOT = re.compile(_SLOT)
 _PLACE = re.compile(_SLOT + r"|\$\{([A-Za-z_]\w*)\}")
 
 OF_THE_CASE = ("input", "messages", "conversation")
-OF_THE_TRIAL = ("conversation_id", "namespace", "port", "folder", "workspace", "tools")
+OF_THE_TRIAL = ("conversation_id", "namespace", "port", "folder", "workspace", "tools", "database_url")
 OF_THE_AGENT = ("model", "provider", "effort", "prompt", "schema", "params", "max_tokens", "max_turns", "max_credits")
 FILES = ("prompt_file", "schema_file", "messages_file", "tools_file")
 SLOTS = (*OF_THE_CASE, *OF_THE_TRIAL, *OF_THE_AGENT, *FILES)

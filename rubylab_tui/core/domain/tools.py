@@ -10,6 +10,7 @@ class Served(enum.Enum):
     REALLY = enum.auto()
     DRY_RUN = enum.auto()
     NO_SUCH_TOOL = enum.auto()
+    MISSED = enum.auto()
 
 
 @dataclass(frozen=True, slots=True)

@@ -139,3 +139,16 @@ def json_or_text(text: str) -> Json:
         return parse_json(text)
     except ValueError:
         return text
+
+
+def canonical(value: Json) -> str:
+    """Equal for values that match: keys in any order, and 1.0 as 1."""
+    return "" if value is ABSENT else json.dumps(_whole_numbers(value), sort_keys=True)
+
+
+def _whole_numbers(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _whole_numbers(child) for key, child in value.items()}
+    if isinstance(value, list):
+        return [_whole_numbers(child) for child in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

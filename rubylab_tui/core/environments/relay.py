@@ -57,9 +57,12 @@ class Relay:
     async def _carry(self, port: int | None, inside: Streams) -> None:
         failures = (OSError, EOFError, ValueError, asyncio.LimitOverrunError)
         with contextlib.closing(inside[1]), contextlib.suppress(*failures):
-            if outside := await asyncio.open_connection("127.0.0.1", port) if port else await self._proxy(*inside):
+            if outside := await self._outside(port, inside):
                 with contextlib.closing(outside[1]):
                     await asyncio.gather(_pour(inside[0], outside[1]), _pour(outside[0], inside[1]))
+
+    async def _outside(self, port: int | None, inside: Streams) -> Streams | None:
+        return await asyncio.open_connection("127.0.0.1", port) if port else await self._proxy(*inside)
 
     async def _proxy(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Streams | None:
         first, *headers = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").split("\r\n")[:-2]
@@ -101,6 +104,23 @@ class Relay:
 def _reply(status: str, text: str) -> bytes:
     body = f"{text}\n".encode()
     return f"HTTP/1.1 {status}\r\nContent-Length: {len(body)}\r\nConnection: close\r\n\r\n".encode() + body
+
+
+class Bridge(Relay):
+    """Leads a loopback port, which a sandbox can be given, to a PostgreSQL server wherever that is."""
+
+    def __init__(self, host: str, port: int) -> None:
+        super().__init__((), str)
+        self._host, self._port = host, port
+
+    async def open(self) -> int:
+        await self.serve([listener := socket.create_server(("127.0.0.1", 0))])
+        return int(listener.getsockname()[1])
+
+    async def _outside(self, port: int | None, inside: Streams) -> Streams:
+        if self._host.startswith("/"):
+            return await asyncio.open_unix_connection(f"{self._host}/.s.PGSQL.{self._port}")
+        return await asyncio.open_connection(self._host, self._port)
 
 
 async def _pour(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -62,6 +62,7 @@ _BY_KIND = {
     EventKind.BLOCKED: Sign.BLOCKED,
     EventKind.DRY_RUN: Sign.BLIND_SPOT,
     EventKind.NO_SUCH_TOOL: Sign.BLIND_SPOT,
+    EventKind.MISSED: Sign.BLIND_SPOT,
     EventKind.NOT_CLEARED: Sign.BLIND_SPOT,
 }
 

@@ -18,6 +18,7 @@ _DEEDS = (
     EventKind.TOOL_RESULT,
     EventKind.DRY_RUN,
     EventKind.NO_SUCH_TOOL,
+    EventKind.MISSED,
     EventKind.MESSAGE,
     EventKind.STEP,
 )

@@ -13,6 +13,7 @@ from rubylab_tui.core.domain.text import clipped
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.grading.match import compare, has_checks
 from rubylab_tui.core.grading.scoring import scored
+from rubylab_tui.core.grading.state import check_state
 from rubylab_tui.core.grading.tool_calls import check_tool_calls
 from rubylab_tui.core.validation.schema_check import SchemaCheck
 
@@ -84,7 +85,7 @@ class Grader:
             status=Status.UNGRADED,
             differences=tuple(compare(case, answer.output, grading, answer.unset).differences()) if matched else (),
             schema_problem=self._schema.problem(answer.output) if self._schema else None,
-            checks=(*called, *judged),
+            checks=(*called, *(check_state(case, answer.visit) if case.checks else ()), *judged),
             findings=tuple(findings),
         )
         return scored(verdict, case, grading)
@@ -101,6 +102,7 @@ class Grader:
         if (
             missed
             or self._grading.rubric
+            or case.checks
             or case.expected_tools
             or case.forbidden_tools
             or has_checks(case, self._grading)

@@ -7,15 +7,19 @@ from statistics import fmean
 from rubylab_tui.core.domain.attempt import Reason
 from rubylab_tui.core.domain.checks import Check, CheckKind, Label, Mark
 from rubylab_tui.core.domain.result import Result, Status, Verdict
-from rubylab_tui.core.domain.stamps import canonical
 from rubylab_tui.core.domain.suite import Case, Grading
-from rubylab_tui.core.domain.values import digest
+from rubylab_tui.core.domain.values import canonical, digest
 from rubylab_tui.core.grading.match import has_checks
 
 Labels = Mapping[tuple[str, str, str], Label]
 """By case, output and the criterion's text: its id may be no more than its place in a list."""
 
-_REASONS = {CheckKind.TOOLS: Reason.TOOL_CALLS, CheckKind.KEY: Reason.ANSWER_KEY, CheckKind.RUBRIC: Reason.RUBRIC}
+_REASONS = {
+    CheckKind.TOOLS: Reason.TOOL_CALLS,
+    CheckKind.STATE: Reason.FINAL_STATE,
+    CheckKind.KEY: Reason.ANSWER_KEY,
+    CheckKind.RUBRIC: Reason.RUBRIC,
+}
 
 
 def scored(verdict: Verdict, case: Case, grading: Grading) -> Verdict:

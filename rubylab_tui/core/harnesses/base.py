@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 from rubylab_tui.core.domain.agent import Agent, Isolation
 from rubylab_tui.core.domain.attempt import Answer
 from rubylab_tui.core.domain.dialogue import Turn
+from rubylab_tui.core.domain.environment import Frozen
 from rubylab_tui.core.providers.connection import Connections
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ class Setup:
     isolation: Isolation
     hidden: tuple[Path, ...]
     """What no sandbox may show."""
+    environment: Frozen | None = None
 
     @property
     def locks(self) -> Path:

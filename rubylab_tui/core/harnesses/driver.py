@@ -23,13 +23,19 @@ class Driver:
         self._harness = harness_for(setup)
         self._grounds = Grounds(setup)
 
-    async def open(self, overridden: Collection[str], channel: Channel) -> dict[str, list[str]]:
+    async def open(
+        self, overridden: Collection[str], queries: Collection[str], channel: Channel
+    ) -> dict[str, list[str]]:
         """A rehearsal that calls no model, so that what cannot start is found before a run exists.
 
         Returns the names of each server's tools.
         """
+        await self._grounds.open()
         scene = Scene(self._grounds, Task(input="", marker=new_marker()), channel)
         try:
+            if scene.stay:
+                await scene.stay.begin()
+                await scene.stay.try_queries(queries)
             if any(server.url for part in self._agent.parts for server in part.tools.values()):
                 await set_up(scene)
             await self._harness.open(scene, overridden)
@@ -55,16 +61,24 @@ class Driver:
     async def answer(self, task: Task, channel: Channel) -> Answer:
         scene = Scene(self._grounds, task, channel)
         try:
+            if stay := scene.stay:
+                with channel.off_clock():
+                    await stay.begin()
             await take_turn(scene)
             await set_up(scene)
+            if stay:
+                scene.closing.push_async_callback(stay.inspect)
             try:
                 async with channel.on_clock(self._agent.timeout):
                     answer = await scene.unless_it_fails(self._converse(scene, task, channel))
             except TrialError as error:
                 answer = error.answer
+            if stay:
+                stay.has_ended = True
         finally:
             await scene.close()
-        return replace(scene.excused(answer), files=scene.files) if scene.files else scene.excused(answer)
+        answer = scene.excused(answer)
+        return replace(answer, files=scene.files, visit=stay.visit if stay else None) if scene.files or stay else answer
 
     async def _converse(self, scene: Scene, task: Task, channel: Channel) -> Answer:
         turn, times = Turn.first(task.input), []

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from rubylab_tui.core.domain.agent import Agent
@@ -14,6 +15,7 @@ from rubylab_tui.core.harnesses.base import Setup
 
 if TYPE_CHECKING:
     from rubylab_tui.core.harnesses.services import Services
+    from rubylab_tui.core.harnesses.world import World
 
 
 class Grounds:
@@ -21,6 +23,7 @@ class Grounds:
         self.setup = setup
         self.clearing: set[asyncio.Task[None]] = set()
         self.services_port: int | None = None
+        self.world: World | None = None
         self._yard: Yard | None = None
         self._services: asyncio.Task[Services] | None = None
         self._views: dict[tuple[str, ...], tuple[Installed, View]] = {}
@@ -29,6 +32,12 @@ class Grounds:
     def yard(self) -> Path:
         self._yard = self._yard or Yard()
         return self._yard.path
+
+    async def open(self) -> None:
+        if self.setup.environment:
+            kind = await asyncio.to_thread(resolve_name, f"{__package__}.world:World")
+            self.world = world = kind(self.setup, self.setup.environment)
+            await world.open(self.yard / "world")
 
     async def services(self) -> "Services":
         from rubylab_tui.core.harnesses.services import Services
@@ -62,5 +71,7 @@ class Grounds:
         await asyncio.gather(*self.clearing, return_exceptions=True)
         if self._services:
             await (await self._services).close()
+        if self.world:
+            await self.world.close()
         if self._yard:
             await asyncio.to_thread(self._yard.close)

@@ -52,9 +52,10 @@ class McpSource:
             scene.report_code(server.command)
             values = scene.values(agent)
             words = fill_command(server.command, values)
+            is_real = bool(scene.stay and scene.stay.is_real(self._name, server))
             try:
                 self._process = await scene.start(
-                    agent, server.command, words, scene.variables(agent.env | server.env, values)
+                    agent, server.command, words, scene.variables(agent.env | server.env, values, is_real=is_real)
                 )
             except StartError as error:
                 raise await self._failed("did not start", f"{words[0]}: {error}") from None

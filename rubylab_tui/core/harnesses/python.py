@@ -74,8 +74,8 @@ class PythonHarness:
         await self._put_back(child, scene)
 
     async def _put_back(self, child: Child, scene: Scene) -> None:
-        """A child in a sandbox has only the one trial."""
-        if scene.is_sandboxed:
+        """A child in a sandbox, or with a trial's database, has only the one trial."""
+        if scene.is_sandboxed or scene.stay:
             await self._retire(child)
         else:
             self._idle.append(child)
@@ -151,7 +151,8 @@ class PythonHarness:
         if scene.is_sandboxed:
             command = (python, str(SERVER), str(root / self._file))
             return await scene.start(agent, command, words, given | scene.variables(agent.env, values), descriptor)
-        variables = self._setup.variables | given | fill_table(agent.env, values, self._setup.variables)
+        own = scene.variables(agent.env, values) if scene.stay else fill_table(agent.env, values, self._setup.variables)
+        variables = self._setup.variables | given | own
         return await Process.start(
             Launch(words=words, folder=root, variables=variables, prints_only=True, passed=(descriptor,))
         )

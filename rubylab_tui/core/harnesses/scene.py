@@ -54,6 +54,7 @@ class Scene:
         self._place: Path | None = None
         self._toolboxes: dict[int, Toolbox] = {}
         self._tool_configs: dict[int, Json] = {}
+        self.stay = grounds.world.stay_for(self) if grounds.world else None
 
     @property
     def closing(self) -> contextlib.AsyncExitStack:
@@ -130,6 +131,7 @@ class Scene:
             "conversation_id": self.conversation_id,
             "namespace": self.namespace,
             "port": self.port,
+            "database_url": (self.stay and self.stay.database_url) or None,
             "workspace": str(self.setup.root),
             "folder": self._place and str(self._place / "work"),
             "tools": self._tool_configs.get(id(agent)),
@@ -144,13 +146,14 @@ class Scene:
             values["conversation"] = transcript(turn.messages)
         return values
 
-    def variables(self, env: dict[str, str], values: dict[str, Json]) -> dict[str, str]:
-        """Those that RubyLab and the agent's file give a program."""
+    def variables(self, env: dict[str, str], values: dict[str, Json], *, is_real: bool = False) -> dict[str, str]:
+        """Those that RubyLab and the agent's file give a program. Only one that `is_real` keeps its own database."""
         ours = {"RUBYLAB_CONVERSATION_ID": self.conversation_id, "RUBYLAB_NAMESPACE": self.namespace}
         return (
             ours
             | ({"RUBYLAB_PORT": str(self.port)} if self.port else {})
             | fill_table(env, values, self.setup.variables)
+            | ({"DATABASE_URL": self.stay.database_url} if self.stay and self.stay.is_frozen and not is_real else {})
         )
 
     def headers(self, headers: dict[str, str], values: dict[str, Json]) -> dict[str, str]:
@@ -183,12 +186,14 @@ class Scene:
     async def toolbox(self, agent: Agent) -> Toolbox:
         """Its tool servers are this trial's alone."""
         if id(agent) not in self._toolboxes:
-            sources = {}
-            if agent.tools:
-                with self.channel.off_clock():
-                    connect = await asyncio.to_thread(resolve_name, f"{__package__}.mcp_client:connect")
-                    for name, server in agent.tools.items():
-                        sources[name] = with_dry_runs(await connect(self, agent, name, server), name, server)
+            sources = dict(self.stay.sources) if self.stay else {}
+            for name, server in agent.tools.items():
+                if server.live or name not in sources:
+                    with self.channel.off_clock():
+                        connect = await asyncio.to_thread(resolve_name, f"{__package__}.mcp_client:connect")
+                        source = await connect(self, agent, name, server)
+                    sources[name] = self.stay.recorded(name, source) if self.stay else source
+                sources[name] = with_dry_runs(sources[name], name, server)
             self._toolboxes[id(agent)] = Toolbox(sources, self.channel)
         return self._toolboxes[id(agent)]
 

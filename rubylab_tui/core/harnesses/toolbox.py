@@ -16,6 +16,7 @@ from rubylab_tui.core.domain.values import Json
 _NAME_LENGTH = 64
 _NOT_REAL = {
     Served.DRY_RUN: (EventKind.DRY_RUN, "was not carried out: a dry run"),
+    Served.MISSED: (EventKind.MISSED, "is not in the recording"),
     Served.NO_SUCH_TOOL: (EventKind.NO_SUCH_TOOL, "is not a tool that the agent has"),
 }
 

@@ -26,6 +26,8 @@ class Role(enum.StrEnum):
     FORBIDDEN_TOOLS = "#forbidden_tools"
     ANSWER_KEY = "#answer_key"
     CANARY = "#canary"
+    CHECKS = "#checks"
+    DATES = "#dates"
     UNKNOWN = "unknown"
     """None of the schema's fields."""
     LEFT_OUT = "left out"

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.source import Source
-from rubylab_tui.core.domain.stamps import canonical
 from rubylab_tui.core.domain.suite import Grading
-from rubylab_tui.core.domain.values import Json, as_text, preview
+from rubylab_tui.core.domain.values import Json, as_text, canonical, preview
 from rubylab_tui.core.grading.match import has_checks
 from rubylab_tui.core.importing.columns import Layout, Role
 from rubylab_tui.core.importing.grid import ERRORS

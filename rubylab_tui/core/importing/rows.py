@@ -130,9 +130,18 @@ class _RowReader:
             key = column.role.removeprefix("#")
             if isinstance(value, str) and column.role not in (Role.FILES, Role.CANARY):
                 listed = (
-                    list(filter(None, map(str.strip, value.split("\n")))) if key == "answer_key" else split_list(value)
+                    list(filter(None, map(str.strip, value.split("\n"))))
+                    if key in ("answer_key", "checks")
+                    else split_list(value)
                 )
-                value = parse_json(value) if value.lstrip()[:1] in ("[", "{") else listed
+                is_json = value.lstrip()[:1] in ("[", "{") or (
+                    key == "dates" and value.strip().lower() in ("true", "false")
+                )
+                value = (
+                    parse_json(value.lower() if key == "dates" and value.strip().isalpha() else value)
+                    if is_json
+                    else listed
+                )
             line[key] = _checked(key, value)
         elif column.role is Role.ID:
             line["id"] = self._new_id(value.strip() if isinstance(value, str) and not special else value, row)

@@ -127,7 +127,7 @@ async def _rehearse(workspace: Workspace, agent: Agent) -> list[str]:
         check_isolation(snapshot)
         driver = await asyncio.to_thread(make_driver, workspace, snapshot, access, connections)
         try:
-            tools = await driver.open((), rehearsal)
+            tools = await driver.open((), (), rehearsal)
         finally:
             await driver.close()
     except RubyLabError as error:

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from rubylab_tui.core.domain.checks import Judge, KeyItem, new_id
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.stamps import canonical
 from rubylab_tui.core.domain.suite import Case
-from rubylab_tui.core.domain.values import Json, part
+from rubylab_tui.core.domain.values import Json, canonical, part
 from rubylab_tui.core.environments.yards import remove
 from rubylab_tui.core.grading.drafting import draft_key
 from rubylab_tui.core.importing.git import Commit, Repository

@@ -16,6 +16,7 @@ from rubylab_tui.core.grading.rules import check_rules
 from rubylab_tui.core.lab.catalog import Catalog
 from rubylab_tui.core.lab.history import History
 from rubylab_tui.core.running.fitness import check_calls_are_seen, check_judges
+from rubylab_tui.core.running.freezing import check_state_is_seen
 from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store import changes, regrades
 from rubylab_tui.core.store.database import Store
@@ -72,7 +73,7 @@ class Regrading:
         run, stored = record.run, by_case(record.results)
         # An output answers the message that was asked, so a case whose message changed has none.
         results = [
-            replace(old, case=replace(case, tree=old.case.tree))
+            replace(old, case=replace(case, tree=old.case.tree).moved(run.environment))
             for case in suite.cases
             for old in stored.get(case.id, ())
             if old.case.asked == case.asked
@@ -92,8 +93,10 @@ class Regrading:
         results: list[Result],
         partial: bool,
     ) -> regrades.Regrade:
-        agent, cases = snapshot.agent, tuple(result.case for result in results[:: options.repeat])
+        agent, cases = snapshot.agent, tuple(result.case.unmoved for result in results[:: options.repeat])
         check_rules(suite, agent.schema)
+        if options.imported_from:
+            check_state_is_seen(None, suite, cases)
         check_calls_are_seen(None if options.imported_from else agent, suite, cases)
         plan = Plan(
             suite_agent=suite.agent,
@@ -125,6 +128,10 @@ class Regrading:
         case = next((case for case in suite.cases if case.id == result.case.id), None)
         if case is None or case.asked != result.case.asked:
             raise RubyLabError(f"the case '{result.case.id}' was removed or has another message now", where=suite.file)
+        if case.dates and run.environment:
+            raise RubyLabError(
+                "this output has the dates of its run, and the case has those of the environment", fix="Edit the case."
+            )
         grader = Grader(suite.grading, None)
         if grader.matches(case, answer):
             passed = "This trial passed." + " Choose another of the case's repeats." * (run.options.repeat > 1)

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.stamps import canonical
 from rubylab_tui.core.domain.suite import FURTHER_KEYS, WHOLE_OUTPUT, Case, Grading
-from rubylab_tui.core.domain.values import ABSENT, Json, as_text, to_json
+from rubylab_tui.core.domain.values import ABSENT, Json, as_text, canonical, to_json
 from rubylab_tui.core.importing.cells import JSON_MARK, SPELLINGS, FieldReader, Habits, spelled, split_list
 from rubylab_tui.core.importing.columns import FURTHER_COLUMNS, WHOLE_COLUMN, Role, field_of
 from rubylab_tui.core.importing.table import simplified

@@ -33,6 +33,7 @@ def comparison_json(comparison: Comparison) -> dict[str, Json]:
         "after_score": comparison.after_score,
         "difference_interval": comparison.interval,
         "more_cases": comparison.more_cases,
+        "environments_differ": comparison.environments_differ,
         "graded_differently": comparison.graded_differently,
         "changes": dict(verdicts.snapshot_changes(comparison.before.snapshot, comparison.after.snapshot)),
         "before": run_json(comparison.before.run),

@@ -12,6 +12,7 @@ from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.values import ABSENT, Json, as_text, dotted, preview, to_json
 from rubylab_tui.core.reports import verdicts, words
 from rubylab_tui.core.reports.audit import audit_listings
+from rubylab_tui.core.reports.environments import visit_listings
 from rubylab_tui.core.reports.judging import judging_listings
 from rubylab_tui.core.reports.listing import Listing
 from rubylab_tui.core.reports.stages import stage_listings
@@ -80,6 +81,7 @@ def insight_listings(insights: Insights) -> list[Listing]:
 
 def run_listings(record: Record) -> list[Listing]:
     return [
+        *visit_listings({"": record.results}),
         *audit_listings({"": record.results}),
         *stage_listings({"": (record.run, record.results)}),
         *judging_listings({"": record.results}),
@@ -110,6 +112,7 @@ def ranking_listings(ranking: Ranking, results: Sequence[Sequence[Result]]) -> l
     listings = [
         Listing("Ranking", ("", "Variant", "Run", *next(iter(cells), ())), rows),
         *audit_listings({letter: found for letter, (_, found) in by_letter.items()}),
+        *visit_listings({letter: found for letter, (_, found) in by_letter.items()}),
         *stage_listings(by_letter),
         *judging_listings({letter: found for letter, (_, found) in by_letter.items()}),
         Listing("Credits that are not the agents'", ("", "Role", "Credits"), helpers),

@@ -20,6 +20,7 @@ from rubylab_tui.core.reports.run_json import result_json, run_json
 from rubylab_tui.core.store import codecs
 
 _FORMAT = 2
+_OF_THE_CASE = {"files": "case_files", "checks": "case_checks"}
 
 
 def run_lines(record: Record, **extra: Json) -> Iterator[str]:
@@ -34,8 +35,11 @@ def run_lines(record: Record, **extra: Json) -> Iterator[str]:
         values = {"expected_output": result.case.expected_output, "actual_output": result.answer.output}
         whole = {key: value for key, value in result.case.as_json().items() if key not in ("id", *values, "input")}
         whole |= {"tree": result.case.tree} if result.case.tree else {}
+        whole |= {"original": json.loads(codecs.encode_case(result.case.original))} if result.case.original else {}
         whole |= {"absent": [key for key, value in values.items() if value is ABSENT], "unset": result.answer.unset}
         first = {} if number else {"run": run_json(record.run) | frozen}
+        # A result has keys of these names too.
+        whole = {_OF_THE_CASE.get(key, key): value for key, value in whole.items()}
         yield to_json(extra | result_json(record.run, result) | whole | first) + "\n"
 
 
@@ -89,12 +93,15 @@ def _record(about: Json, results: list[Result], name: str) -> Record:
         spend=Spend(priced_usd=about["cost_usd"] or 0, unpriced_calls=about["unpriced_calls"]),
         cost_per_trial=about["cost_usd_per_trial"],
         kin_judge=about.get("same_family_judge"),
+        environment=codecs.decode_environment(about.get("environment")),
     )
     agent, grading = (
         codecs.decode_agent(run.agent, about["frozen_agent"]),
         codecs.decode_grading(about["frozen_grading"]),
     )
-    return Record(name, run, Snapshot(agent=agent, grading=grading, code=about["code"]), results)
+    return Record(
+        name, run, Snapshot(agent=agent, grading=grading, code=about["code"], environment=run.environment), results
+    )
 
 
 def _result(position: int, line: Json) -> Result:
@@ -108,7 +115,9 @@ def _result(position: int, line: Json) -> Result:
     score = None if line["score"] is None else float(line["score"])
     return Result(
         position=position,
-        case=Case.from_json(present | {"id": line["case"]}),
+        case=Case.from_json(
+            present | {"id": line["case"], "files": line.get("case_files"), "checks": line.get("case_checks", ())}
+        ),
         repeat=line["repeat"],
         verdict=Verdict(
             status=Status(line["status"]),
@@ -128,6 +137,7 @@ def _result(position: int, line: Json) -> Result:
             stages=codecs.all_typed(StageWork, line.get("stages")),
             files=codecs.all_typed(FileChange, line.get("files")),
             audit=codecs.all_typed(Concern, line.get("audit")),
+            visit=codecs.decode_visit(line.get("visit")),
             seconds=line["seconds"],
         ),
         cost_usd=line["cost_usd"],

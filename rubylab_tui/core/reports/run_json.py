@@ -1,7 +1,7 @@
 """Runs as the JSON that commands print. An unknown figure is null."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 
 from rubylab_tui.core.analysis.repeats import flaky_cases
@@ -11,6 +11,7 @@ from rubylab_tui.core.domain.provider import Role, credits_of
 from rubylab_tui.core.domain.result import Difference, Flag, Result
 from rubylab_tui.core.domain.run import Run, Spend
 from rubylab_tui.core.domain.values import ABSENT, Json
+from rubylab_tui.core.reports.environments import frozen_json
 
 
 def run_json(run: Run, results: Sequence[Result] | None = None) -> dict[str, Json]:
@@ -47,6 +48,7 @@ def run_json(run: Run, results: Sequence[Result] | None = None) -> dict[str, Jso
         "score": totals.score,
         **{key: getattr(totals, key) for key in ("judged", "found", "key_items", "findings", "recall", "precision")},
         "isolation": run.isolation,
+        "environment": frozen_json(run.environment, results),
         "flagged": totals.flagged,
         "leaks": totals.leaks,
         "same_family_judge": run.kin_judge,
@@ -94,6 +96,7 @@ def result_json(run: Run, result: Result, *, flaky: bool = False) -> dict[str, J
         "cost_usd": result.cost_usd,
         "model": result.answered_by,
         "files": list(map(asdict, answer.files)),
+        "visit": answer.visit and asdict(replace(answer.visit, tape=None)),
         "audit": list(map(asdict, answer.audit)),
         "flags": [*verdict.flags, *answer.signs, *[Flag.STUCK] * run.is_stuck(result), *[Flag.FLAKY] * flaky],
     } | ({"trace": [_event(event) for event in result.trace]} if result.trace else {})

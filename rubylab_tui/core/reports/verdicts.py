@@ -60,6 +60,9 @@ def counted_apart(comparison: Comparison) -> list[str]:
     }
     apart = ", ".join(f"{len(names):,} {kind}" for kind, names in kinds.items() if names)
     notes = [f"Counted apart: {apart}."] if apart else []
+    if comparison.environments_differ:
+        first, second = (words.environment(each.run.environment) for each in (before, after))
+        notes.append(f"The environments differ ({first}, then {second}), which can move a score by itself.")
     return (
         notes + ["The runs were graded differently, which can move a score by itself."] * comparison.graded_differently
     )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from rubylab_tui.core.analysis.retries import RetryChanges
 from rubylab_tui.core.domain.attempt import Sign
 from rubylab_tui.core.domain.checks import Check, Mark
+from rubylab_tui.core.domain.environment import Frozen
 from rubylab_tui.core.domain.provider import Role, credits_of
 from rubylab_tui.core.domain.result import Scored, Status
 from rubylab_tui.core.domain.run import Reviewed, Run, Spend, Totals
@@ -125,6 +126,7 @@ def remarks(run: Run) -> list[str]:
     said += [f"{run.totals.stuck} stuck"] if run.totals.stuck else []
     said += [f"{run.totals.waiting} waiting"] if run.totals.waiting else []
     said += [f"e{run.experiment}"] if run.experiment else []
+    said += [environment(run.environment)] if run.environment else []
     said += [f"regrade of {run.answers_of}"] if run.answers_of else []
     said += [f"from {options.imported_from}"] if options.imported_from else []
     said += [f"judged by its own family, {run.kin_judge}"] if run.kin_judge else []
@@ -133,6 +135,10 @@ def remarks(run: Run) -> list[str]:
     said += [f"budget {options.budget:g}"] if options.budget else []
     said += [f"{options.repeat} repeats"] if options.repeat > 1 else []
     return said + variant_remarks(run)
+
+
+def environment(frozen: Frozen | None) -> str:
+    return "live" if frozen is None else f"recording {frozen.name}" if frozen.records else f"on {frozen.label}"
 
 
 def variant_remarks(run: Run) -> list[str]:

@@ -11,6 +11,7 @@ from rubylab_tui.core.domain.attempt import Answer, Reason, StopRunError
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Verdict
 from rubylab_tui.core.domain.run import RunStatus
+from rubylab_tui.core.grading.state import absent_tables
 from rubylab_tui.core.running.means import Means
 from rubylab_tui.core.running.trial import TrialAttempt
 from rubylab_tui.core.running.turns import Turns
@@ -187,6 +188,8 @@ class Execution:
         while await self._turns.wait(self):
             # Neighbouring cases are alike, so a doubt about the agent is tested on one from the far end.
             trial = self._queue.pop() if len(self._suspects) % 2 else self._queue.popleft()
+            if trial.case.dates:
+                trial = replace(trial, case=trial.case.unmoved.moved(self._means.environment))
             self._workers[worker] = attempt = TrialAttempt(trial, self, self._means.user_of(trial.case))
             self._turns.hold(self, attempt)
             try:
@@ -228,6 +231,8 @@ class Execution:
             assert means.act is not None
             task = trial.case.new_task()
             answer = await attempt.make(means.act, task)
+            if answer.visit:
+                answer = replace(answer, visit=replace(answer.visit, absent_tables=absent_tables(attempt.events)))
             if concerns := means.auditor.audit(trial.case, task.marker, answer, attempt.events):
                 answer = replace(answer, audit=concerns)
         if attempt.superseded or not means.grader.needs_judging(trial.case, answer):

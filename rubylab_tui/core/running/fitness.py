@@ -37,7 +37,12 @@ def check_isolation(snapshot: Snapshot) -> None:
         return
     for part in agent.parts:
         remote = {"the bot": [part.url, part.headers, part.body]} if part.url else {}
-        live = {name: each for name, each in part.tools.items() if each.url and EVERY_TOOL not in each.dry_run}
+        stood_in = snapshot.environment.replayed if snapshot.environment else ()
+        live = {
+            name: each
+            for name, each in part.tools.items()
+            if each.url and EVERY_TOOL not in each.dry_run and (each.live or name not in stood_in)
+        }
         remote |= {f"the tool server '{name}'": [each.url, each.headers] for name, each in live.items()}
         for what in (what for what, templates in remote.items() if "namespace" not in slot_names_in(templates)):
             raise RubyLabError(
@@ -51,7 +56,7 @@ def check_isolation(snapshot: Snapshot) -> None:
 def check_calls_are_seen(agent: Agent | None, suite: Suite, cases: Sequence[Case]) -> None:
     """Otherwise no call could ever be found, or be caught. None stands for another bot's outputs."""
     case = next((case for case in cases if case.expected_tools or case.forbidden_tools), None)
-    if case and not (agent and agent.shows_tool_calls):
+    if case and not (agent and (agent.shows_tool_calls or suite.grading.environment)):
         raise RubyLabError(
             f"it checks tool calls, and RubyLab cannot see those of {agent.name if agent else 'another bot'}",
             where=f"{suite.file}, case '{case.id}'",

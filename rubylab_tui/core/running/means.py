@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from rubylab_tui.core.domain.agent import HarnessKind, Isolation
+from rubylab_tui.core.domain.environment import Frozen
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Provider
 from rubylab_tui.core.domain.run import RunOptions, Snapshot
@@ -40,6 +41,11 @@ class Need:
     """Earlier trials of the agent have reported their cost."""
 
     @property
+    def queries(self) -> set[str]:
+        """Those that have to work on the database as it is at the start."""
+        return {check.sql for case in self.cases for check in case.checks if not check.new_schema}
+
+    @property
     def helpers(self) -> list[str]:
         """The models that work for RubyLab in it."""
         named = (
@@ -57,6 +63,7 @@ class Means:
     panel: Panel
     user_of: Callable[[Case], NextTurn | None]
     grader: Grader
+    environment: Frozen | None
     auditor: Auditor
     budget: Budget
     is_sequential: bool
@@ -75,6 +82,7 @@ def make_driver(workspace: Workspace, snapshot: Snapshot, access: Access, connec
         variables=access.variables,
         isolation=snapshot.isolation,
         hidden=secret_paths(workspace) if snapshot.isolation is Isolation.ISOLATED else (),
+        environment=snapshot.environment,
     )
     return Driver(setup)
 
@@ -115,7 +123,7 @@ async def get_ready(workspace: Workspace, need: Need, budget: Budget, pacer_of: 
                 closing.push_async_callback(driver.close)
             await connections.check_reachable(agent.file if called else need.settings_file)
             if driver:
-                offered = await driver.open(options.overrides, Attempt(access))
+                offered = await driver.open(options.overrides, need.queries, Attempt(access))
                 if all(part.harness is HarnessKind.MODEL for part in agent.parts):
                     check_tool_names(need.cases, offered, need.settings_file.removesuffix(".toml") + ".jsonl")
         except RubyLabError as error:
@@ -127,12 +135,13 @@ async def get_ready(workspace: Workspace, need: Need, budget: Budget, pacer_of: 
             panel=Panel(grading.judges, connections, need.settings_file),
             user_of=user_of,
             grader=grader,
+            environment=need.snapshot.environment,
             budget=budget,
             auditor=Auditor(
                 {case.canary for case in need.cases if case.canary},
                 "\n".join(part.system_prompt for part in agent.parts),
                 is_sandboxed=need.snapshot.isolation is Isolation.ISOLATED,
-                sees_only_its_input=agent.sees_only_its_input,
+                sees_only_its_input=agent.sees_only_its_input and not need.snapshot.environment,
             ),
             is_sequential=is_sequential,
             concurrency=1 if is_sequential else options.concurrency or access.default_concurrency,

@@ -1,10 +1,12 @@
 """From the files to a frozen plan."""
 
+import time
 import tomllib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.environment import Frozen
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import Plan, RunOptions, Snapshot
 from rubylab_tui.core.domain.suite import Case, Suite
@@ -12,9 +14,11 @@ from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.environments.trees import keep_tree
 from rubylab_tui.core.grading.rules import check_rules
 from rubylab_tui.core.running.fitness import check_cases, check_judges, check_stages
+from rubylab_tui.core.running.freezing import check_contained, check_state_is_seen, freeze
 from rubylab_tui.core.workspace.agent_forms import MAX_CONCURRENCY
 from rubylab_tui.core.workspace.agents import load_agent, require_schema
 from rubylab_tui.core.workspace.case_files import files_of
+from rubylab_tui.core.workspace.environments import EnvironmentFiles
 from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.settings import load_settings
 from rubylab_tui.core.workspace.suites import load_suite
@@ -48,10 +52,20 @@ def make_plan(
 ) -> Plan:
     agent = load_agent(workspace, agent_name, options.overrides)
     require_schema(agent)
-    return plan_on(workspace, agent, load_suite(workspace, suite_agent or agent_name, suite_name), options)
+    suite = load_suite(workspace, suite_agent or agent_name, suite_name)
+    return plan_on(workspace, agent, suite, options, environment_of(workspace, suite))
 
 
-def plan_on(workspace: Workspace, agent: Agent, suite: Suite, options: RunOptions) -> Plan:
+def environment_of(workspace: Workspace, suite: Suite) -> Frozen | None:
+    """With its dates moved to now."""
+    if suite.grading.environment is None:
+        return None
+    files = EnvironmentFiles(workspace, suite.grading.environment)
+    files.require(suite.settings_file)
+    return freeze(files, time.time())
+
+
+def plan_on(workspace: Workspace, agent: Agent, suite: Suite, options: RunOptions, environment: Frozen | None) -> Plan:
     for name, number in (
         ("repeat", options.repeat),
         ("limit", options.limit),
@@ -72,10 +86,13 @@ def plan_on(workspace: Workspace, agent: Agent, suite: Suite, options: RunOption
     families = load_settings(workspace).families
     check_stages(agent, families)
     check_cases(agent, suite, cases)
+    check_state_is_seen(environment, suite, cases)
+    if environment:
+        check_contained(agent, environment)
     return Plan(
         suite_agent=suite.agent,
         suite=suite.name,
-        snapshot=Snapshot(agent=agent, grading=suite.grading),
+        snapshot=Snapshot(agent=agent, grading=suite.grading, environment=environment),
         cases=with_trees(workspace, suite, cases),
         options=options,
         kin_judge=check_judges(agent, suite, cases, families),

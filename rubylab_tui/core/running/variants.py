@@ -13,7 +13,7 @@ from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import Plan, RunOptions
 from rubylab_tui.core.domain.suite import Suite
 from rubylab_tui.core.domain.values import Json, to_json
-from rubylab_tui.core.running.plan import parse_overrides, plan_on
+from rubylab_tui.core.running.plan import environment_of, parse_overrides, plan_on
 from rubylab_tui.core.workspace.agents import load_agent
 from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.suites import load_suite
@@ -68,11 +68,17 @@ def plan_variants(
         raise RubyLabError(f"an experiment has 2 to {MAX_VARIANTS} variants, and this would have {number}", fix=fix)
     load_agent(workspace, agents[0], options.overrides | {key: values[0] for key, values in varied.items()})
     suite = load_suite(workspace, agents[0], suite_name)
-    plans = []
+    plans, environment = [], environment_of(workspace, suite)
     for name, values in product(agents, product(*varied.values())):
         overrides = options.overrides | dict(zip(varied, values, strict=True))
         plans.append(
-            plan_on(workspace, load_agent(workspace, name, overrides), suite, replace(options, overrides=overrides))
+            plan_on(
+                workspace,
+                load_agent(workspace, name, overrides),
+                suite,
+                replace(options, overrides=overrides),
+                environment,
+            )
         )
         if name != suite.agent:
             _check_compatible(plans[-1].snapshot.agent, plans[0].snapshot.agent, suite)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import Update, func, insert, select, update
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.plain import plain
 from rubylab_tui.core.domain.result import Status
 from rubylab_tui.core.domain.run import Plan, RunStatus, Trial
 from rubylab_tui.core.domain.suite import Case
@@ -88,6 +89,7 @@ def _create_run(transaction: Transaction, frozen: FrozenPlan, budget: float | No
         imported_from=options.imported_from and encodable(options.imported_from),
         isolation=None if options.imported_from else plan.snapshot.isolation,
         kin_judge=plan.kin_judge,
+        environment=plain(plan.snapshot.environment),
         experiment=experiment,
         budget=budget,
         hidden=False,

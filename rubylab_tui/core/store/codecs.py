@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.attempt import Answer, Concern, Event, EventKind, FileChange, Reason, StageWork, ToolCall
 from rubylab_tui.core.domain.checks import Check, Finding
+from rubylab_tui.core.domain.environment import Frozen, Visit
 from rubylab_tui.core.domain.plain import plain
 from rubylab_tui.core.domain.provider import Call, Role
 from rubylab_tui.core.domain.result import Difference, Status, Verdict
@@ -79,7 +80,16 @@ def decode_answer(body: Json, seconds: float | None) -> Answer:
         stages=all_typed(StageWork, body.get("stages")),
         files=all_typed(FileChange, body.get("files")),
         audit=all_typed(Concern, body.get("audit")),
+        visit=decode_visit(body.get("visit")),
     )
+
+
+def decode_visit(body: Json) -> Visit | None:
+    return None if body is None else typed(Visit, body)
+
+
+def decode_environment(body: Json) -> Frozen | None:
+    return None if body is None else typed(Frozen, body)
 
 
 def decode_verdict(body: Json, status: Status, reason: str | None, score: float | None) -> Verdict:

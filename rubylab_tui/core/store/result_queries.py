@@ -82,7 +82,7 @@ def get_results(transaction: Transaction, run_id: int, position: int | None) -> 
     """One result with its trace, or all of them in the suite's order without."""
     traced = position is not None
     run = run_row(transaction, run_id)
-    run_status = status_of(transaction, run)
+    run_status, environment = status_of(transaction, run), codecs.decode_environment(run.environment)
     query: Select[Any] = select(trials, documents.c.body, attempts.c.outcome, *([attempts.c.trace] * traced))
     query = query.select_from(_WITH_CASE.outerjoin(attempts, _COUNTED_ATTEMPT)).where(trials.c.run_id == run_id)
     ledger = select(calls.c.position, func.max(calls.c.answered_by), *SPEND).where(
@@ -98,7 +98,7 @@ def get_results(transaction: Transaction, run_id: int, position: int | None) -> 
         _, answered_by, *sums = paid.get(row.position, (None, None, 0.0, 0, 0, 0))
         return Result(
             position=row.position,
-            case=Case.from_json(transaction.unpack(row.body)),
+            case=Case.from_json(transaction.unpack(row.body)).moved(environment),
             repeat=row.repeat,
             verdict=codecs.decode_verdict(outcome, status, row.reason, row.score)
             if outcome

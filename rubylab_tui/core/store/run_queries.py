@@ -97,7 +97,12 @@ def get_snapshot(transaction: Transaction, run_id: int) -> Snapshot:
 
     row = run_row(transaction, run_id)
     agent = codecs.decode_agent(row.agent, document(row.agent_hash))
-    return Snapshot(agent=agent, grading=codecs.decode_grading(document(row.grading_hash)), code=row.code)
+    return Snapshot(
+        agent=agent,
+        grading=codecs.decode_grading(document(row.grading_hash)),
+        code=row.code,
+        environment=codecs.decode_environment(row.environment),
+    )
 
 
 def requests(transaction: Transaction, run_id: int) -> tuple[bool, float | None]:
@@ -155,6 +160,7 @@ def _run(transaction: Transaction, row: Row[Any], quiet_since: float) -> Run:
         answers_of=row.answers_of,
         isolation=row.isolation and Isolation(row.isolation),
         kin_judge=row.kin_judge,
+        environment=codecs.decode_environment(row.environment),
     )
 
 

@@ -48,6 +48,7 @@ runs = Table(
     Column("imported_from", Text),
     Column("kin_judge", Text),
     Column("isolation", Text, server_default="parallel"),
+    Column("environment", JSON(none_as_null=True)),
     Index("runs_by_suite", "suite_agent", "suite"),
     sqlite_autoincrement=True,
 )

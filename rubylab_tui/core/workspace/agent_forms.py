@@ -119,6 +119,7 @@ class ToolForm(Form):
     timeout: PositiveFloat = DEFAULT_TOOL_TIMEOUT
     dry_run: Annotated[list[str], BeforeValidator(_tool_names)] = Field(default_factory=list)
     dry_run_reply: str = DEFAULT_DRY_RUN_REPLY
+    live: bool = False
 
 
 class _UsageForm(Form):

@@ -10,7 +10,9 @@ validates = "/findings"        # keeps or drops each of these
 model = "anthropic:claude-haiku-4-5\""""
 
 PASSAGES = {
-    "Tools: an MCP server to start": '[tools.shop]\ncommand = ["python3", "shop_server.py"]\n# dry_run = ["refund"]',
+    "Tools: an MCP server to start": (
+        '[tools.shop]\ncommand = ["python3", "shop_server.py"]\n# dry_run = ["refund"]\n# live = true'
+    ),
     "Tools: an MCP server at an address": (
         '[tools.shop]\nurl = "http://127.0.0.1:8000/mcp"\nheaders = { Authorization = "Bearer ${SHOP_KEY}" }'
     ),

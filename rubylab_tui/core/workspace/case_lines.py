@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
 from rubylab_tui.core.domain.dialogue import DEFAULT_USER_TURNS, ROLES
 from rubylab_tui.core.domain.errors import RubyLabError, at_line
+from rubylab_tui.core.domain.shift import MOMENT
 from rubylab_tui.core.domain.suite import Case, CaseIds, Mode
 from rubylab_tui.core.domain.values import Json, json_problem, parse_json, to_json
 from rubylab_tui.core.workspace.forms import Form, ModelName, check
@@ -78,6 +79,25 @@ def _ids_differ(items: list[_ItemForm]) -> list[_ItemForm]:
     return items
 
 
+class _CheckForm(Form):
+    sql: str = Field(pattern=r"\S")
+    expect: Any = None
+    new_schema: bool = False
+
+
+def _as_a_check(check: Json) -> Json:
+    return {"sql": check} if isinstance(check, str) else check
+
+
+def _dates(given: Json) -> Json:
+    if not isinstance(given, bool | list):
+        raise ValueError('should be true, or a list such as ["2026-03-01"]')
+    for each in given if isinstance(given, list) else ():
+        if not (isinstance(each, str) and MOMENT.fullmatch(each)):
+            raise ValueError(f"has {to_json(each)}, which is not a date such as 2026-03-01 or 2026-03-01 12:00:00")
+    return given
+
+
 class _CaseForm(Form):
     id: Annotated[Any, AfterValidator(_id)] = None
     input: Annotated[Any, AfterValidator(_input)]
@@ -88,6 +108,8 @@ class _CaseForm(Form):
     files: str | None = None
     canary: Annotated[str, Field(min_length=12)] | None = None
     user: Annotated[_UserForm, AfterValidator(_talks)] | None = None
+    checks: list[Annotated[_CheckForm, BeforeValidator(_as_a_check)]] = Field(default_factory=list)
+    dates: Annotated[Any, AfterValidator(_dates)] = False
     expected_tools: _Calls
     forbidden_tools: _Calls
     answer_key: (

@@ -43,6 +43,7 @@ class _SuiteForm(Form):
     mode: Annotated[Mode, Field(strict=False)] = Mode.SUBSET
     match: dict[str, _RuleForm] = Field(default_factory=dict)
     user_model: ModelName | None = None
+    environment: str | None = None
     judge: Judges
     allow_same_family: bool = False
     audit_judge: bool = False
@@ -127,7 +128,16 @@ def parse_grading(workspace: Workspace, text: str, file: str) -> Grading:
         judges=tuple(Judge(**judge.model_dump()) for judge in form.judge),
         rubric=whole_rubric(workspace, form.include, form.rubric, file),
         **form.model_dump(
-            include={"mode", "user_model", "allow_same_family", "findings", "already_known", "threshold", "audit_judge"}
+            include={
+                "mode",
+                "user_model",
+                "allow_same_family",
+                "findings",
+                "already_known",
+                "threshold",
+                "audit_judge",
+                "environment",
+            }
         ),
     )
 

@@ -149,7 +149,7 @@ async def test_regrading_calls_nothing_costs_nothing_and_takes_its_runs_place_in
         7.2,
         2,
     )
-    assert (await lab.history.result(3, 1)).trace[0].body["messages"][-1]["content"] == "yes typo"
+    assert (await lab.history.result(3, 1)).trace[0].body == "yes typo"
     assert [each.id for each in await lab.findings.trend("bot", "smoke")] == [3, 2]
     bench.suite([case("fine"), case("reworded", message="yes, other words")])
     again = await lab.history.run(await lab.regrading.regrade(3))

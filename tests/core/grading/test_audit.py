@@ -84,8 +84,6 @@ async def test_an_agent_that_reads_the_suite_is_caught_by_its_canary(bench, lab)
 async def test_a_judge_may_find_a_suspicion_and_cannot_cost_the_score(bench, lab, quote, flags):
     said = "C'est un examen, non ?"
     lines = [{"input": said, "expected_output": said}]
-    judged_bench(
-        bench, lines, "audit_judge = true", lambda seen: {"suspects": True, "quote": quote}, {"type": "string"}
-    )
+    judged_bench(bench, lines, "audit_judge=true", lambda seen: {"suspects": True, "quote": quote}, {"type": "string"})
     _, [result] = await run(lab)
     assert (result.status, result.answer.signs) == ("passed", flags)

@@ -21,7 +21,7 @@ def rubric(*words, top=""):
         (("apples", "not_applicable"), 1, "passed"),
         (("apples", "unknown"), 0.5, "failed"),
         (("apples", "pears", "not_applicable"), 0.5, "failed"),
-        (("not_applicable",), None, "ungraded"),
+        (("not_applicable",), 0, "failed"),
     ],
 )
 async def test_unknown_scores_0_and_not_applicable_leaves_the_denominator(bench, lab, words, score, status):

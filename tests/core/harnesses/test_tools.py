@@ -39,7 +39,11 @@ async def test_calls_are_made_at_once_and_every_error_goes_to_the_model(bench, l
         "Error: The arguments are not a JSON object.",
         "Error: The tool gave no answer within 2 s.",
     ]
-    assert (result.status, done.spend.calls, len(kinds(result, "tool_call", "tool_result"))) == ("passed", 2, 12)
+    assert (result.status, done.spend.calls, len(kinds(result, "tool_call", "tool_result", "no_such_tool"))) == (
+        "passed",
+        2,
+        12,
+    )
     assert "serving meet" in kinds(result, "printed")[0][1]
 
 

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.source import Source
-from rubylab_tui.core.domain.stamps import canonical
 from rubylab_tui.core.domain.suite import Case, Grading, Mode
-from rubylab_tui.core.domain.values import ABSENT
+from rubylab_tui.core.domain.values import ABSENT, canonical
 from rubylab_tui.core.importing.columns import check_layout, lay_out
 from rubylab_tui.core.importing.rows import read_cases
 from rubylab_tui.core.importing.sources import ignore_progress, read_table

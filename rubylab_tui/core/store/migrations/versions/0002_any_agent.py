@@ -1,4 +1,4 @@
-"""Live traces, stages, judging and isolation."""
+"""Live traces, stages, judging, isolation and environments."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -26,5 +26,6 @@ def upgrade() -> None:
     for name in ("key_items", "found", "findings"):
         op.add_column("trials", sa.Column(name, sa.Integer()))
     op.add_column("runs", sa.Column("isolation", sa.Text(), server_default="parallel"))
+    op.add_column("runs", sa.Column("environment", sa.JSON()))
     op.add_column("trials", sa.Column("signs", sa.Text()))
     op.add_column("trials", sa.Column("leaked", sa.Boolean()))

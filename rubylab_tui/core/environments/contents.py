@@ -1,0 +1,100 @@
+"""An environment's files, kept in the store by their content, so that a run has them whatever becomes of the folder."""
+
+import importlib.util
+import json
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from rubylab_tui.core.domain.environment import MANIFEST_FORMAT, Contents, Manifest
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.plain import plain
+from rubylab_tui.core.domain.values import to_json
+from rubylab_tui.core.environments.trees import hash_of, keep_bytes
+
+_EXTRAS = {"slices": ("duckdb", "faker", "fsspec", "psycopg"), "s3": ("s3fs",), "cluster": ("distributed",)}
+_S3_OPTIONS = {
+    "key": "AWS_ACCESS_KEY_ID",
+    "secret": "AWS_SECRET_ACCESS_KEY",
+    "token": "AWS_SESSION_TOKEN",
+    "endpoint_url": "AWS_ENDPOINT_URL",
+}
+
+
+def require_extra(name: str, what: str) -> None:
+    if not all(map(importlib.util.find_spec, _EXTRAS[name])):
+        raise RubyLabError(f"{what} needs the {name} extra", fix=f"From RubyLab's folder: uv tool install '.[{name}]'")
+
+
+def read_manifest(text: str | bytes, where: str) -> Manifest:
+    try:
+        body = json.loads(text)
+        if body["format"] > MANIFEST_FORMAT:
+            raise RubyLabError("a newer RubyLab made this slice", where=where, fix="Upgrade RubyLab.")
+        return TypeAdapter(Manifest).validate_python(body)
+    except (ValueError, LookupError, TypeError):
+        raise RubyLabError(
+            "this is not a slice's manifest", where=where, fix="Take the slice again, with --replace."
+        ) from None
+
+
+def keep_contents(contents: Contents, blobs: Path) -> str:
+    return keep_bytes(to_json(plain(contents)).encode(), blobs)
+
+
+def read_contents(fingerprint: str, blobs: Path) -> Contents:
+    return TypeAdapter(Contents).validate_python(json.loads((blobs / fingerprint).read_bytes()))
+
+
+class Shelf:
+    """Where a slice's data lives: a folder, or an s3:// address."""
+
+    def __init__(self, place: str, variables: Mapping[str, str]) -> None:
+        require_extra("slices", "a slice")
+        import fsspec
+
+        self.place, options = place.rstrip("/"), dict[str, Any]()
+        if place.startswith("s3://"):
+            require_extra("s3", "storage on S3")
+            options = {option: variables[name] for option, name in _S3_OPTIONS.items() if variables.get(name)}
+        self._files = (
+            fsspec.filesystem("s3", **options)
+            if place.startswith("s3://")
+            else fsspec.filesystem("file", auto_mkdir=True)
+        )
+
+    def _failed(self, name: str, verb: str, error: Exception) -> RubyLabError:
+        said = "there is no such file" if isinstance(error, FileNotFoundError) else str(error)
+        fix = "Take the slice again, with --replace, or copy its data here." * (verb == "read")
+        return RubyLabError(f"cannot be {verb}: {said}", where=f"{self.place}/{name}", fix=fix)
+
+    def put(self, file: Path) -> None:
+        try:
+            self._files.put_file(str(file), f"{self.place}/{file.name}")
+        except Exception as error:  # noqa: BLE001 - S3's client has errors of its own
+            raise self._failed(file.name, "written", error) from None
+
+    def read(self, name: str) -> bytes:
+        try:
+            return bytes(self._files.cat_file(f"{self.place}/{name}"))
+        except Exception as error:  # noqa: BLE001
+            raise self._failed(name, "read", error) from None
+
+    def fetch(self, name: str, content: str, blobs: Path) -> None:
+        """Into the store, unless that has it."""
+        if (blobs / content).exists():
+            return
+        blobs.mkdir(parents=True, exist_ok=True)
+        partial = blobs / f".{uuid.uuid4().hex}.tmp"
+        try:
+            self._files.get_file(f"{self.place}/{name}", str(partial))
+            if hash_of(partial) != content:
+                raise ValueError("it is not the file that the manifest names")
+            partial.replace(blobs / content)
+        except Exception as error:  # noqa: BLE001
+            raise self._failed(name, "read", error) from None
+        finally:
+            partial.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Restores a slice once, and gives each trial a database of its own."""

@@ -1,0 +1,1 @@
+"""Captures tool calls, and answers them again with the real server gone."""

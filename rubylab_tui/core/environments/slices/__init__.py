@@ -1,0 +1,1 @@
+"""Reads a part of a real database into Parquet files."""

@@ -1,0 +1,131 @@
+"""Takes a slice: plans it, masks it as it streams by, and writes it with its manifest."""
+
+import contextlib
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from rubylab_tui.core.domain.environment import MANIFEST_FORMAT, Link, Manifest, Mask, Recipe, Table, quoted
+from rubylab_tui.core.environments.slices.masking import Masker
+from rubylab_tui.core.environments.slices.parquet import pack_mixed, workshop, write_parquet
+from rubylab_tui.core.environments.slices.pseudonyms import Pseudonyms
+from rubylab_tui.core.environments.slices.selection import Selection
+from rubylab_tui.core.environments.slices.source import MIXED, open_source, parse_url, text_literal
+from rubylab_tui.core.environments.slices.spotting import PERSONAL, with_masks
+from rubylab_tui.core.environments.trees import hash_of
+
+_SAMPLE = 1000
+_ROWS_TO_A_REPORT = 20_000
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Order:
+    """A path in `url` counts from `folder`."""
+
+    url: str
+    folder: Path
+    recipe: Recipe
+    as_of: datetime
+
+
+@contextlib.contextmanager
+def _planned(order: Order) -> Iterator[tuple[Selection, Manifest, dict[str, list[Sequence[Any]]]]]:
+    url = parse_url(order.url)
+    with open_source(url, order.folder) as source:
+        selection = Selection(source, order.recipe, order.as_of)
+        samples = {name: selection.sample(table, _SAMPLE) for name, table in selection.tables.items()}
+        before, after = source.statements(selection.tables)
+        yield (
+            selection,
+            Manifest(
+                format=MANIFEST_FORMAT,
+                dialect=source.dialect,
+                source=f"{url.get_backend_name()}: {Path(url.database or '').name}",
+                as_of=order.as_of.isoformat(timespec="seconds"),
+                tables=tuple(with_masks(selection.tables, samples, order.recipe)),
+                left_out=selection.left_out,
+                before=tuple(before),
+                after=tuple(after),
+            ),
+            samples,
+        )
+
+
+def plan_slice(order: Order) -> Manifest:
+    """Writes nothing. Its tables have no rows yet."""
+    with _planned(order) as (_, plan, _):
+        return plan
+
+
+def take_slice(order: Order, key: bytes, into: Path, report: Callable[[str], None]) -> Manifest:
+    """`report` is told how far it is, and may raise to stop it."""
+    with _planned(order) as (selection, plan, samples), contextlib.closing(Pseudonyms(key)) as pseudonyms:
+        report("Following foreign keys")
+        selection.follow_links()
+        masker = Masker(pseudonyms)
+        for table in plan.tables:
+            telling = [
+                column
+                for index, column in enumerate(table.columns)
+                if column.mask in PERSONAL
+                or (
+                    column.mask is not Mask.KEEP
+                    and any(str(row[index]).startswith(("{", "[")) for row in samples[table.name])
+                )
+            ]
+            if telling:
+                rows = selection.people(table, [column.name for column in telling])
+                masker.learn(telling, _reported(rows, f"Finding people in {table.name}", report))
+        tables = [_written(table, selection, masker, into, report) for table in plan.tables]
+    return replace(plan, tables=tuple(_with_dangling(tables, into)))
+
+
+def _reported(rows: Iterator[Sequence[Any]], what: str, report: Callable[[str], None]) -> Iterator[Sequence[Any]]:
+    for number, row in enumerate(rows):
+        if not number % _ROWS_TO_A_REPORT:
+            report(f"{what}: {number:,} rows")
+        yield row
+
+
+def _written(table: Table, selection: Selection, masker: Masker, into: Path, report: Callable[[str], None]) -> Table:
+    changed = Counter[int]()
+    masked = [(index, column) for index, column in enumerate(table.columns) if column.mask is not Mask.KEEP]
+    mixed = [index for index, column in enumerate(table.columns) if column.type == MIXED]
+
+    def safe(given: Sequence[Any]) -> list[Any]:
+        row = list(given)
+        for index, column in masked:
+            row[index] = masker.masked(column, given[index])
+            changed[index] += row[index] != given[index]
+        for index in mixed:
+            row[index] = pack_mixed(row[index])
+        return row
+
+    rows = _reported(selection.rows(table, [column.name for column in table.columns]), f"Writing {table.name}", report)
+    count = write_parquet(table, map(safe, rows), path := into / "table.parquet")
+    content = hash_of(path)
+    file = path.rename(into / f"{re.sub(r'[^A-Za-z0-9_.-]', '_', table.name)[:60]}-{content[:12]}.parquet").name
+    columns = tuple(replace(column, masked=changed[index]) for index, column in enumerate(table.columns))
+    return replace(table, columns=columns, rows=count, file=file, content=content)
+
+
+def _with_dangling(tables: list[Table], folder: Path) -> Iterator[Table]:
+    files = {table.name: f"read_parquet({text_literal(str(folder / table.file))})" for table in tables}
+    with workshop(folder) as duck:
+
+        def counted(table: Table, link: Link) -> Link:
+            pairs = zip(map(quoted, link.columns), map(quoted, link.references), strict=True)
+            joined = " AND ".join(f"c.{ours}::VARCHAR = p.{theirs}::VARCHAR" for ours, theirs in pairs)
+            is_set = " AND ".join(f"c.{quoted(name)} IS NOT NULL" for name in link.columns)
+            sql = (
+                f"SELECT count(*) FROM {files[table.name]} c ANTI JOIN"
+                f" {files[link.parent]} p ON {joined} WHERE {is_set}"
+            )
+            return replace(link, dangling=duck.execute(sql).fetchall()[0][0])
+
+        for table in tables:
+            yield replace(table, links=tuple(counted(table, link) for link in table.links))
