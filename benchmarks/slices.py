@@ -21,7 +21,8 @@ from tests.support.worlds import sqlite_file
 TABLE = """CREATE TABLE events (id INTEGER PRIMARY KEY, account INTEGER, email TEXT, kind TEXT, amount NUMERIC(10,2),
   happened TIMESTAMP, day DATE, path TEXT);
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000000)
-INSERT INTO events SELECT i, i % 5000, 'u' || i || '@corp.test', 'kind' || i % 7, i % 9999 / 100.0, {0}, date({0}), '/p/' || i % 997 FROM n"""
+INSERT INTO events SELECT i, i % 5000, 'u' || i || '@corp.test', 'kind' || i % 7, i % 9999 / 100.0,
+  {0}, date({0}), '/p/' || i % 997 FROM n"""
 
 
 def measure(bench: Bench, name: str, url: str) -> None:

@@ -38,6 +38,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value a
 BudgetOption = Annotated[
     float | None, typer.Option(metavar="CREDITS", help="Start no trial once this is spent; inf for no limit.")
 ]
+ClusterOption = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on, or `local`.")]
 GateOption = Annotated[
     float | None, typer.Option(metavar="RATE", callback=_fraction, help="Exit 0 at this pass rate, from 0 to 1.")
 ]

@@ -1,5 +1,6 @@
 """Commands that act on a run that exists."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -7,6 +8,7 @@ import typer
 from rubylab_tui.cli.common import (
     BaselineOption,
     BudgetOption,
+    ClusterOption,
     GateOption,
     JsonOption,
     RunArgument,
@@ -38,6 +40,7 @@ def retry(
     stuck: Annotated[bool, typer.Option("--stuck", help="Requeue stuck trials, or resume a stopped run.")] = False,
     rest: Annotated[bool, typer.Option("--rest", help="A new run of the cases not tried on today's agent.")] = False,
     budget: BudgetOption = None,
+    cluster: ClusterOption = None,
     min_pass_rate: GateOption = None,
     baseline: BaselineOption = None,
     workspace: WorkspaceOption = None,
@@ -49,10 +52,12 @@ def retry(
 
     async def begin(lab: "Lab", run_id: int) -> int:
         if stuck:
-            say(f"Requeued {count(await lab.control.retry_stuck(run_id, budget), 'trial')}.")
+            say(f"Requeued {count(await lab.control.retry_stuck(run_id, budget, cluster), 'trial')}.")
             return run_id
         plan = lab.retries.plan_failed if failed else lab.retries.plan_rest
-        return await start(lab, await plan(await lab.history.run(run_id), budget))
+        parent = await lab.history.run(run_id)
+        options = replace(parent.options, cluster=cluster or parent.options.cluster)
+        return await start(lab, await plan(replace(parent, options=options), budget))
 
     async def work(lab: "Lab") -> int:
         run_id, whole = await lab.history.find_among_experiments(run)

@@ -11,6 +11,7 @@ from rubylab_tui.cli.common import (
     AgentArgument,
     BaselineOption,
     BudgetOption,
+    ClusterOption,
     GateOption,
     JsonOption,
     WorkspaceOption,
@@ -55,6 +56,7 @@ def run(
     min_pass_rate: GateOption = None,
     baseline: BaselineOption = None,
     budget: BudgetOption = None,
+    cluster: ClusterOption = None,
     note: _Note = "",
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
@@ -64,7 +66,7 @@ def run(
     async def plan(lab: "Lab", name: str, options: RunOptions) -> list[Plan]:
         return [await lab.control.plan(agent, name, options)]
 
-    options = _options(only, limit, repeat, concurrency, overrides, note, budget)
+    options = replace(_options(only, limit, repeat, concurrency, overrides, note, budget), cluster=cluster)
     _run(workspace_of(context, workspace), agent, suite, options, plan, (min_pass_rate, baseline), json=json)
 
 
@@ -83,6 +85,7 @@ def bench(
     min_pass_rate: GateOption = None,
     baseline: BaselineOption = None,
     budget: BudgetOption = None,
+    cluster: ClusterOption = None,
     note: _Note = "",
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
@@ -95,7 +98,7 @@ def bench(
     async def plan(lab: "Lab", name: str, options: RunOptions) -> list[Plan]:
         return await lab.control.plan_experiment(names, name, varied, options)
 
-    options = _options(only, limit, repeat, concurrency, overrides, note, budget)
+    options = replace(_options(only, limit, repeat, concurrency, overrides, note, budget), cluster=cluster)
     _run(workspace_of(context, workspace), agent, suite, options, plan, (min_pass_rate, baseline), json=json)
 
 

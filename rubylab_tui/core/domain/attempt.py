@@ -44,6 +44,7 @@ class Reason(enum.StrEnum):
     PROVIDER_ERROR = "provider_error"
     TOOL_ERROR = "tool_error"
     SETUP_ERROR = "setup_error"
+    WORKER_LOST = "worker_lost"
     USER_ERROR = "user_error"
     JUDGE_ERROR = "judge_error"
     GRADER_ERROR = "grader_error"
@@ -69,6 +70,7 @@ _FAULTS = {
     Reason.PROVIDER_ERROR: Fault.PROVIDER,
     Reason.TOOL_ERROR: Fault.TOOL,
     Reason.SETUP_ERROR: Fault.TOOL,
+    Reason.WORKER_LOST: Fault.RUBYLAB,
     Reason.USER_ERROR: Fault.USER,
     Reason.JUDGE_ERROR: Fault.JUDGE,
     Reason.GRADER_ERROR: Fault.GRADER,
@@ -237,6 +239,13 @@ class StopRunError(RubyLabError):
         super().__init__(problem, where=where, fix=fix)
         self.reason = reason
         self.certain = certain
+
+
+class WorkerLostError(StopRunError):
+    """The trial starts again on another worker, as a new attempt."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(problem, certain=False, reason=Reason.WORKER_LOST)
 
 
 class Channel(Protocol):

@@ -10,6 +10,8 @@ from rubylab_tui.core.domain.result import Result, ResultRow
 from rubylab_tui.core.domain.suite import Case, Grading
 from rubylab_tui.core.domain.values import Json
 
+LOCAL = "local"
+
 
 class RunStatus(enum.StrEnum):
     RUNNING = "running"
@@ -49,6 +51,8 @@ class RunOptions:
     """Its cases were picked from results, so it cannot be called better or worse than another run."""
     imported_from: str | None = None
     """The file of another bot's outputs that it grades."""
+    cluster: str | None = None
+    """A scheduler's address, or `LOCAL`. Without either, the workspace's settings decide."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

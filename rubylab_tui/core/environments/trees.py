@@ -6,7 +6,7 @@ import os
 import shutil
 import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,8 +57,12 @@ def keep_bytes(content: bytes, blobs: Path) -> str:
 
 
 def keep_tree(folder: Path, blobs: Path) -> str:
+    return keep_listed(folder, walk(folder), blobs)
+
+
+def keep_listed(folder: Path, found: Iterable[tuple[str, os.stat_result]], blobs: Path) -> str:
     listed, size = [], 0
-    for name, status in walk(folder):
+    for name, status in found:
         listed.append((name, status.st_mode))
         size += status.st_size
         if len(listed) > MAX_FILES or size > MAX_BYTES:

@@ -18,6 +18,8 @@ from rubylab_tui.core.harnesses.scene import Scene
 class Driver:
     """One agent, for the length of one run."""
 
+    width = None
+
     def __init__(self, setup: Setup) -> None:
         self._agent = setup.agent
         self._harness = harness_for(setup)

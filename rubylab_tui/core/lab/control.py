@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from rubylab_tui.core.domain.attempt import TrialError
@@ -98,7 +99,7 @@ class Control:
         for each in live:
             await self._owner_has(each, self._has_stopped)
 
-    async def retry_stuck(self, run_id: int, budget: float | None = None) -> int:
+    async def retry_stuck(self, run_id: int, budget: float | None = None, cluster: str | None = None) -> int:
         """Requeues the stuck trials of a live run or experiment, or resumes a stopped one. Returns how many trials."""
         group = await self._history.together_with(run_id)
         if live := [run for run in group if run.status is RunStatus.RUNNING]:
@@ -109,6 +110,9 @@ class Control:
             failed = any(run.totals.failed or run.totals.errors for run in group)
             fix = "To try its failures again, retry the failed." if failed else ""
             raise RubyLabError(f"run {run_id} is completed: every trial has a result", fix=fix)
+        stopped = [
+            replace(run, options=replace(run.options, cluster=cluster or run.options.cluster)) for run in stopped
+        ]
         limit = stopped[0].options.budget if budget is None else budget
         await self._resume(stopped, Budget(limit, sum((run.total_spend for run in group), Spend())))
         return sum(run.totals.total - run.totals.finished for run in stopped)

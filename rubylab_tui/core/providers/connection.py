@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from rubylab_tui.core.domain.attempt import Channel
 from rubylab_tui.core.domain.errors import RubyLabError
@@ -76,8 +76,9 @@ class Connections:
             self._made[provider.name] = Connection(provider, self._pacer_of(provider))
         return self._made[provider.name]
 
-    async def check_reachable(self, where: str) -> None:
-        for name in self._providers:
+    async def check_reachable(self, where: str, models: Collection[str] | None = None) -> None:
+        """The providers of these models, or all."""
+        for name in self._providers if models is None else {split_model(model)[0] for model in models}:
             try:
                 await self.to(name).check_reachable()
             except RubyLabError as error:

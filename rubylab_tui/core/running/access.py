@@ -21,24 +21,37 @@ class Access:
     variables: dict[str, str] = field(repr=False)
     secrets: Secrets
     prices: PriceList
-    default_concurrency: int
+    own_concurrency: int | None
+    """The agent's, or what its server can bear."""
     lane: str | None
     """The server or the program that bears the agent's load."""
 
+    def concurrency_on(self, width: int | None = None) -> int:
+        return self.own_concurrency or width or DEFAULT_CONCURRENCY
+
 
 def load_access(
-    workspace: Workspace, agent: Agent | None, helpers: Sequence[str] = (), where: str = "", *, with_keys: bool = True
+    workspace: Workspace,
+    agent: Agent | None,
+    helpers: Sequence[str] = (),
+    where: str = "",
+    *,
+    with_keys: bool = True,
+    is_here: bool = True,
 ) -> Access:
     """`helpers` are the models that play the user or judge, which the file `where` names.
 
-    With no agent, only they are called.
+    With no agent, only they are called. One that is not here runs on workers, with their keys and variables.
     """
     agent = agent or Agent(name="")
     settings, variables = load_settings(workspace), keys.variables(workspace)
-    own = [_provider(settings, variables if with_keys else None, model, agent.file) for model in agent.called_models]
+    own = [
+        _provider(settings, variables if with_keys and is_here else None, model, agent.file)
+        for model in agent.called_models
+    ]
     others = [_provider(settings, variables, model, where) for model in helpers]
     sent = variables_in(list(agent.remote_templates()))
-    for name in sorted(sent | variables_in(list(agent.env_templates()))):
+    for name in sorted(sent | variables_in(list(agent.env_templates()))) if is_here else ():
         if not variables.get(name, "").strip():
             fix = f"Add {name}=... to the workspace's .env, or export it."
             raise RubyLabError(f"it names the variable {name}, which is not set", where=agent.file, fix=fix)
@@ -54,7 +67,7 @@ def load_access(
         variables=variables,
         secrets=keys.secrets_of(settings, variables, sent),
         prices=prices,
-        default_concurrency=agent.concurrency or (1 if one_at_a_time else DEFAULT_CONCURRENCY),
+        own_concurrency=agent.concurrency or (1 if one_at_a_time else None),
         lane=own[0].address if own else agent.function or agent.url or " ".join(agent.command),
     )
 

@@ -90,6 +90,11 @@ class Attempt:
                 self.trace(EventKind.USAGE, f"Usage of {call.answered_by or call.model or 'the agent'}", "")
             self.events[-1] = replace(self.events[-1], spent=call)
 
+    def take_over(self, events: list[Event], calls: list[Call]) -> None:
+        """What a worker has traced and paid for this attempt."""
+        self.events += self._hide(events)
+        self.calls += calls
+
     def spent_usd(self) -> float:
         return sum(call.cost_usd or 0 for call in self.calls if (call.role, call.stage) == (self._role, self._stage))
 
@@ -162,4 +167,4 @@ class Attempt:
             # How fast a provider fails says nothing about the agent.
             seconds = None
         hidden: Answer = hide(answer)
-        return replace(hidden, seconds=seconds, tool_calls=tuple(self._tool_calls))
+        return replace(hidden, seconds=seconds, tool_calls=hidden.tool_calls or tuple(self._tool_calls))

@@ -30,7 +30,7 @@ async def consult(
     """`answered` is given each question's calls as it ends, however it ends."""
     access = await asyncio.to_thread(load_access, workspace, None, [judge.model for judge in judges], where)
     connections = Connections(access.providers, pacer_of)
-    panel, room = Panel(judges, connections, where), asyncio.Semaphore(access.default_concurrency)
+    panel, room = Panel(judges, connections, where), asyncio.Semaphore(access.concurrency_on())
 
     async def ask(question: Question[T]) -> T | TrialError:
         async with room:

@@ -2,12 +2,12 @@
 
 import asyncio
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Coroutine
 from dataclasses import replace
 from typing import Any
 
-from rubylab_tui.core.domain.attempt import Answer, Reason, StopRunError
+from rubylab_tui.core.domain.attempt import Answer, Reason, StopRunError, WorkerLostError
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Verdict
 from rubylab_tui.core.domain.run import RunStatus
@@ -22,6 +22,7 @@ from rubylab_tui.core.store.writer import Writer
 _WATCH_SECONDS = 0.2
 _WATCHES_TO_A_HEARTBEAT = 5
 _SUSPECTS_TO_STOP = 3
+_MOST_WORKERS_LOST = 3
 
 
 class Execution:
@@ -40,6 +41,7 @@ class Execution:
         self._workers: dict[asyncio.Task[None], TrialAttempt | None] = {}
         self._superseded: set[asyncio.Task[None]] = set()
         self._suspects: list[tuple[TrialAttempt, StopRunError]] = []
+        self._workers_lost = Counter[int]()
         self._had_answers = claim.has_answers
         self._got_through = False
         self._stop: RubyLabError | None = None
@@ -210,6 +212,8 @@ class Execution:
         except StopRunError as error:
             if attempt.superseded:
                 return None
+            if isinstance(error, WorkerLostError):
+                return self._try_elsewhere(attempt, error)
             if self._got_through and not error.certain:
                 return self._record_refusal(attempt, error)
             self.writer.requeued(attempt.trial.position, attempt.number)
@@ -240,6 +244,16 @@ class Execution:
         # Whatever becomes of the judge, the agent is not called for this trial again.
         attempt.keep(answer)
         return await attempt.judged(means.grader, means.panel)
+
+    def _try_elsewhere(self, attempt: TrialAttempt, error: WorkerLostError) -> asyncio.Event | None:
+        """A trial that keeps killing its worker must not be handed to all of them."""
+        trial = attempt.trial
+        self._workers_lost[trial.position] += 1
+        if self._workers_lost[trial.position] >= _MOST_WORKERS_LOST:
+            return self._record_refusal(attempt, error)
+        self.writer.requeued(trial.position, attempt.number)
+        self._queue.appendleft(replace(trial, attempts=attempt.number))
+        return None
 
     def _record_refusal(self, attempt: TrialAttempt, error: StopRunError) -> asyncio.Event | None:
         reason = Reason.JUDGE_ERROR if attempt.answer else error.reason

@@ -2,15 +2,19 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Protocol
 
 from rubylab_tui.core.domain.agent import HarnessKind, Isolation
+from rubylab_tui.core.domain.attempt import Answer, Channel, Task
 from rubylab_tui.core.domain.environment import Frozen
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Provider
-from rubylab_tui.core.domain.run import RunOptions, Snapshot
+from rubylab_tui.core.domain.run import LOCAL, RunOptions, Snapshot
 from rubylab_tui.core.domain.suite import Case
+from rubylab_tui.core.environments.contents import require_extra
 from rubylab_tui.core.grading.audit import Auditor
 from rubylab_tui.core.grading.grader import Grader
 from rubylab_tui.core.grading.panel import Panel
@@ -22,9 +26,11 @@ from rubylab_tui.core.running.access import Access, load_access
 from rubylab_tui.core.running.attempt import Act, Attempt, NextTurn
 from rubylab_tui.core.running.budget import Budget, check_priced
 from rubylab_tui.core.running.fitness import check_isolation, check_tool_names
+from rubylab_tui.core.running.seats import Seats
 from rubylab_tui.core.running.users import UserPlayer
 from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.secret_paths import secret_paths
+from rubylab_tui.core.workspace.settings import load_settings
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -73,6 +79,22 @@ class Means:
     closing: contextlib.AsyncExitStack
 
 
+class Executor(Protocol):
+    """Where attempts are carried out: here, or on a cluster."""
+
+    @property
+    def width(self) -> int | None:
+        """How many trials it has room for, if it knows."""
+
+    async def open(
+        self, overridden: Collection[str], queries: Collection[str], channel: Channel
+    ) -> dict[str, list[str]]: ...
+
+    async def answer(self, task: Task, channel: Channel) -> Answer: ...
+
+    async def close(self) -> None: ...
+
+
 def make_driver(workspace: Workspace, snapshot: Snapshot, access: Access, connections: Connections) -> Driver:
     setup = Setup(
         agent=snapshot.agent,
@@ -87,12 +109,17 @@ def make_driver(workspace: Workspace, snapshot: Snapshot, access: Access, connec
     return Driver(setup)
 
 
-async def get_ready(workspace: Workspace, need: Need, budget: Budget, pacer_of: Callable[[Provider], Pacer]) -> Means:
+async def get_ready(
+    workspace: Workspace, need: Need, budget: Budget, pacer_of: Callable[[Provider], Pacer], seats: Seats
+) -> Means:
     """Raises `RubyLabError`, having spent nothing, where the run could not work."""
     agent, grading, options = need.snapshot.agent, need.snapshot.grading, need.options
     called = agent if need.calls_the_agent else None
+    cluster = (options.cluster or load_settings(workspace).cluster.address or LOCAL) if called else LOCAL
     # In threads, because they import heavy libraries while other runs are being timed on this loop.
-    access = await asyncio.to_thread(load_access, workspace, called, need.helpers, need.settings_file)
+    access = await asyncio.to_thread(
+        load_access, workspace, called, need.helpers, need.settings_file, is_here=cluster == LOCAL
+    )
     grader = await asyncio.to_thread(Grader, grading, agent.schema)
     budget.check_can_be_kept(need.helpers, access.prices, need.settings_file)
     if called:
@@ -115,13 +142,18 @@ async def get_ready(workspace: Workspace, need: Need, budget: Budget, pacer_of: 
     async with contextlib.AsyncExitStack() as closing:
         closing.push_async_callback(connections.close)
         try:
-            if (
-                driver := await asyncio.to_thread(make_driver, workspace, need.snapshot, access, connections)
-                if called
-                else None
-            ):
+            driver: Executor | None = None
+            if cluster != LOCAL:
+                require_extra("cluster", "a cluster")
+                kind = await asyncio.to_thread(resolve_name, f"{__package__}.cluster.driver:ClusterDriver")
+                driver = kind(cluster, workspace, need.snapshot, access, pacer_of, seats)
+            elif called:
+                driver = await asyncio.to_thread(make_driver, workspace, need.snapshot, access, connections)
+            if driver:
                 closing.push_async_callback(driver.close)
-            await connections.check_reachable(agent.file if called else need.settings_file)
+            await connections.check_reachable(
+                agent.file if called else need.settings_file, None if cluster == LOCAL else need.helpers
+            )
             if driver:
                 offered = await driver.open(options.overrides, need.queries, Attempt(access))
                 if all(part.harness is HarnessKind.MODEL for part in agent.parts):
@@ -144,7 +176,9 @@ async def get_ready(workspace: Workspace, need: Need, budget: Budget, pacer_of: 
                 sees_only_its_input=agent.sees_only_its_input and not need.snapshot.environment,
             ),
             is_sequential=is_sequential,
-            concurrency=1 if is_sequential else options.concurrency or access.default_concurrency,
+            concurrency=1
+            if is_sequential
+            else options.concurrency or access.concurrency_on(driver.width if driver else None),
             # A concurrency that the user gave is for the whole experiment; a default one is for each server.
             lane=None if options.concurrency else access.lane,
             closing=closing.pop_all(),

@@ -13,7 +13,7 @@ from rubylab_tui.core.domain.attempt import Answer, Event, StopRunError, TrialEr
 from rubylab_tui.core.domain.checks import Judge
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Call, Provider
-from rubylab_tui.core.domain.run import Plan, Run, RunOptions, Snapshot
+from rubylab_tui.core.domain.run import LOCAL, Plan, Run, RunOptions, Snapshot
 from rubylab_tui.core.domain.suite import Case, Grading, Suite
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.providers.pacing import Pacer
@@ -22,6 +22,7 @@ from rubylab_tui.core.running.budget import Budget
 from rubylab_tui.core.running.consulting import Question, consult
 from rubylab_tui.core.running.execution import Execution
 from rubylab_tui.core.running.means import Means, Need, get_ready
+from rubylab_tui.core.running.seats import Seats
 from rubylab_tui.core.running.turns import Turns
 from rubylab_tui.core.store import changes, regrades, result_queries, usage_queries
 from rubylab_tui.core.store.database import Store, Transaction
@@ -51,6 +52,7 @@ class Runner:
         self._workspace = workspace
         self._store = Store(workspace.private)
         self._pacers: defaultdict[str, Pacer] = defaultdict(Pacer)
+        self._seats = Seats()
         self._executions: dict[int, Execution] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._collecting: set[asyncio.Task[None]] = set()
@@ -193,7 +195,7 @@ class Runner:
         agent = need.snapshot.agent
         if budget.limit is not None and len(agent.models) < len(agent.parts):
             need = replace(need, was_priced=await self._store.read(usage_queries.was_priced, agent))
-        return await get_ready(self._workspace, need, budget, self._pacer)
+        return await get_ready(self._workspace, need, budget, self._pacer, self._seats)
 
     async def _begin(
         self,
@@ -238,7 +240,7 @@ class Runner:
 
     async def _try_message(self, agent: Agent, message: Json) -> Tried:
         means = await self._open(
-            Need(snapshot=Snapshot(agent=agent, grading=Grading()), options=RunOptions()), Budget(None)
+            Need(snapshot=Snapshot(agent=agent, grading=Grading()), options=RunOptions(cluster=LOCAL)), Budget(None)
         )
         attempt = Attempt(means.access)
         assert means.act is not None

@@ -83,8 +83,17 @@ class TrialAttempt(Attempt):
 
     def spend(self, call: Call) -> None:
         super().spend(call)
-        self._owner.budget.add(self.calls[-1])
-        self._owner.writer.spent(self.trial.position, self.number, self.calls[-1])
+        self._charge(self.calls[-1])
+
+    def take_over(self, events: list[Event], calls: list[Call]) -> None:
+        super().take_over(events, calls)
+        for call in calls:
+            self._charge(call)
+        self._show_life()
+
+    def _charge(self, call: Call) -> None:
+        self._owner.budget.add(call)
+        self._owner.writer.spent(self.trial.position, self.number, call)
 
     def loaded(self, code: dict[str, str]) -> None:
         if not self.superseded:

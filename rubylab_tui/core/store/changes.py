@@ -89,6 +89,7 @@ def _create_run(transaction: Transaction, frozen: FrozenPlan, budget: float | No
         imported_from=options.imported_from and encodable(options.imported_from),
         isolation=None if options.imported_from else plan.snapshot.isolation,
         kin_judge=plan.kin_judge,
+        cluster=options.cluster,
         environment=plain(plan.snapshot.environment),
         experiment=experiment,
         budget=budget,

@@ -147,6 +147,7 @@ def _run(transaction: Transaction, row: Row[Any], quiet_since: float) -> Run:
             retry_of=row.retry_of,
             by_outcome=row.by_outcome,
             imported_from=row.imported_from,
+            cluster=row.cluster,
         ),
         partial=row.partial,
         hidden=row.hidden,

@@ -49,6 +49,7 @@ runs = Table(
     Column("kin_judge", Text),
     Column("isolation", Text, server_default="parallel"),
     Column("environment", JSON(none_as_null=True)),
+    Column("cluster", Text),
     Index("runs_by_suite", "suite_agent", "suite"),
     sqlite_autoincrement=True,
 )

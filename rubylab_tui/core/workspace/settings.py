@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveFloat
 
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
 from rubylab_tui.core.domain.provider import Api, Dialect, Price, Provider, is_web_address, split_model
@@ -65,7 +65,19 @@ class _ModelForm(Form):
     price: _PriceForm | None = None
 
 
+class ClusterSettings(Form):
+    address: str | None = None
+    ca_file: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+
+
+def _as_a_table(cluster: object) -> object:
+    return {"address": cluster} if isinstance(cluster, str) else cluster
+
+
 class _SettingsForm(Form):
+    cluster: Annotated[ClusterSettings, BeforeValidator(_as_a_table)] = Field(default_factory=ClusterSettings)
     stuck_after: PositiveFloat = DEFAULT_STUCK_AFTER
     providers: dict[str, _ProviderForm] = Field(default_factory=dict)
     models: dict[str, _ModelForm] = Field(default_factory=dict)
@@ -77,6 +89,7 @@ class Settings:
     prices: dict[str, Price]
     families: dict[str, str]
     stuck_after: float
+    cluster: ClusterSettings
 
     def provider_of(self, model: str, *, where: str) -> Provider:
         name, _ = split_model(model)
@@ -106,7 +119,9 @@ def parse_settings(text: str) -> Settings:
         providers[name] = replace(usual, **given.model_dump(exclude_none=True))
     prices = {name: Price(**model.price.model_dump()) for name, model in form.models.items() if model.price}
     families = {name: model.family for name, model in form.models.items() if model.family}
-    return Settings(providers=providers, prices=prices, families=families, stuck_after=form.stuck_after)
+    return Settings(
+        providers=providers, prices=prices, families=families, stuck_after=form.stuck_after, cluster=form.cluster
+    )
 
 
 def _at_address(name: str, address: str) -> Provider:

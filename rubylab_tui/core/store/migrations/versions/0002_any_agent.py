@@ -1,4 +1,4 @@
-"""Live traces, stages, judging, isolation and environments."""
+"""Live traces, stages, judging, isolation, environments and clusters."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -27,5 +27,6 @@ def upgrade() -> None:
         op.add_column("trials", sa.Column(name, sa.Integer()))
     op.add_column("runs", sa.Column("isolation", sa.Text(), server_default="parallel"))
     op.add_column("runs", sa.Column("environment", sa.JSON()))
+    op.add_column("runs", sa.Column("cluster", sa.Text()))
     op.add_column("trials", sa.Column("signs", sa.Text()))
     op.add_column("trials", sa.Column("leaked", sa.Boolean()))
