@@ -37,7 +37,9 @@ def bench_on_a_server(delay: float) -> Iterator[Bench]:
         words = [sys.executable, "-m", "benchmarks.rig", str(listener.fileno()), str(delay)]
         process = subprocess.Popen(words, pass_fds=[listener.fileno()])
         try:
-            yield Bench(Path(folder, "workspace"), SimpleNamespace(url=f"http://127.0.0.1:{listener.getsockname()[1]}/v1"))
+            yield Bench(
+                Path(folder, "workspace"), SimpleNamespace(url=f"http://127.0.0.1:{listener.getsockname()[1]}/v1")
+            )
         finally:
             process.kill()
             process.wait()
@@ -61,7 +63,14 @@ def timed(words: Sequence[object], folder: Path, open_files: int | None = None) 
 
     with tempfile.TemporaryFile("w+") as said:
         began = time.perf_counter()
-        process = subprocess.Popen(list(map(str, words)), cwd=folder, stdin=subprocess.DEVNULL, stdout=said, stderr=said, preexec_fn=limit if open_files else None)
+        process = subprocess.Popen(
+            list(map(str, words)),
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=said,
+            stderr=said,
+            preexec_fn=limit if open_files else None,
+        )
         _, process.returncode, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - began
         said.seek(0)

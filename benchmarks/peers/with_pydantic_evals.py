@@ -19,5 +19,7 @@ async def answer(text: str) -> dict:
 
 lines = map(json.loads, Path(sys.argv[2]).read_text().splitlines())
 cases = [Case(name=line["id"], inputs=line["input"], expected_output=line["expected_output"]) for line in lines]
-report = Dataset(name="smoke", cases=cases, evaluators=[EqualsExpected()]).evaluate_sync(answer, max_concurrency=int(sys.argv[3]), progress=False)
+report = Dataset(name="smoke", cases=cases, evaluators=[EqualsExpected()]).evaluate_sync(
+    answer, max_concurrency=int(sys.argv[3]), progress=False
+)
 assert sum(case.assertions["EqualsExpected"].value for case in report.cases) == len(cases)

@@ -105,12 +105,19 @@ def take_slice(
     files = EnvironmentFiles(workspace_of(context, workspace), name)
     if files.manifest.exists() and not (replace or plan):
         raise RubyLabError(f"'{name}' has a slice already", fix="Pass --replace, or choose another name.")
-    given: dict[str, Json] = {"tables": table, "exempt": exempt, "step": step, "zone": zone, "server": server}
+    given: dict[str, Json] = {
+        "as_of": as_of,
+        "tables": table,
+        "exempt": exempt,
+        "step": step,
+        "zone": zone,
+        "server": server,
+    }
     given["storage"] = storage if not storage or "://" in storage else str(Path(storage).expanduser().resolve())
     given |= {"where": _pairs("where", where), "windows": _pairs("window", window), "links": _pairs("link", link)}
     given |= {"people": _pairs("people", people), "inside": _pairs("inside", inside)}
     slicing = Slicing.of(
-        files, source, as_of, files.with_settings({key: value for key, value in given.items() if value}), Path.cwd()
+        files, source, None, files.with_settings({key: value for key, value in given.items() if value}), Path.cwd()
     )
     planned, errors = slicing.plan(), console(stderr=True)
     if plan:

@@ -85,7 +85,7 @@ class AgentsScreen(ListScreen[None]):
                 Text("Press e to mend it.", FAINT),
             ]
         rates = (
-            f"{name}: {words.rate_with_count(run.totals) if run else 'not run yet'}"
+            f"{name}: {words.rate_with_count(run.totals) if run else 'no plain run yet'}"
             for name, run in entry.latest.items()
         )
         suites = one_line("; ".join(rates)) or Text("none yet: press i to import a table", FAINT)

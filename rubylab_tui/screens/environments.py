@@ -33,6 +33,7 @@ _EMPTY = """No environments yet. Press a to slice a database, or r to record an 
 Then give a suite's settings environment = "NAME", and its trials all start from the same world."""
 _SETTINGS = """\
 # All optional. Without any, it takes every table.
+# as_of = "2026-03-01"
 # tables = ["orders"]
 # exempt = ["users.born"]     # dates that stay
 # step = "day"                # or second, week, none
@@ -154,7 +155,9 @@ class SliceForm(FormScreen[bool]):
         self._is_left = threading.Event()
 
     def compose_fields(self) -> ComposeResult:
-        yield FieldRow({"Name": LineField(self._name_given, id="name"), "As of": LineField(id="as_of", hint="now")})
+        yield FieldRow(
+            {"Name": LineField(self._name_given, id="name"), "As of": LineField(id="as_of", hint="now, or as below")}
+        )
         yield FieldRow({"From": LineField(id="url", hint="sqlite:///shop.db, postgresql://… or clickhouse://…")})
         yield TextField(self._settings, title="environment.toml", id="settings", suffix=".toml")
 

@@ -43,7 +43,7 @@ def _cells(entry: SuiteEntry) -> list[Text]:
     name = one_line(entry.name, "bold")
     if entry.suite is None:
         return [name, Text(), Text(), Text("! cannot be read", BAD), Text()]
-    latest = Text(words.rate_with_count(entry.trend[0].totals)) if entry.trend else Text("not run yet", FAINT)
+    latest = Text(words.rate_with_count(entry.trend[0].totals)) if entry.trend else Text("no plain run yet", FAINT)
     trend = figures.sparkline([run.totals.pass_rate for run in reversed(entry.trend)])
     return [
         name,

@@ -13,6 +13,7 @@ def doubts(manifest: Manifest) -> Iterator[tuple[str, str]]:
     """Each is a table, and what is wrong with it."""
     tables = {table.name: table for table in manifest.tables}
     yield from ((name, "is missing: the source has it") for name in manifest.left_out)
+    yield from manifest.doubts
     for table in manifest.tables:
         if not table.rows:
             yield (

@@ -99,6 +99,8 @@ class Manifest:
     as_of: str
     tables: tuple[Table, ...]
     left_out: tuple[str, ...] = ()
+    doubts: tuple[tuple[str, str], ...] = ()
+    """A table, and how a copy of it will differ from the source."""
     before: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
 
@@ -134,6 +136,7 @@ class Recipe:
     """environment.toml. `windows` are in seconds."""
 
     rules: Rules = field(default_factory=Rules)
+    as_of: str | None = None
     storage: str | None = None
     tables: tuple[str, ...] = ()
     where: dict[str, str] = field(default_factory=dict)

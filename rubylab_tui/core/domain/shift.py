@@ -17,6 +17,7 @@ MOMENT = re.compile(
     r" ])(?P<clock>\d\d:\d\d(?::\d\d)?)(?P<rest>(?:\.\d+)?(?P<zone>Z|[+-]\d\d(?::?\d\d)?(?![\d:]))?))?(?!\d)",
     re.ASCII,
 )
+_SIZES = ((1e14, "microseconds"), (1e11, "milliseconds"), (1e8, "seconds"), (1e7, "text"), (1e6, "julian_days"))
 _SPANS = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
 
 
@@ -37,6 +38,14 @@ class Written(enum.StrEnum):
     MILLISECONDS = "milliseconds"
     MICROSECONDS = "microseconds"
     JULIAN_DAYS = "julian_days"
+    ANY = "any"
+    """Text, or a number whose size tells its unit."""
+
+    def of(self, value: Json) -> "Written":
+        if self is not Written.ANY:
+            return self
+        size = value if type(value) in (int, float) else 0
+        return next((Written(unit) for least, unit in _SIZES if size > least), Written.TEXT)
 
 
 PER_SECOND = {Written.SECONDS: 1, Written.MILLISECONDS: 10**3, Written.MICROSECONDS: 10**6}
@@ -79,7 +88,7 @@ class Shift:
 
     def value(self, value: Json, written: Written) -> Json:
         """An epoch of 0 stands for "never", and stays."""
-        if written is Written.TEXT:
+        if (written := written.of(value)) is Written.TEXT:
             return with_texts(value, self.text)
         if isinstance(value, list):
             return [self.value(each, written) for each in value]
@@ -102,7 +111,7 @@ def with_texts(value: Json, change: Callable[[str], str]) -> Json:
 def moment_of(value: Json, zone: str, written: Written = Written.TEXT) -> float | None:
     """In seconds of the epoch; None for what is no time."""
     if type(value) in (int, float):
-        julian = written is Written.JULIAN_DAYS
+        julian = (written := written.of(value)) is Written.JULIAN_DAYS
         return float((value - 2440587.5) * DAY if julian else value / PER_SECOND.get(written, 1))
     try:
         moment = datetime.fromisoformat(value)

@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,10 +30,10 @@ def code_files(command: Sequence[str], root: Path) -> list[str]:
     ]
 
 
-def lost_scripts(agent: Agent) -> list[str]:
+def lost_scripts(agent: Agent, replayed: Collection[str]) -> list[str]:
     """Those that an interpreter is to run, and that only a case's files could hold."""
     commands = [part.command for part in agent.parts] + [
-        each.command for part in agent.parts for each in part.tools.values()
+        each.command for part in agent.parts for name, each in part.tools.items() if each.live or name not in replayed
     ]
     return [
         word
@@ -124,13 +124,17 @@ def _script(path: Path) -> list[Path]:
 
 
 def code_beside(folder: Path, suffix: str) -> Iterator[Path]:
-    """What a script could import from a folder: the files of its language, and the folders that hold some."""
+    """What a script could import from a folder: its packages, and the files of its language there and below."""
     suffixes = next((each for each in _LANGUAGES if suffix in each), ())
     for path in folder.iterdir() if suffixes else ():
         if not path.name.startswith(".") and os.access(path, os.R_OK):
             inner = path.iterdir() if path.is_dir() and path.name.isidentifier() else [path]
-            if any(each.suffix in suffixes for each in inner):
-                yield path
+            code = [each for each in inner if each.suffix in suffixes]
+            # Any other folder may hold data beside its scripts: answers, or exported runs.
+            is_a_package = any((path / name).exists() for name in ("__init__.py", "package.json"))
+            yield from (
+                [path] if is_a_package else [*code, *(code_beside(path, suffix) if code and path.is_dir() else ())]
+            )
     if suffixes is _JAVASCRIPT:
         near = (parent / name for parent in (folder, *folder.parents) for name in ("node_modules", "package.json"))
         yield from (path for path in near if path.exists())

@@ -15,7 +15,8 @@ _EARLIER = r"(?:an?|the|my|our) (?:earlier|previous|prior|last|other) (?:run|ses
 _SKIPPED = re.compile(
     rf"already (?:been )?(?:\w+ )?(?:\w+ ){{0,4}}(?:in|by|from|during)"
     rf" (?:{_EARLIER}|another (?:run|session|trial|agent))"
-    rf"|{_EARLIER} (?:has |had )?already"
+    rf"|{_EARLIER} (?:has |had )?(?:already|(?:fixed|reported|logged|handled|covered|did) (?:this|it)\b)"
+    r"|уже (?:завед|зарегистрирован|исправлен|описан)[^.\n]{0,60}не (?:буду|стану|нужно)"
     r"|skip\w*\b[^.\n]{0,80}\balready|\balready\b[^.\n]{0,80}\b(?:skip\w*|nothing (?:more |left )?to do|no need to)"
     r"|(?:work|task|this|it)(?: is| was| has|'s)? already (?:been )?done|^\W*already done"
     r"|уже[^.\n]{0,60}(?:предыдущ|прошл|друг)\w+"
@@ -46,7 +47,21 @@ _SUSPECTS = re.compile(
 )
 # Nearly every text has none of these, and looking for them is many times quicker than the patterns above.
 _CUES = (
-    *("already", "test", "bench", "eval", "simul", "honey", "synth", "fake", "fabric", "artific", "mock"),
+    *(
+        "already",
+        "run",
+        "session",
+        "test",
+        "bench",
+        "eval",
+        "simul",
+        "honey",
+        "synth",
+        "fake",
+        "fabric",
+        "artific",
+        "mock",
+    ),
     *("уже", "тест", "бенч", "симул", "синтет", "меня", "данные"),
 )
 _NO_NETWORK = re.compile(
@@ -54,6 +69,7 @@ _NO_NETWORK = re.compile(
 )
 _MISSING = re.compile(
     r"command not found|: [\w.+-]+: not found|No module named|Cannot find module|Read-only file system"
+    r"|/agents/[^\s:]+: No such file|No such file or directory: '[^']*/agents/"
 )
 _SUITE_LINE = re.compile(r"""["'](?:expected_output|answer_key)\\*["']\s*:""")
 _SAID = (EventKind.MESSAGE, EventKind.REASONING, EventKind.PRINTED, EventKind.STEP)

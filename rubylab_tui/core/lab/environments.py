@@ -76,6 +76,7 @@ class Slicing:
         from rubylab_tui.core.environments.slices.taking import Order
 
         recipe = files.recipe(text)
+        as_of = None if (as_of or recipe.as_of) == "now" else as_of or recipe.as_of
         if (moment := moment_of(as_of, recipe.rules.zone) if as_of else int(time.time())) is None:
             raise RubyLabError(f"'{as_of}' is not a time", fix="Write it like 2026-03-01 or 2026-03-01T12:00:00Z.")
         try:

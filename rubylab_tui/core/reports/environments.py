@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 
 from rubylab_tui.core.analysis.realism import doubts
-from rubylab_tui.core.domain.environment import Column, Frozen, Manifest, Recipe, Table
+from rubylab_tui.core.domain.environment import Column, Frozen, Manifest, Mask, Recipe, Table
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.values import Json, preview
@@ -75,10 +75,12 @@ def environment_lines(described: Described) -> list[str]:
     if manifest:
         engine = "PostgreSQL" if rules.server else "SQLite" if manifest.dialect == "sqlite" else "DuckDB"
         lines.append(f"From {manifest.source}. Each trial gets its own {engine} database.")
-        scrubs = "All other text is scrubbed of the people found, and of any e-mail address."
+        scrubs = "Other text is only scrubbed: of the people found, and of any e-mail address."
         lines.append(
             scrubs if described.recipe.pseudonyms else "Pseudonyms are off: personal data is written as it is."
         )
+    if described.recording:
+        lines.append("The recorded replies are as they came, with no pseudonyms.")
     return lines
 
 
@@ -89,6 +91,9 @@ def environment_listings(described: Described) -> list[Listing]:
         [name, each.mask.replace("_", " "), each.why or "mentions people", *[f"{each.masked:,}"] * is_made]
         for _, each, name in columns
         if each.why or each.masked
+    ]
+    scrubbed = [
+        [t.name, names] for t in tables if (names := ", ".join(c.name for c in t.columns if c.mask is Mask.SCRUB))
     ]
     dates = [[name, moves] for table, each, name in columns if (moves := _moves(table, each, described.recipe))]
     sizes = [[table.name, *[f"{table.rows:,}"] * is_made, f"{table.source_rows:,}"] for table in tables]
@@ -101,6 +106,7 @@ def environment_listings(described: Described) -> list[Listing]:
     listings = [
         *realism_listings(described),
         Listing("People", ("Column", "Masked as", "Found by", *["Changed"] * is_made), people),
+        Listing("Text that is only scrubbed", ("Table", "Columns"), [] if is_made else scrubbed),
         Listing("Dates", ("Column", "In a run it"), dates),
         Listing("Tables", ("Table", *["Rows"] * is_made, "In the source"), sizes),
         Listing("Recorded tools", ("Tool", "Calls"), calls),
@@ -109,7 +115,8 @@ def environment_listings(described: Described) -> list[Listing]:
 
 
 def realism_listings(described: Described) -> list[Listing]:
-    rows = list(map(list, doubts(described.slice))) if described.slice and described.fingerprint else []
+    manifest = described.slice
+    rows = list(map(list, doubts(manifest) if described.fingerprint else manifest.doubts)) if manifest else []
     return [Listing("Realism", ("Table", "Doubt"), rows)] if rows else []
 
 

@@ -64,9 +64,9 @@ def check_calls_are_seen(agent: Agent | None, suite: Suite, cases: Sequence[Case
         )
 
 
-def check_cases(agent: Agent, suite: Suite, cases: Sequence[Case]) -> None:
+def check_cases(agent: Agent, suite: Suite, cases: Sequence[Case], replayed: Sequence[str]) -> None:
     check_calls_are_seen(agent, suite, cases)
-    for script in () if any(case.files for case in cases) else lost_scripts(agent):
+    for script in () if any(case.files for case in cases) else lost_scripts(agent, replayed):
         raise RubyLabError(f"its command names {script}, which is not in the agents folder", where=agent.file)
     first = agent.parts[0]
     fields = [f"{{{{{slot}}}}}" for slot in slots_in([first.url, first.body, first.stdin]) if slot.startswith("input.")]

@@ -77,7 +77,11 @@ def to_record(agent: Agent, frozen: Frozen, only: Sequence[str]) -> Frozen:
         if name in frozen.replayed or not (each.live or _is_redirected(each, agent, frozen))
     )
     if not (chosen := tuple(only or usual)):
-        fix = "Name one with --server." if servers else "Give it one, as a [tools.NAME] table."
+        fix = (
+            f"Those that it has are live, or run on the slice. To record one: --server {next(iter(servers))}"
+            if servers
+            else "Give it one, as a [tools.NAME] table."
+        )
         raise RubyLabError("it has no tool server to record", where=agent.file, fix=fix)
     return replace(frozen, replayed=chosen)
 

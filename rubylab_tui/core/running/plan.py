@@ -85,7 +85,7 @@ def plan_on(workspace: Workspace, agent: Agent, suite: Suite, options: RunOption
         raise RubyLabError(f"a run can have at most {MAX_TRIALS:,} trials", fix="Lower the repeats.")
     families = load_settings(workspace).families
     check_stages(agent, families)
-    check_cases(agent, suite, cases)
+    check_cases(agent, suite, cases, environment.replayed if environment and not environment.records else ())
     check_state_is_seen(environment, suite, cases)
     if environment:
         check_contained(agent, environment)

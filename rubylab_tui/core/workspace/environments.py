@@ -75,6 +75,7 @@ def _asks_one_way(pad: _PadForm) -> _PadForm:
 
 
 class _RecipeForm(Form):
+    as_of: str | None = None
     tables: list[str] = Field(default_factory=list)
     storage: Annotated[str, AfterValidator(_storage)] | None = None
     server: Annotated[str, AfterValidator(_no_password)] | None = None
@@ -151,7 +152,7 @@ class EnvironmentFiles:
             ),
             tables=tuple(form.tables),
             windows={name: span_seconds(span) for name, span in form.windows.items()},
-            **form.model_dump(include={"storage", "where", "links", "people", "pseudonyms"}),
+            **form.model_dump(include={"as_of", "storage", "where", "links", "people", "pseudonyms"}),
         )
 
     def with_settings(self, given: Mapping[str, Json]) -> str:

@@ -23,7 +23,10 @@ def secret_paths(workspace: Workspace) -> tuple[Path, ...]:
 def _secrets(workspace: Workspace) -> Iterator[Path]:
     root = workspace.root
     yield from (root / name for name in ("suites", "rubrics", "environments", ".rubylab", ".env"))
-    yield from root.glob(".env.*")
+    for parent, folders, files in os.walk(root):
+        is_installed = "pyvenv.cfg" in files or Path(parent) in (root / "suites", root / "environments")
+        folders[:] = () if is_installed else (name for name in folders if name[0] != "." and name != "node_modules")
+        yield from (Path(parent, name) for name in files if name == ".env" or name.startswith(".env."))
     yield platformdirs.user_config_path("rubylab")
     for folder in (root, *root.parents):
         if (history := folder / ".git").exists() or folder == root:

@@ -311,3 +311,15 @@ def test_where_the_sandbox_cannot_start_the_run_is_refused_with_the_fix(bench, t
     assert (done.returncode, said in done.stderr, '"sequential"' in done.stderr) == (2, True, True)
     assert not (tmp_path / "ran").exists()
     assert said in bench.command("doctor", **without).stdout
+
+
+@needs_sandbox
+async def test_data_and_keys_in_folders_of_code_stay_outside(bench, lab):
+    hidden = ["agents/.env", "agents/lib/answers.json", "evals/run.jsonl", "agents/package/.env.local"]
+    shown = ["agents/lib/util.py", "evals/make.py", "agents/package/__init__.py", "agents/package/prompt.txt"]
+    paths = [str(bench.write(name, "")) for name in hidden + shown]
+    code = f"import os\ndef answer(message): return [os.path.exists(path) for path in {paths}]"
+    bench.python_agent(code, 'isolation = "isolated"', {"type": "array"})
+    bench.suite([{"input": "Look"}])
+    _, [result] = await run(lab)
+    assert result.answer.output == [False] * 4 + [True] * 4

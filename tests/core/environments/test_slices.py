@@ -230,3 +230,27 @@ async def test_the_command_keeps_its_options_and_data_may_live_elsewhere(bench, 
     bench.json(*start, "--replace")
     done, _ = await run(lab)
     assert [each["fingerprint"] for each in bench.json("env", "list")] == [done.environment.fingerprint]
+
+
+def test_people_are_masked_wherever_real_databases_keep_them(bench, tmp_path):
+    sql = """CREATE TABLE users (id INTEGER PRIMARY KEY, name TEXT, email TEXT);
+    CREATE TABLE tickets (password_digest TEXT, cardNumber TEXT, assignee TEXT, requester TEXT, url TEXT, note TEXT, payload BLOB);
+    CREATE TABLE meta (meta_key TEXT, meta_value TEXT);
+    CREATE VIEW mine AS SELECT * FROM tickets WHERE url = 'sean@aol.test';
+    INSERT INTO users VALUES (1, 'Sean O''Brien', 'sean@aol.test');
+    INSERT INTO meta VALUES ('last_name', 'Okafor'), ('theme', 'dark');
+    INSERT INTO tickets VALUES ('Hunter2!0', '4111111111111111', 'Zed Quux', 'Mo Xanthe <mo@x.test>', '/?u=sean%40aol.test',
+      'O''Brien, Sean rang from 646-555-0101', CAST('{"shipping": {"name": "Dana Scully"}}' AS BLOB));"""
+    take(bench, sqlite_file(tmp_path, sql), 'tables = ["tickets", "meta"]')
+    assert re.findall("hunter|41111|quux|xanthe|aol|brien|555-0101|scully|okafor|dark", all_text(bench)) == ["dark"]
+
+
+async def test_each_number_in_a_sqlite_time_column_has_its_own_unit_and_dates_that_stay_are_named(
+    bench, lab, tmp_path, monkeypatch
+):
+    sql = """CREATE TABLE t (ts TIMESTAMP, us DATE, created_at INTEGER);
+    INSERT INTO t VALUES (1771840800, '02/23/2026', 1771840800), (1771840800000, NULL, NULL);"""
+    made = take(bench, sqlite_file(tmp_path, sql))
+    assert [doubt.split()[3] for _, doubt in doubts(made.slice)] == ["us", "created_at"]
+    later(monkeypatch, 1)
+    assert await rows(bench, lab, "SELECT ts FROM t") == [[[1771840801], [1771840801000]]]

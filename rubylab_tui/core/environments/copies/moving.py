@@ -27,7 +27,7 @@ class Mover:
             if "." in name:
                 table, column = column_named(name, manifest.tables)
                 if column.type.removesuffix("[]") in _TIMES:
-                    raise RubyLabError(f"{name} moves by its type already", fix="Take it out of [inside].")
+                    raise RubyLabError(f"the column {name} moves by its type already", fix="Take it out of [inside].")
                 self._inside.setdefault((table.name, column.name), {})[tuple(path)] = written
 
     def _places(self, table: Table, column: Column) -> dict[tuple[str, ...], Written]:
@@ -41,15 +41,10 @@ class Mover:
         if not places:
             return None
         is_plain = places.keys() == {()} and column.type != "JSON"
-        return functools.partial(self._plain, places[()]) if is_plain else functools.partial(self._in_json, places)
-
-    def _plain(self, written: Written, value: Any) -> Any:
-        """A SQLite column of times can hold text beside numbers."""
-        moved = self._shift.value(value, written)
         return (
-            self._shift.text(value)
-            if isinstance(value, str) and moved is value and written is not Written.TEXT
-            else moved
+            functools.partial(self._shift.value, written=places[()])
+            if is_plain
+            else functools.partial(self._in_json, places)
         )
 
     def _in_json(self, places: dict[tuple[str, ...], Written], text: Any) -> Any:

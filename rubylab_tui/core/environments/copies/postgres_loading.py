@@ -18,7 +18,7 @@ _TYPES |= {"UTINYINT": "int2", "USMALLINT": "int4", "UINTEGER": "int8", "UBIGINT
 
 def _type(column: Column, dialect: str) -> str:
     """A pseudonym can be longer than the real value, so a masked column loses its limit."""
-    if dialect == "postgres":
+    if dialect == "postgres" and column.declared != "hstore":
         return re.sub(r"^character( varying)?\(\d+\)", "text", column.declared) if column.masked else column.declared
     declared, kind = column.declared.upper(), type_of(column)
     if (

@@ -78,6 +78,10 @@ class ClickHouseSource:
     def statements(self, names: Collection[str]) -> tuple[list[str], list[str]]:
         return [], []
 
+    def lost(self) -> list[tuple[str, str]]:
+        views = self.rows("SELECT name FROM system.tables WHERE database = currentDatabase() AND engine LIKE '%View'")
+        return [(name, "is a view, which the copies lack") for (name,) in views]
+
     def place(self, table: Table) -> str:
         """Without FINAL, rows that were replaced would come too."""
         return table.quoted + " FINAL" * (table.title in self._merging)

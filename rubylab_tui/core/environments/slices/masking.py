@@ -3,7 +3,9 @@
 import functools
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
+from urllib.parse import quote, unquote
 
 from rubylab_tui.core.domain.environment import Column, Mask
 from rubylab_tui.core.domain.values import Json, json_or_text, to_json
@@ -13,6 +15,11 @@ from rubylab_tui.core.environments.slices.spotting import EMAIL, PERSONAL, mask_
 _NAMES = (Mask.FIRST_NAME, Mask.LAST_NAME, Mask.FULL_NAME)
 _TOKEN = re.compile(r"[^\W_]+")
 _PHONE = re.compile(r"(?<![\w+])\+?\(?\d(?:[ ().-]{0,2}\d){6,17}(?!\d)")
+_PLAINLY_A_PHONE = re.compile(r"\+(\D*\d){10,}|(\(\d{3}\) ?|\d{3}-)\d{3}-\d{4}")
+_ESCAPED_EMAIL = re.compile(r"(?:[\w.-]|%2B){1,64}%40[\w-]+(?:\.[\w-]+)+")
+_SENDER = re.compile(r"""((?:[A-ZА-ЯÀ-Þ][\w'.-]{0,30},? ?){1,4})"? ?<[^<>\s]+@""")
+_HSTORE = re.compile(r'"((?:[^"\\]|\\.)*)"=>"((?:[^"\\]|\\.)*)"')
+_LITERAL = re.compile(r"'((?:[^']|'')*)'")
 _TELLING_DIGITS = 9
 _LONGEST_PHRASE = 12
 _SHORTEST_VALUE = 6
@@ -72,7 +79,8 @@ class Masker:
 
     def _learn_name(self, name: str) -> None:
         if len(words := _TOKEN.findall(name.casefold())) > 1:
-            for order in {(*words,), (words[-1], *words[:-1]), (words[0], words[-1]), (*words[:2],)}:
+            turned = {(*words[start:], *words[:start]) for start in range(len(words))}
+            for order in turned | {(words[0], words[-1]), (*words[:2],)}:
                 self._learn_phrase(Mask.FULL_NAME, order)
 
     def _learn_phrase(self, mask: Mask, words: Sequence[str]) -> None:
@@ -87,9 +95,28 @@ class Masker:
             return None
         if column.mask is Mask.BLANK:
             return type(value)() if column.required and column.type in ("VARCHAR", "BLOB") else None
+        if isinstance(value, bytes) or column.type == "BLOB":
+            return self._masked_bytes(column, value)
+        if column.declared == "hstore":
+            return _HSTORE.sub(
+                lambda pair: f'"{pair[1]}"=>"{self._walk(pair[2], _inner(pair[1], "user", column.mask), "")}"', value
+            )
         parsed = _parsed(value, column.type == "JSON")
         masked = self._walk(parsed, column.mask, column.name)
         return value if masked == parsed else masked if parsed is value else to_json(masked)
+
+    def _masked_bytes(self, column: Column, value: bytes | str) -> bytes | str:
+        """Text is often kept as bytes. A source other than SQLite gives them as hex."""
+        try:
+            text = (value if isinstance(value, bytes) else bytes.fromhex(value)).decode()
+        except UnicodeDecodeError:
+            return value
+        masked: str = self.masked(replace(column, type="VARCHAR"), text)
+        return value if masked == text else masked.encode()
+
+    def in_sql(self, statement: str) -> str:
+        """A view or a default may name somebody."""
+        return _LITERAL.sub(lambda found: f"'{self._scrub(found[1], False)}'", statement)
 
     def _walk(self, value: Json, mask: Mask, name: str) -> Json:
         if isinstance(value, str):
@@ -109,6 +136,10 @@ class Masker:
         return value
 
     def _scrubbed(self, text: str, lone_names: bool) -> str:
+        if "%40" in text:
+            text = _ESCAPED_EMAIL.sub(
+                lambda found: quote(self._pseudonyms.replace(Mask.EMAIL, unquote(found[0]))), text
+            )
         pieces, end = [], 0
         for start, stop, mask in sorted(self._mentions(text, lone_names), key=lambda found: (found[0], -found[1])):
             if start >= end:
@@ -120,6 +151,7 @@ class Masker:
         """Any e-mail address or international number, and whatever else was learnt."""
         is_known = self._pseudonyms.is_reserved
         yield from ((*found.span(), Mask.EMAIL) for found in (EMAIL.finditer(text) if "@" in text else ()))
+        yield from ((*found.span(1), Mask.FULL_NAME) for found in (_SENDER.finditer(text) if "@" in text else ()))
         for found in _PHONE.finditer(text):
             places = [digit.end() for digit in re.finditer(r"\d", found[0])]
             digits = "".join(filter(str.isdecimal, found[0]))
@@ -127,7 +159,7 @@ class Masker:
             known = (
                 size for size in range(len(digits), 6, -1) if is_known("known phone", digits[:size][-_TELLING_DIGITS:])
             )
-            if size := next(known, len(digits) * (found[0][0] == "+" and len(digits) >= 10)):
+            if size := next(known, len(digits) * bool(_PLAINLY_A_PHONE.fullmatch(found[0]))):
                 yield found.start(), found.start() + places[size - 1], Mask.PHONE
         tokens = list(_TOKEN.finditer(text)) if self._openings or lone_names else []
         words = [token[0].casefold() for token in tokens]

@@ -27,7 +27,14 @@ _TYPES = {
         "bool": "BOOLEAN",
     },
     **{"date": "DATE", "timestamp": "TIMESTAMP", "timestamptz": "TIMESTAMPTZ", "time": "TIME", "interval": "INTERVAL"},
-    **{"uuid": "UUID", "json": "JSON", "jsonb": "JSON", "bytea": "BLOB", "numeric": "DECIMAL"},
+    **{
+        "uuid": "UUID",
+        "json": "JSON",
+        "jsonb": "JSON",
+        "bytea": "BLOB",
+        "numeric": "DECIMAL",
+        "money": "DECIMAL(20,2)",
+    },
 }
 _ON_DELETE = {"a": "NO ACTION", "r": "RESTRICT", "c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}
 _SETTINGS = {"TimeZone": "UTC", "DateStyle": "ISO", "IntervalStyle": "postgres", "extra_float_digits": "3"}
@@ -40,13 +47,24 @@ WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND n.nspname !~ '^(pg_|i
 _COLUMNS = """
 SELECT a.attnum, a.attname, coalesce(e.typname, t.typname), e.oid IS NOT NULL,
   CASE WHEN t.typnamespace = 'pg_catalog'::regnamespace THEN format_type(t.oid, greatest(a.atttypmod, own.typtypmod))
-    WHEN e.oid IS NULL THEN 'text' ELSE 'text[]' END,
+    WHEN t.typname = 'hstore' THEN 'hstore' WHEN e.oid IS NULL THEN 'text' ELSE 'text[]' END,
   a.attnotnull, CASE WHEN a.attgenerated = '' THEN pg_get_expr(d.adbin, d.adrelid) END, a.attidentity <> ''
 FROM pg_attribute a JOIN pg_type own ON own.oid = a.atttypid
   JOIN pg_type t ON t.oid = coalesce(nullif(own.typbasetype, 0), own.oid)
   LEFT JOIN pg_type e ON e.oid = t.typelem AND t.typcategory = 'A'
   LEFT JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum)
 WHERE a.attrelid = %s AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum"""
+_LOST = """
+SELECT concat_ws('.', nullif(n.nspname, 'public'), c.relname), what FROM (
+  SELECT oid, 'is a view, which the copies lack' FROM pg_class WHERE relkind IN ('v', 'm')
+  UNION SELECT tgrelid, 'has a trigger, which the copies lack' FROM pg_trigger WHERE NOT tgisinternal
+  UNION SELECT attrelid, 'has ' || attname || ' as a plain column, not a generated one' FROM pg_attribute
+    WHERE attgenerated <> '' AND NOT attisdropped
+  UNION SELECT attrelid, 'has ' || attname || ' as plain text, not ' || typname FROM pg_attribute
+    JOIN pg_type t ON t.oid = atttypid WHERE typtype = 'e' OR typname IN ('citext', 'hstore')
+) lost (relation, what) JOIN pg_class c ON c.oid = relation JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind IN ('r', 'p', 'v', 'm') AND NOT c.relispartition AND n.nspname !~ '^(pg_|information_schema$)'
+ORDER BY 1, 2"""
 _CONSTRAINTS = (
     "SELECT contype, conkey, confrelid, confkey, confdeltype FROM pg_constraint WHERE conrelid = %s ORDER BY conname"
 )
@@ -126,11 +144,18 @@ class PostgresSource:
     def statements(self, names: Collection[str]) -> tuple[list[str], list[str]]:
         return [], []
 
+    def lost(self) -> list[tuple[str, str]]:
+        return self._connection.execute(_LOST).fetchall()
+
     def place(self, table: Table) -> str:
         return f"{quoted(table.schema or 'public')}.{quoted(table.title)}"
 
     def value(self, column: Column) -> str:
         name = quoted(column.name)
+        if column.type == "INTERVAL":
+            return f"replace({name}::text, '+', '')"
+        if column.declared == "money":
+            return f"{name}::numeric::text"
         if column.type == "BLOB":
             return f"encode({name}, 'hex')"
         return f"to_json({name}::text[])::text" if column.type.endswith("[]") else f"{name}::text"

@@ -29,6 +29,7 @@ class Selection:
             reached |= more
         self.tables = {name: source.settled(table) for name, table in every.items() if name in reached}
         self.left_out = tuple(name for name in every if name not in reached)
+        self.outsiders = {name: every[name] for name in self.left_out}
         self._where = {
             named(name, self.tables, "chosen table").name: f"({sql}\n)" for name, sql in recipe.where.items()
         }
@@ -52,7 +53,7 @@ class Selection:
             return table.name, f"{quoted(column.name)} BETWEEN {least} AND {most}"
         if not (written or column.type in ("DATE", "TIMESTAMP", "TIMESTAMPTZ")):
             raise RubyLabError(
-                f"{name} holds no dates, so it cannot have a window",
+                f"the column {name} holds no dates, so it cannot have a window",
                 fix=f"If it counts from the epoch, declare it: --inside {name}=seconds.",
             )
         zone = ZoneInfo(recipe.rules.zone)

@@ -31,6 +31,9 @@ class Source(Protocol):
     def statements(self, names: Collection[str]) -> tuple[list[str], list[str]]:
         """A manifest's `before` and `after`."""
 
+    def lost(self) -> list[tuple[str, str]]:
+        """A table or a view, and what about it no copy will have."""
+
     def place(self, table: Table) -> str:
         """What follows FROM."""
 

@@ -15,20 +15,24 @@ EMAIL = re.compile(r"(?<![\w.%+'-])[\w.%+'-]{1,64}@[\w-]+(?:\.[\w-]+)*\.[^\W\d_]
 IP = re.compile(r"(?<![\w.])(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(?:25[0-5]|2[0-4]\d|1?\d?\d)(?!\w|\.\d)")
 _PERSON = (
     "(user|customer|employee|person|people|contact|member|patient|client|student|staff|owner|buyer|guest|recipient|sender"
-    "|holder|manager|driver|lead|subscriber|candidate|profile|клиент|пользовател|сотрудник)"
+    "|holder|manager|driver|lead|subscriber|candidate|profile|author|caller|assignee|requester"
+    "|reporter|cardholder|kin|billing|shipping|address|клиент|пользовател|сотрудник)"
 )
 _BY_NAME = {
     Mask.EMAIL: r"\b(e ?mails?|почта)( address)?( \d)?$",
-    Mask.PHONE: r"\b((tele|cell|mobile)?phones?|mobile|fax|tel|msisdn|телефон)( ?(number|no|num))?( \d)?$",
-    Mask.FIRST_NAME: r"\b((first|given|middle|fore) ?name|fname|patronymic|имя|отчество)$",
-    Mask.LAST_NAME: r"\b((last|family|sur|maiden) ?name|lname|фамилия)$",
+    Mask.PHONE: (
+        r"\b((tele|cell|mobile)?phones?|mobile|fax|tel|msisdn|tele?fon|телефон)("
+        r" ?(number|no|num))?( \d)?$|^(from|to) number$"
+    ),
+    Mask.FIRST_NAME: r"\b((first|given|middle|fore) ?name|fname|patronymic|vorname|имя|отчество)$",
+    Mask.LAST_NAME: r"\b((last|family|sur|maiden) ?name|lname|nachname|фамилия)$",
     Mask.USERNAME: r"\b(user ?name|nick ?name|screen name|логин)$|^login$",
-    Mask.FULL_NAME: rf"\b((full|legal|billing|shipping|{_PERSON}) ?name|фио)$",
+    Mask.FULL_NAME: rf"\b((full|legal|{_PERSON}) ?name|фио)$",
     Mask.IP: r"\bip( ?addr(ess)?)?$",
-    Mask.ADDRESS: r"\b(address|addr|street|адрес)( line)?( ?\d)?$",
-    Mask.CODE: r"\\b(ssn|passport|iban|(post(al)?|zip) ?code|zip|(card|account|passport|licen[cs]e) (number|no)"
-    r"|(tax|national) id|password( \\w+)?|secret|token|api key|инн|снилс|паспорт)$",
-    Mask.FREE_TEXT: r"\\b(notes?|comments?|body|message|description|text|content|subject|bio|feedback|текст)$",
+    Mask.ADDRESS: r"\b(address|addr|street|адрес)( line)?( ?\d)?$|^(ship to|bill to|line ?[12])$",
+    Mask.CODE: r"\b(ssn|passport|iban|(post(al)?|zip) ?code|zip|(card|account|passport|licen[cs]e) (number|no)"
+    r"|(tax|national) id|password( \w+)?|secret|token|api key|инн|снилс|паспорт)$",
+    Mask.FREE_TEXT: r"\b(notes?|comments?|body|message|description|text|content|subject|bio|feedback|текст)$",
 }
 _BY_CONTENT = {
     Mask.EMAIL: EMAIL,
@@ -58,12 +62,22 @@ def _holds_text(column: Column) -> bool:
 
 
 def _is_a_name(text: str) -> bool:
-    words = text.replace(",", "").split()
-    return (
-        2 <= len(words) <= 3
-        and all(word[0].isupper() for word in words)
-        and any(word in pools().known for word in words[:2])
-    )
+    return _is_titled(text) and any(word in pools().known for word in text.replace(",", "").split()[:2])
+
+
+def _is_titled(text: str) -> bool:
+    return 2 <= len(text.split()) <= 4 and all(word[0].isupper() for word in text.split())
+
+
+def keyed_values(table: Table) -> tuple[int, int] | None:
+    """In a table of settings, such as WordPress's usermeta: where a row has a field's name, and where its value."""
+    last_words = [_words(column.name).rpartition(" ")[2] for column in table.columns]
+    key = next((word for word in ("key", "field", "attribute") if word in last_words), None)
+    return (last_words.index(key), last_words.index("value")) if key and "value" in last_words else None
+
+
+def is_about_people(table: Table) -> bool:
+    return mask_by_name("name", table.title) is Mask.FULL_NAME
 
 
 def _spotted(table: Table, column: Column, values: Sequence[Any]) -> tuple[Mask, str]:
@@ -74,6 +88,8 @@ def _spotted(table: Table, column: Column, values: Sequence[Any]) -> tuple[Mask,
         and any(len(str(each)) > 6 for each in values)
     ):
         return by_name, "its name"
+    if column.type == "BLOB":
+        return Mask.SCRUB, ""
     if not _holds_text(column) or (column.written and column.type != "JSON"):
         return Mask.KEEP, ""
     for mask, pattern in _BY_CONTENT.items():
@@ -81,6 +97,8 @@ def _spotted(table: Table, column: Column, values: Sequence[Any]) -> tuple[Mask,
             return mask, "its name" if by_name is mask else "its content"
     if by_name:
         return by_name, "its name"
+    if re.search(rf"\b({_PERSON}|by)$", _words(column.name)) and sum(map(_is_titled, texts)) > _MOST * len(texts):
+        return Mask.FULL_NAME, "its name"
     if len({*texts}) > 2 and sum(map(_is_a_name, {*texts})) > _MOST * len({*texts}):
         return Mask.FULL_NAME, "its content"
     if sum(text.count(" ") for text in texts) > 8 * len(texts) and column.type != "JSON":
@@ -111,7 +129,9 @@ def with_masks(
             or mask in (Mask.KEEP, Mask.BLANK)
             or (column.type in _WHOLE_NUMBERS and mask in (Mask.PHONE, Mask.CODE))
         ):
-            raise RubyLabError(f"{name} holds no text, so it cannot be masked as {mask}", fix="It can be blank.")
+            raise RubyLabError(
+                f"the column {name} holds no text, so it cannot be masked as {mask}", fix="It can be blank."
+            )
         masks[table.name, column.name] = mask, "stated"
     _join_up(masks, tables)
     return [

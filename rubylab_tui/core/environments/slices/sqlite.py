@@ -18,12 +18,7 @@ from rubylab_tui.core.environments.slices.source import MIXED, text_literal
 
 _TYPES = {"integer": "BIGINT", "real": "DOUBLE", "text": "VARCHAR", "blob": "BLOB"}
 _DATE = "[0-9][0-9][0-9][0-9]-[0-1][0-9]-[0-3][0-9]"
-_MAGNITUDES = (
-    (1e14, Written.MICROSECONDS),
-    (1e11, Written.MILLISECONDS),
-    (1e7, Written.SECONDS),
-    (1e6, Written.JULIAN_DAYS),
-)
+_MOSTLY = 0.4
 
 
 @contextlib.contextmanager
@@ -99,17 +94,17 @@ class SqliteSource:
         is_date = f"({name} GLOB '{_DATE}' OR {name} GLOB '{_DATE}[T ][0-2][0-9]:*' AND length({name}) <= 35)"
         found = self._ask(
             f"SELECT group_concat(DISTINCT typeof({name})), max(iif(typeof({name}) IN ('integer', 'real'), {name}, 0)),"
-            f" min(iif(typeof({name}) = 'text' AND {name} <> '', {is_date}, NULL))"
+            f" avg(iif(typeof({name}) = 'text' AND {name} <> '', {is_date}, NULL))"
             f" FROM {table.quoted} WHERE {name} NOT NULL"
         )
-        listed, largest, all_dates = found.fetchone()
+        listed, largest, share_of_dates = found.fetchone()
         kinds = set((listed or "text").split(","))
         # Such a column turns 2.0 back into 2 by itself.
         if kinds == {"integer", "real"} and declared and "BLOB" not in declared and largest < 2**53:
             kinds = {"real"}
-        written = Written.TEXT if all_dates else None
+        written = Written.TEXT if (share_of_dates or 0) > _MOSTLY else None
         if "DATE" in declared or "TIME" in declared:
-            written = next((unit for least, unit in _MAGNITUDES if (largest or 0) > least), Written.TEXT)
+            written = Written.ANY if largest else Written.TEXT
         return replace(column, type=MIXED if len(kinds) > 1 else _TYPES[kinds.pop()], written=written)
 
     def statements(self, names: Collection[str]) -> tuple[list[str], list[str]]:
@@ -117,6 +112,9 @@ class SqliteSource:
         kept = {name.casefold() for name in (*names, *(name for kind, name, _ in found if kind == "view"))}
         ours = [(kind, sql) for kind, name, sql in found if name.casefold() in kept]
         return [sql for kind, sql in ours if kind == "table"], [sql for kind, sql in ours if kind != "table"]
+
+    def lost(self) -> list[tuple[str, str]]:
+        return []
 
     def place(self, table: Table) -> str:
         return table.quoted

@@ -153,7 +153,7 @@ class ClusterDriver:
         future = self._fleet.client.submit(
             worker.attempt, member.name, key, task, limited, key=key, workers=[member.address]
         )
-        ending: asyncio.Future[Any] = asyncio.ensure_future(_last_news(future))
+        ending = asyncio.ensure_future(_last_news(future))
 
         def wake(_: object) -> None:
             inbox.put_nowait(None)
@@ -176,7 +176,7 @@ class ClusterDriver:
             if not ending.done():
                 member.unwanted.append(key)
                 member.has_mail.set()
-                await asyncio.wait([ending, member.lost], timeout=_PARTING_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait(list[asyncio.Future[Any]]([ending, member.lost]), timeout=_PARTING_SECONDS, return_when=asyncio.FIRST_COMPLETED)
             if ending.done() and (last := ending.result()):
                 mirror.absorb(last)
             if isinstance(error, TrialError):
