@@ -1,51 +1,71 @@
-"""How quickly a key press shows during a live run, in a real terminal.
+"""The screens in a real terminal: how soon they open, and what they do to a live run and it to them.
 
-uv run python -m benchmarks.responsiveness TABLE.csv SCHEMA.json
+uv run python -m benchmarks.responsiveness
 """
 
 import re
+import shlex
 import statistics
-import sys
-import tempfile
 import time
-from pathlib import Path
+from collections.abc import Callable
 
-from tests.support.bench import Bench
-from tests.support.server import Server
-from tests.support.terminal import terminal
+from benchmarks.rig import bench_on_a_server, fill, timed_run
+from tests.support.bench import COMMAND
+from tests.support.terminal import Terminal, terminal
 
-REPLY_SECONDS = 0.2
-CONCURRENCY = 64
+CASES, CONCURRENCY, REPLY_SECONDS, ROUNDS = 2000, 64, 0.2, 3
 
 
-def main(table: Path, schema: Path) -> None:
-    with tempfile.TemporaryDirectory() as folder, Server().serving() as server:
-        server.reply = lambda request: (time.sleep(REPLY_SECONDS), server.first_word(request))[1]
-        bench = Bench(Path(folder) / "workspace", server)
+def until_shown(screen: Terminal, keys: list[str], is_shown: Callable[[str], object]) -> float:
+    """Seconds, which include two of tmux's own commands."""
+    began = time.perf_counter()
+    screen.press(*keys)
+    while not is_shown(screen.text()):
+        assert time.perf_counter() - began < 60, screen.text()
+        time.sleep(0.003)
+    return time.perf_counter() - began
+
+
+def next_result(screen: Terminal, key: str = "Down") -> float:
+    before = re.findall(r"Case \d+", screen.text().partition(" Input ")[2])[:1]
+    return until_shown(screen, [key], lambda text: re.findall(r"Case \d+", text.partition(" Input ")[2])[:1] != before)
+
+
+def main() -> None:
+    starts, walls, delays = [], [], []
+    with bench_on_a_server(REPLY_SECONDS) as bench:
         bench.agent(f"concurrency = {CONCURRENCY}")
-        bench.write("agents/bot.schema.json", schema.read_text())
-        bench.json("import", "bot", "smoke", table)
-        delays = []
-        with terminal(bench.root) as screen:
-            screen.open_suite()
-            screen.press("r", then="Results (")
-            while "completed" not in (before := screen.text()):
+        fill(bench, CASES)
+        timed_run(bench, "smoke", 1, "--limit", 1)
+        for _ in range(ROUNDS):
+            with terminal(bench.root) as screen:
+                screen.press("echo ready", "Enter", then="\nready")
+                starts.append(
+                    until_shown(screen, [shlex.join(COMMAND), "Enter"], lambda text: "enter Test suites" in text)
+                )
+                screen.press("Enter", then="subset")
+                screen.press("Enter", then="─ Cases (2")
                 began = time.perf_counter()
-                screen.press("Down")
-                while _input_line(screen.text()) == _input_line(before):
-                    pass
-                delays.append(time.perf_counter() - began)
-                time.sleep(0.1)
-        run = bench.json("runs")[0]
-    print(f"{run['total']} trials, {run['errors']} errors, {run['wall_seconds']:.1f} s wall", end=" ")
-    print(f"(ideal {run['total'] * REPLY_SECONDS / CONCURRENCY:.1f}), {run['seconds_per_test']:.3f} s/test")
+                screen.press("r")
+                while "Results (2" not in (text := screen.text()):
+                    if "A large run" in text:
+                        began = time.perf_counter()
+                        screen.press("Right", "Enter", then="Results (2")
+                screen.sees("Input")
+                while "completed" not in screen.text():
+                    delays.append(next_result(screen))
+                    time.sleep(0.1)
+                walls.append(time.perf_counter() - began)
+        runs = bench.json("runs")[:ROUNDS]
+    assert all(run["passed"] == CASES for run in runs)
+    each = statistics.median(run["seconds_per_test"] for run in runs)
+    print(
+        f"Start to first screen {statistics.median(starts):.2f} s; from r to completed {statistics.median(walls):.1f} s"
+    )
+    print(f"s/test {each:.4f} for replies of {REPLY_SECONDS} s")
     p95 = statistics.quantiles(delays, n=20)[-1]
     print(f"{len(delays)} presses: median {statistics.median(delays) * 1000:.0f} ms, p95 {p95 * 1000:.0f} ms")
 
 
-def _input_line(text: str) -> list[str]:
-    return re.findall(r"^ Input .*\n.*", text, re.MULTILINE)
-
-
 if __name__ == "__main__":
-    main(*(Path(name).resolve() for name in sys.argv[1:]))
+    main()

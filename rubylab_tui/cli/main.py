@@ -1,5 +1,6 @@
 """The `rubylab` command. Each command imports the core when it runs, so that --help is quick."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -66,6 +67,8 @@ def root(
 
 
 def main() -> None:
+    # With Python's own thresholds, a large run keeps looking for cycles among its cases.
+    gc.set_threshold(50_000, 20, 100)
     try:
         app(prog_name="rubylab")
     except RubyLabError as error:
@@ -74,3 +77,6 @@ def main() -> None:
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}." if error.filename else f"{os.strerror(error.errno or 0)}.")
         sys.exit(BAD_INPUT)
+    finally:
+        # Otherwise Python would walk every object several times on its way out.
+        gc.freeze()

@@ -1,15 +1,17 @@
 """A run on stdout: its failures as diffs, then its figures."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from rubylab_tui.cli.common import console, print_json, say
 from rubylab_tui.cli.listing import print_listings
+from rubylab_tui.cli.run_printing import print_in_pages
 from rubylab_tui.core.analysis.repeats import flaky_cases
 from rubylab_tui.core.analysis.retries import RetryChanges, retry_changes
 from rubylab_tui.core.domain.plain import plain
-from rubylab_tui.core.domain.result import Result
+from rubylab_tui.core.domain.result import Result, Scored
 from rubylab_tui.core.domain.run import Reviewed, Run
 from rubylab_tui.core.domain.suite import Grading
 from rubylab_tui.core.domain.text import count
@@ -39,20 +41,33 @@ async def print_run(
     extra: dict[str, Json] | None = None,
 ) -> None:
     """`everything` adds the diffs of what passed; `most` caps the diffs; `case` keeps one case, with its trace."""
-    results = await (lab.history.results(run.id) if case is None else lab.history.results_of(run.id, case))
-    changes, untried = None, await lab.retries.rest_to_offer(run)
+    history, changes, untried = lab.history, None, await lab.retries.rest_to_offer(run)
+    # A plain run is reported without holding all its results at once.
+    is_plain = not (case or run.environment or (await history.snapshot(run.id)).agent.stages)
+    results = [] if is_plain else await (history.results_of(run.id, case) if case else history.results(run.id))
+    needs_scores = run.options.retry_of or run.options.repeat > 1
+    scores: Sequence[Scored] = await history.scores(run.id) if is_plain and needs_scores else results
     if run.options.retry_of:
-        changes = retry_changes(await lab.history.standings_before(run), results)
-    reviewed = await lab.reviews.reviewed(run)
+        changes = retry_changes(await history.standings_before(run), scores)
+    reviewed, flaky = await lab.reviews.reviewed(run), flaky_cases(scores)
     if json:
         retried = {"fixed": changes.fixed, "broken": changes.broken, "untried": untried} if changes else {}
-        print_json(run_json(run, results) | {"reviewed": plain(reviewed)} | retried | (extra or {}))
+        summary = run_json(run, results) | {"reviewed": plain(reviewed)} | retried | (extra or {})
+        if is_plain:
+            await print_in_pages(
+                lab, run, {key: value for key, value in summary.items() if key != "results"}, set(flaky)
+            )
+        else:
+            print_json(summary)
     else:
-        await _print_text(lab, run, results if everything or case else _failures(results), most, changes, reviewed)
-        if others := _other_models(run, results):
+        chosen = () if case else range(run.totals.total) if everything else await history.remarkable(run.id)
+        shown = results if case else await history.results(run.id, chosen[:most])
+        await _print_text(lab, run, shown, len(chosen) - len(shown), changes, reviewed)
+        if others := sorted(name for name in await history.answering_models(run.id) if name not in (run.model or "")):
             console().print(safe(f"Answered by {', '.join(others)}.", WARN, limit=1000), soft_wrap=True)
-        print_listings([*stage_listings({"": (run, results)}), *visit_listings({"": results})] if case is None else ())
-        if flaky := flaky_cases(results):
+        if case is None:
+            print_listings([*stage_listings({"": (run, results)}), *visit_listings({"": results})])
+        if flaky:
             console().print(safe(f"Flaky: {', '.join(flaky)}", WARN, limit=1000), soft_wrap=True)
     if untried:
         say(
@@ -61,29 +76,19 @@ async def print_run(
         )
 
 
-def _other_models(run: Run, results: list[Result]) -> list[str]:
-    answered = {result.answered_by for result in results if result.answered_by}
-    return sorted(name for name in answered if name not in (run.model or ""))
-
-
-def _failures(results: list[Result]) -> list[Result]:
-    """And the results that the audit flagged."""
-    return [result for result in results if result.verdict.status.is_failure or result.answer.audit]
-
-
 async def _print_text(
     lab: "Lab",
     run: Run,
     chosen: list[Result],
-    most: int | None,
+    left_out: int,
     changes: RetryChanges | None,
     reviewed: Reviewed | None,
 ) -> None:
     out, grading = console(), (await lab.history.snapshot(run.id)).grading
-    for result in chosen[:most]:
+    for result in chosen:
         out.print(Text("\n").join(_result_lines(result, run, grading, out.width)), soft_wrap=True)
-    if most is not None and len(chosen) > most:
-        out.print(f"… and {len(chosen) - most:,} more. `rubylab show {run.id}` prints them all.\n")
+    if left_out > 0:
+        out.print(f"… and {left_out:,} more. `rubylab show {run.id}` prints them all.\n")
     out.print(Text("\n").join(_summary_lines(run, reviewed)), soft_wrap=True)
     if changes:
         out.print(words.retry_outcome(changes))

@@ -73,8 +73,8 @@ class CompareScreen(ListScreen[None]):
             (each.run.id, each.run.status, each.run.totals) for each in (shown.before, shown.after)
         ]:
             return
-        before, after = [await history.record(each) for each in self._runs]
-        self._comparison = comparison = await self.lab.findings.compare(before, after)
+        self._comparison = comparison = await self.lab.findings.compare_stored(*self._runs)
+        before, after = comparison.before, comparison.after
         self.crumbs = (*self._place, f"{before.name} → {after.name}")
         changed = ", ".join(name for name, _ in verdicts.snapshot_changes(before.snapshot, after.snapshot))
         changes = Text(f"Changed: {changed}. Press p to see how." if changed else "Same agent and grading.", FAINT)
@@ -117,7 +117,7 @@ class CompareScreen(ListScreen[None]):
 
     @job
     async def action_head_to_head(self) -> None:
-        await judge_head_to_head(self, self._shown.before, self._shown.after)
+        await judge_head_to_head(self, *[await self.lab.history.record(each) for each in self._runs])
 
     @job
     def action_changes(self) -> None:

@@ -1,5 +1,6 @@
 """A run, live or finished: its figures, its results, and the diff of the one under the cursor."""
 
+import asyncio
 from collections.abc import Callable
 
 from rich.text import Text
@@ -8,7 +9,7 @@ from textual.app import ComposeResult
 from rubylab_tui.core.analysis.repeats import flaky_cases
 from rubylab_tui.core.analysis.retries import RetryChanges, Standing, retry_changes
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.result import Result, ResultRow, Status
+from rubylab_tui.core.domain.result import FAILURES, Result, ResultRow, Status
 from rubylab_tui.core.domain.run import Reviewed, Run, RunStatus, Snapshot
 from rubylab_tui.core.domain.values import to_json
 from rubylab_tui.core.lab.history import Progress
@@ -29,9 +30,10 @@ from rubylab_tui.widgets.row_list import Column, RowList
 from rubylab_tui.widgets.run_summary import RunSummary
 
 _ALL = "all"
+_FIRST_ROWS, _MORE_ROWS, _DRAWING_SECONDS = 1000, 10_000, 0.05
 _FILTERS: dict[str, Callable[[ResultRow], bool]] = {
     _ALL: lambda row: True,
-    "failed and errors": lambda row: row.status.is_failure,
+    "failed and errors": lambda row: row.status in FAILURES,
     "errors": lambda row: row.status is Status.ERROR,
     "passed": lambda row: row.status is Status.PASSED,
     "flagged by the audit": lambda row: bool(row.signs),
@@ -114,13 +116,15 @@ class RunScreen(FindingActions):
 
     async def load(self) -> None:
         self._snapshot = self._snapshot or await self.lab.history.snapshot(self.run_id)
-        before, self._progress = self._progress, await self.lab.history.progress(self.run_id, self._progress)
+        before = self._progress
+        self._progress = await self.lab.history.progress(self.run_id, before, None if before else range(_FIRST_ROWS))
         run, rows = self._progress.run, self._progress.rows
         self.poll_seconds = self.POLL_SECONDS if run.status is RunStatus.RUNNING else 1.0
         if before is None:
             if self._snapshot.grading.judges:
                 self._results.columns = (*self._results.columns[:2], Column("", 20), Column("", share=1))
-            self._all = sorted(rows, key=lambda row: row.position)
+            self._all = list(rows)
+            await self._load_the_rest(run)
         for row in rows:
             self._all[row.position] = row
         if rows and run.options.repeat > 1:
@@ -134,6 +138,17 @@ class RunScreen(FindingActions):
         self._summary.show(run, self._changes, self._untried or 0, self._reviewed)
         if before is None and run.status is not RunStatus.RUNNING:
             self._results.select(next((row.position for row in self._all if row.status.is_failure), 0))
+
+    async def _load_the_rest(self, run: Run) -> None:
+        """A large run is drawn from its first rows. What changes meanwhile comes with the next poll."""
+        if len(self._all) < run.totals.total:
+            self._summary.show(run, self._changes, 0, None)
+            self._results.show(list(self._all))
+            self._results.select(next((row.position for row in self._all if row.status.is_failure), 0))
+            self.draw_bars()
+            await asyncio.sleep(_DRAWING_SECONDS)
+        while (start := len(self._all)) < run.totals.total:
+            self._all += (await self.lab.history.progress(self.run_id, None, range(start, start + _MORE_ROWS))).rows
 
     async def _review_retry(self, run: Run, *, rows_changed: bool) -> None:
         self._stood_before = self._stood_before or await self.lab.history.standings_before(run)
@@ -150,7 +165,7 @@ class RunScreen(FindingActions):
 
     def _show_rows(self) -> None:
         self._results.title = "Results" if self._filter == _ALL else f"Results: {self._filter}"
-        rows = list(filter(_FILTERS[self._filter], self._all))
+        rows = self._all if self._filter == _ALL else list(filter(_FILTERS[self._filter], self._all))
         self._results.show(rows, empty="No result is of this kind. Press f for the next filter.")
 
     def on_row_list_moved(self) -> None:

@@ -2,7 +2,7 @@
 
 import enum
 from dataclasses import dataclass, replace
-from statistics import fmean
+from math import fsum
 
 from rubylab_tui.core.analysis.gates import why_unfit
 from rubylab_tui.core.analysis.paired import ALPHA, mean_interval, more_cases, paired_p
@@ -76,7 +76,8 @@ def _telling(trials: list[Result], *, lowest: bool) -> Result:
     return (min if lowest else max)((trial for trial in trials if trial.score is not None), key=lambda t: t.score or 0)
 
 
-def compare_runs(before: Record, after: Record) -> Comparison:
+def compare_runs(before: Record, after: Record, steady: int = 0, steady_score: float = 0) -> Comparison:
+    """The records may leave out `steady` cases, which both runs scored alike, for `steady_score` in all."""
     old, new = by_case(before.results), by_case(after.results)
     old_scores, new_scores = case_means(before.results), case_means(after.results)
     edited = dict.fromkeys(name for name in new if name in old and not _is_unedited(old[name][0], new[name][0]))
@@ -93,23 +94,28 @@ def compare_runs(before: Record, after: Record) -> Comparison:
         for name, difference in zip(paired, differences, strict=True)
         if abs(difference) > 1e-9
     ]
+    differences += [0.0] * steady
+
+    def mean(scores: dict[str, float]) -> float | None:
+        return (fsum(scores[name] for name in paired) + steady_score) / len(differences) if differences else None
+
     withheld = why_unfit(before.run, before.name) or why_unfit(after.run, after.name)
-    withheld = withheld or (None if paired else "the runs have no scored case in common")
+    withheld = withheld or (None if differences else "the runs have no scored case in common")
     p_value, verdict = None if withheld else paired_p(differences), Judgement.UNDECIDED
     if p_value is not None and p_value < ALPHA:
         verdict = Judgement.BETTER if sum(differences) > 0 else Judgement.WORSE
     return Comparison(
         before=before,
         after=after,
-        paired=len(paired),
+        paired=len(differences),
         regressed=[case for case in moved if case.regressed],
         fixed=[case for case in moved if not case.regressed],
         added=[name for name in new if name not in old],
         removed=[name for name in old if name not in new],
         edited=list(edited),
         unscored=[name for name in alike if name not in old_scores or name not in new_scores],
-        before_score=fmean(old_scores[name] for name in paired) if paired else None,
-        after_score=fmean(new_scores[name] for name in paired) if paired else None,
+        before_score=mean(old_scores),
+        after_score=mean(new_scores),
         interval=None if withheld else mean_interval(differences),
         p_value=p_value,
         more_cases=more_cases(differences) if p_value is not None and verdict is Judgement.UNDECIDED else None,

@@ -4,7 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
-from statistics import NormalDist, fmean, stdev, variance
+from itertools import chain
+from statistics import NormalDist, fmean
 
 ALPHA = 0.05
 _POWER = 0.8
@@ -17,10 +18,13 @@ def paired_p(differences: Sequence[float]) -> float:
     With differences of several sizes it is exact until that would take seconds; by then they are many, and the normal
     approximation is used.
     """
+    differences = list(filter(None, differences))
     counted = Counter(differences)
     fractions = {value: Fraction(value).limit_denominator(10_000) for value in counted}
     scale = math.lcm(*(fraction.denominator for fraction in fractions.values()))
-    steps = [int(fractions[value] * scale) for value in differences if fractions[value]]
+    steps = list(
+        chain.from_iterable([int(fractions[value] * scale)] * n for value, n in counted.items() if fractions[value])
+    )
     sizes, observed = [abs(step) for step in steps], abs(sum(steps))
     if not observed:
         return 1.0
@@ -61,8 +65,14 @@ def mean_interval(values: Sequence[float]) -> tuple[float, float] | None:
     """The 95% t interval of the mean. It is only approximate for a few cases, so no verdict rests on it."""
     if len(values) < 2:
         return None
-    margin = _t_quantile(len(values) - 1) * stdev(values) / math.sqrt(len(values))
+    margin = _t_quantile(len(values) - 1) * math.sqrt(_variance(values) / len(values))
     return fmean(values) - margin, fmean(values) + margin
+
+
+def _variance(values: Sequence[float]) -> float:
+    """That of the statistics module works in fractions, which takes a tenth of a second for a large run."""
+    mean = fmean(values)
+    return math.fsum((value - mean) ** 2 * times for value, times in Counter(values).items()) / (len(values) - 1)
 
 
 def _t_quantile(freedom: int) -> float:
@@ -95,4 +105,4 @@ def more_cases(differences: Sequence[float], alpha: float = ALPHA) -> int | None
     # However consistent they are, too few cases that differ can never reach the level.
     differing = sum(abs(difference) > 1e-9 for difference in differences)
     fewest = math.ceil(len(differences) * math.ceil(math.log2(2 / alpha)) / differing)
-    return max(1, max(cases_needed(variance(differences), gap, alpha), fewest) - len(differences))
+    return max(1, max(cases_needed(_variance(differences), gap, alpha), fewest) - len(differences))

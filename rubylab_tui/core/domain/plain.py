@@ -6,6 +6,8 @@ from typing import Any
 
 from rubylab_tui.core.domain.values import Json
 
+_SCALARS = frozenset((str, int, float, bool, type(None)))
+
 
 @functools.cache
 def _defaults(kind: type) -> list[tuple[str, Any]]:
@@ -18,9 +20,14 @@ def _defaults(kind: type) -> list[tuple[str, Any]]:
 def plain(value: Any) -> Json:
     """A value as JSON, without the fields that are at their defaults."""
     kind: Any = type(value)
+    if kind in _SCALARS:
+        return value
     if is_dataclass(value):
-        given = ((name, getattr(value, name), usual) for name, usual in _defaults(kind))
-        return {name: plain(held) for name, held, usual in given if held != usual or type(held) is not type(usual)}
+        return {
+            name: plain(held)
+            for name, usual in _defaults(kind)
+            if (held := getattr(value, name)) is not usual and (held != usual or type(held) is not type(usual))
+        }
     if isinstance(value, tuple):
         return list(map(plain, value))
     return {key: plain(child) for key, child in value.items()} if isinstance(value, dict) else value

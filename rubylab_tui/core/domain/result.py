@@ -2,7 +2,7 @@
 
 import enum
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from rubylab_tui.core.domain.attempt import Answer, Event, Reason, Sign
 from rubylab_tui.core.domain.checks import Check, CheckKind, Finding, Mark
@@ -25,10 +25,11 @@ class Status(enum.StrEnum):
 
     @property
     def is_failure(self) -> bool:
-        return self in (Status.FAILED, Status.ERROR)
+        return self in FAILURES
 
 
 UNFINISHED = (Status.QUEUED, Status.RUNNING, Status.CANCELLED)
+FAILURES = (Status.FAILED, Status.ERROR)
 
 
 class Scored(Protocol):
@@ -105,8 +106,7 @@ class Verdict:
         return () if self.schema_problem is None else (Flag.SCHEMA,)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ResultRow:
+class ResultRow(NamedTuple):
     """As much of a result as a list shows."""
 
     position: int

@@ -134,6 +134,10 @@ class Totals:
         return self.passed + self.failed + self.errors
 
     @property
+    def scored(self) -> int:
+        return self.graded - self.unscored
+
+    @property
     def finished(self) -> int:
         return self.graded + self.ungraded
 

@@ -3,6 +3,7 @@
 import enum
 import functools
 import json
+import operator
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -19,6 +20,7 @@ WHOLE_OUTPUT = "."
 _NEVER_MOVED = ("id", "tags", "ignore", "files", "canary")
 FURTHER_KEYS = ("files", "user", "expected_tools", "forbidden_tools", "answer_key", "canary", "checks", "dates")
 """The keys of a case that a table holds as JSON, each in a column of its own."""
+_further_of = operator.attrgetter(*FURTHER_KEYS)
 
 
 class Mode(enum.StrEnum):
@@ -140,6 +142,8 @@ class Case:
 
     def further(self) -> dict[str, Json]:
         """Those of `FURTHER_KEYS` that it has."""
+        if self.answer_key is None and not any(_further_of(self)):
+            return {}
         found = {
             "files": self.files,
             "canary": self.canary,

@@ -33,6 +33,7 @@ def _finite(text: str) -> float:
 
 
 _DECODER = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite)
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
 def parse_json(text: str) -> Json:
@@ -66,7 +67,7 @@ def encodable(text: str) -> str:
 
 
 def to_json(value: Json, *, indent: int | None = None) -> str:
-    return encodable(json.dumps(value, ensure_ascii=False, indent=indent))
+    return encodable(json.dumps(value, ensure_ascii=False, indent=indent) if indent else _ENCODER.encode(value))
 
 
 def as_text(value: Json) -> str:

@@ -103,11 +103,11 @@ class Gateway:
             async with connection.http.stream(
                 "POST", connection.http.under(path), headers, to_json(sent).encode()
             ) as response:
-                status = response.status_code
+                status = response.status
                 if status == 200 and "event-stream" in response.headers.get("content-type", ""):
                     answer, events = web.StreamResponse(headers=_passed_back(response.headers)), EventStream()
                     await answer.prepare(request)
-                    async for chunk in response.aiter_bytes():
+                    async for chunk in response.content.iter_any():
                         for event, as_sent in events.feed(chunk):
                             # A client may hang up at the event that it waited for. The cost is in a later one.
                             with contextlib.suppress(ConnectionError):
@@ -115,7 +115,7 @@ class Gateway:
                                     await answer.write(as_sent)
                     reply = whole_reply(api, events.events)
                 else:
-                    text = (await response.aread()).decode("utf-8", "replace")
+                    text = (await response.read()).decode("utf-8", "replace")
                     answer, reply = self._whole(status, response.headers, text), connection.body_of(status, text)
         except asyncio.CancelledError:
             channel.spend(Call(model=model, abandoned=True))

@@ -31,6 +31,25 @@ class Findings:
     async def compare(self, before: Record, after: Record) -> Comparison:
         return await asyncio.to_thread(compare_runs, before, after)
 
+    async def compare_stored(self, before_id: int, after_id: int) -> Comparison:
+        """Its records hold only the results that differ, where the two runs have ended and line up."""
+        history, run_ids = self._history, (before_id, after_id)
+        first, second = runs = [await history.run(each) for each in run_ids]
+        if any(run.options.repeat > 1 or run.status is RunStatus.RUNNING for run in runs):
+            return await self.compare(*[await history.record(each) for each in run_ids])
+        positions = await self._store.read(result_queries.unsteady, *run_ids)
+        before, after = [
+            Record(f"run {run.id}", run, await history.snapshot(run.id), await history.results(run.id, wanted))
+            for run, wanted in (
+                (first, positions),
+                (second, [*positions, *range(first.totals.total, second.totals.total)]),
+            )
+        ]
+        steady_score = (first.totals.score or 0) * first.totals.scored - sum(each.score or 0 for each in before.results)
+        return await asyncio.to_thread(
+            compare_runs, before, after, first.totals.total - len(positions), round(steady_score, 6)
+        )
+
     async def natural_baseline(self, run: Run) -> int:
         """The run that this one came from, or else the nearest earlier one that it can be judged against."""
         if parent := run.options.retry_of or run.answers_of:

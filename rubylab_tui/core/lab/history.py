@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from rubylab_tui.core.analysis.retries import Standing, latest_standings, standings
@@ -16,6 +16,8 @@ from rubylab_tui.core.store import changes, result_queries, run_queries, usage_q
 from rubylab_tui.core.store.database import Store, Transaction
 from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.settings import DEFAULT_STUCK_AFTER, load_settings
+
+_PAGE = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,21 +84,34 @@ class History:
         found = await self._store.read(run_queries.list_runs, agent, suite, hidden, self._quiet_since())
         return [await self._settled(run) for run in found]
 
-    async def progress(self, run_id: int, since: Progress | None) -> Progress:
+    async def progress(self, run_id: int, since: Progress | None, positions: range | None = None) -> Progress:
         def read(transaction: Transaction) -> Progress:
             run = run_queries.get_run(transaction, run_id, self._quiet_since())
             # An unfinished trial takes its status from the run, so a change there changes every row.
             after = since.revision if since and since.run.status is run.status else -1
-            return Progress(run, *result_queries.changed_rows(transaction, run_id, run.status, after))
+            return Progress(run, *result_queries.changed_rows(transaction, run_id, run.status, after, positions))
 
         progress = await self._store.read(read)
         if self._seems_ownerless(progress.run):
             progress = await self._store.read(read)
         return replace(progress, run=self._explained(progress.run))
 
-    async def results(self, run_id: int) -> list[Result]:
-        """All of them, without their traces."""
-        return await self._store.read(result_queries.get_results, run_id, None)
+    async def results(self, run_id: int, positions: Sequence[int] | None = None) -> list[Result]:
+        """All of them unless told which, without their traces."""
+        return await self._store.read(result_queries.get_results, run_id, positions)
+
+    async def pages(self, run: Run) -> AsyncIterator[list[Result]]:
+        for start in range(0, run.totals.total, _PAGE):
+            yield await self.results(run.id, range(start, start + _PAGE))
+
+    async def remarkable(self, run_id: int) -> list[int]:
+        return await self._store.read(result_queries.remarkable, run_id)
+
+    async def scores(self, run_id: int) -> list[result_queries.TrialScore]:
+        return await self._store.read(result_queries.scores, run_id)
+
+    async def answering_models(self, run_id: int) -> set[str]:
+        return await self._store.read(result_queries.answering_models, run_id)
 
     async def results_of(self, run_id: int, case_id: str) -> list[Result]:
         positions = await self._store.read(result_queries.positions_of, run_id, encodable(case_id))

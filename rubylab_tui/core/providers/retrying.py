@@ -16,6 +16,15 @@ _TRIES = {Severity.PASSING: 5, Severity.UNREACHABLE: 5, Severity.THROTTLED: 10}
 
 
 async def with_retries(call: Callable[[], Awaitable[T]], channel: Channel) -> T:
+    try:
+        return await call()
+    except ProviderError as error:
+        return await _again(call, [error], channel)
+
+
+async def _again(call: Callable[[], Awaitable[T]], first: list[ProviderError], channel: Channel) -> T:
+    """Apart, so that the call which works at once pays nothing for it."""
+
     def note_retry(state: RetryCallState) -> None:
         channel.trace(EventKind.RETRY, f"Retry in {state.upcoming_sleep:.1f} s", str(_fault(state)))
 
@@ -33,6 +42,8 @@ async def with_retries(call: Callable[[], Awaitable[T]], channel: Channel) -> T:
     )
 
     async def once() -> T:
+        if first:
+            raise first.pop()
         return await call()
 
     return await retrying(once)

@@ -18,6 +18,7 @@ from rubylab_tui.core.running.budget import Budget
 from rubylab_tui.core.store.writer import Writer
 
 _SLOW_SECONDS = 0.5
+_SAME_MOMENT = 0.01
 
 
 class Owner(Protocol):
@@ -41,13 +42,16 @@ class TrialAttempt(Attempt):
         """Another attempt has taken the trial over. This one's calls still count, and nothing else of it does."""
         self._owner = owner
         self._published = 0
+        self.active_at: float | None = None
         self.answer: Answer | None = None
         """Once it is stored, and waits for the judge."""
         self._show_life()
 
     def _show_life(self) -> None:
-        self.active_at = None if self.waiting else time.time()
-        if not self.superseded:
+        before, self.active_at = self.active_at, None if self.waiting else time.time()
+        if before and self.active_at and self.active_at - before < _SAME_MOMENT:
+            self.active_at = before
+        elif not self.superseded:
             self._owner.writer.running(self.trial.position, self.number, self.active_at)
 
     def trace(self, kind: EventKind, title: str, body: Json, seconds: float | None = None) -> None:

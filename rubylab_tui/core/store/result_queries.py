@@ -1,6 +1,6 @@
 """Reads a run's results."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Row, Select, and_, exists, func, select
@@ -22,7 +22,12 @@ _COUNTED_ATTEMPT = and_(
     attempts.c.number == trials.c.attempt,
 )
 
-
+_ROWS = select(
+    *trials.c["position", "case_id", "repeat"],
+    documents.c.preview,
+    *trials.c["status", "summary", "score", "seconds", "breaks_schema", "signs", "active_at"],
+).select_from(_WITH_CASE)
+_AT_A_TIME = 5000
 IS_ANSWERED = exists().where(
     attempts.c.run_id == trials.c.run_id, attempts.c.position == trials.c.position, attempts.c.to_judge
 )
@@ -36,27 +41,34 @@ def _status(stored: str, run: RunStatus) -> Status:
     return Status.CANCELLED if run is RunStatus.CANCELLED else Status.QUEUED
 
 
-def changed_rows(transaction: Transaction, run_id: int, run: RunStatus, after: int) -> tuple[list[ResultRow], int]:
+def changed_rows(
+    transaction: Transaction, run_id: int, run: RunStatus, after: int, positions: range | None = None
+) -> tuple[list[ResultRow], int]:
     """The rows written since revision `after`, and the revision that they bring the reader to."""
-    query = select(trials, documents.c.preview).select_from(_WITH_CASE)
-    found = transaction.sql.execute(query.where(trials.c.run_id == run_id, trials.c.revision > after)).all()
+    ours, statuses = trials.c.run_id == run_id, {each.value: _status(each, run) for each in Status}
+    query = (
+        _ROWS.where(ours, trials.c.revision > after) if after >= 0 else _ROWS.where(ours).order_by(trials.c.position)
+    )
+    if positions is not None:
+        query = query.where(trials.c.position.between(positions.start, positions.stop - 1))
+    found = transaction.sql.execute(query).all()
     rows = [
         ResultRow(
-            position=row.position,
-            case_id=row.case_id,
-            repeat=row.repeat,
-            preview=row.preview,
-            status=_status(row.status, run),
-            summary=row.summary or "",
-            score=row.score,
-            seconds=row.seconds,
-            breaks_schema=bool(row.breaks_schema),
-            signs=tuple(map(Sign, row.signs.split())) if row.signs else (),
-            active_at=row.active_at,
+            at,
+            case,
+            repeat,
+            preview,
+            statuses[status],
+            summary or "",
+            score,
+            seconds,
+            bool(breaks),
+            tuple(map(Sign, signs.split())) if signs else (),
+            active_at,
         )
-        for row in found
+        for at, case, repeat, preview, status, summary, score, seconds, breaks, signs, active_at in found
     ]
-    return rows, max((row.revision for row in found), default=after)
+    return rows, transaction.sql.execute(select(func.max(trials.c.revision)).where(ours)).scalar_one()
 
 
 class TrialScore(NamedTuple):
@@ -78,9 +90,12 @@ def positions_of(transaction: Transaction, run_id: int, case_id: str) -> list[in
     return sorted(transaction.sql.execute(query).scalars())
 
 
-def get_results(transaction: Transaction, run_id: int, position: int | None) -> list[Result]:
-    """One result with its trace, or all of them in the suite's order without."""
-    traced = position is not None
+def get_results(transaction: Transaction, run_id: int, position: int | Sequence[int] | None) -> list[Result]:
+    """One result with its trace; or those at some positions, or all, in the suite's order and without."""
+    if isinstance(position, Sequence) and len(position) > _AT_A_TIME:
+        parts = (position[start : start + _AT_A_TIME] for start in range(0, len(position), _AT_A_TIME))
+        return [result for part in parts for result in get_results(transaction, run_id, part)]
+    traced = isinstance(position, int)
     run = run_row(transaction, run_id)
     run_status, environment = status_of(transaction, run), codecs.decode_environment(run.environment)
     query: Select[Any] = select(trials, documents.c.body, attempts.c.outcome, *([attempts.c.trace] * traced))
@@ -89,7 +104,8 @@ def get_results(transaction: Transaction, run_id: int, position: int | None) -> 
         calls.c.run_id == run_id, calls.c.role == Role.AGENT
     )
     if position is not None:
-        query, ledger = query.where(trials.c.position == position), ledger.where(calls.c.position == position)
+        among = [position] if isinstance(position, int) else list(position)
+        query, ledger = query.where(trials.c.position.in_(among)), ledger.where(calls.c.position.in_(among))
     paid = {row[0]: row for row in transaction.sql.execute(ledger.group_by(calls.c.position))}
 
     def result(row: Row[Any]) -> Result:
@@ -142,3 +158,24 @@ def answer_to_judge(transaction: Transaction, run_id: int, position: int) -> tup
 def results_of_cases(transaction: Transaction, run_id: int, case_ids: Collection[str]) -> list[Result]:
     rows = transaction.sql.execute(select(trials.c.position, trials.c.case_id).where(trials.c.run_id == run_id)).all()
     return [get_results(transaction, run_id, position)[0] for position, name in rows if name in case_ids]
+
+
+def remarkable(transaction: Transaction, run_id: int) -> list[int]:
+    """The positions of the failures, and of what the audit flagged."""
+    telling = trials.c.status.in_([Status.FAILED, Status.ERROR]) | trials.c.signs.is_not(None)
+    return sorted(
+        transaction.sql.execute(select(trials.c.position).where(trials.c.run_id == run_id, telling)).scalars()
+    )
+
+
+def answering_models(transaction: Transaction, run_id: int) -> set[str]:
+    named = (calls.c.run_id == run_id, calls.c.role == Role.AGENT, calls.c.answered_by.is_not(None))
+    return set(transaction.sql.execute(select(calls.c.answered_by).where(*named).distinct()).scalars())
+
+
+def unsteady(transaction: Transaction, before: int, after: int) -> list[int]:
+    """The positions of the first run where the second has another case or another score, or either has none."""
+    other = trials.alias()
+    same = (other.c.run_id == after, *(other.c[name] == trials.c[name] for name in ("position", "case_hash", "score")))
+    query = select(trials.c.position).select_from(trials.outerjoin(other, and_(*same)))
+    return sorted(transaction.sql.execute(query.where(trials.c.run_id == before, other.c.position.is_(None))).scalars())

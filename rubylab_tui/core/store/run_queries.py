@@ -1,9 +1,9 @@
-"""Reads runs. Totals are summed from the rows each time, so they cannot disagree with them."""
+"""Reads runs. Their totals are the running sums that the store keeps beside the rows."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, func, literal, select
+from sqlalchemy import Float, Integer, Row, Select, bindparam, func, select, text
 
 from rubylab_tui.core.analysis.intervals import wilson
 from rubylab_tui.core.domain.agent import Isolation
@@ -15,7 +15,7 @@ from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.store import codecs
 from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.ownership import RunLock
-from rubylab_tui.core.store.tables import calls, documents, runs, trials
+from rubylab_tui.core.store.tables import calls, documents, runs, spending, tallies, trials
 
 _GRADED = trials.c.status.in_([Status.PASSED, Status.FAILED, Status.ERROR])
 _PASSED = trials.c.status == Status.PASSED
@@ -24,6 +24,21 @@ SPEND = (
     func.count().filter(~calls.c.abandoned),
     func.count().filter(~calls.c.abandoned, calls.c.cost_usd.is_(None)),
     func.count().filter(calls.c.abandoned),
+)
+_RUN = bindparam("run", type_=Integer)
+_QUIET_SINCE = bindparam("quiet_since", type_=Float)
+# Written out, since SQLite uses a partial index only where the query has its condition word for word.
+_RUNNING = select(func.count()).where(trials.c.run_id == _RUN, text("status = 'running'"))
+_SPENDING = select(spending).where(spending.c.run_id == _RUN)
+_TALLIES = (
+    select(
+        tallies,
+        select(func.max(trials.c.position)).where(trials.c.run_id == _RUN).scalar_subquery().op("+")(1).label("total"),
+        _RUNNING.where(trials.c.active_at <= _QUIET_SINCE).scalar_subquery().label("stuck"),
+        _RUNNING.where(trials.c.active_at.is_(None), _QUIET_SINCE > 0).scalar_subquery().label("waiting"),
+    )
+    .select_from(runs.outerjoin(tallies, tallies.c.run_id == runs.c.id))
+    .where(runs.c.id == _RUN)
 )
 
 
@@ -86,8 +101,12 @@ def running_count(transaction: Transaction) -> int:
     return sum(status_of(transaction, row) is RunStatus.RUNNING for row in rows.all())
 
 
-def get_spend(transaction: Transaction, *where: ColumnElement[bool]) -> Spend:
-    return spend_from(transaction.sql.execute(select(*SPEND).where(*where)).one())
+def get_spend(transaction: Transaction, run_id: int | None = None) -> Spend:
+    """Of one run, or of everything."""
+    sums = select(*(func.coalesce(func.sum(column), 0) for column in list(spending.c)[3:]))
+    return spend_from(
+        transaction.sql.execute(sums if run_id is None else sums.where(spending.c.run_id == run_id)).one()
+    )
 
 
 def get_snapshot(transaction: Transaction, run_id: int) -> Snapshot:
@@ -166,12 +185,9 @@ def _run(transaction: Transaction, row: Row[Any], quiet_since: float) -> Run:
 
 
 def _spend_by_part(transaction: Transaction, run_id: int) -> tuple[dict[Role, Spend], dict[str, Spend]]:
-    parts = (calls.c.role, calls.c.stage)
     by_role: dict[Role, Spend] = {}
     by_stage = {}
-    for role, stage, *sums in transaction.sql.execute(
-        select(*parts, *SPEND).where(calls.c.run_id == run_id).group_by(*parts)
-    ):
+    for _, role, stage, *sums in transaction.sql.execute(_SPENDING, {"run": run_id}):
         by_role[Role(role)] = by_role.get(Role(role), Spend()) + spend_from(sums)
         if stage:
             by_stage[stage] = spend_from(sums)
@@ -179,30 +195,18 @@ def _spend_by_part(transaction: Transaction, run_id: int) -> tuple[dict[Role, Sp
 
 
 def _totals(transaction: Transaction, run_id: int, repeat: int, quiet_since: float) -> Totals:
-    ours, erred = trials.c.run_id == run_id, trials.c.status == Status.ERROR
-    sums = select(
-        func.count().label("total"),
-        func.count().filter(_PASSED).label("passed"),
-        func.count().filter(trials.c.status == Status.FAILED).label("failed"),
-        func.count().filter(erred).label("errors"),
-        func.count().filter(trials.c.status == Status.UNGRADED).label("ungraded"),
-        func.count().filter(erred, trials.c.score.is_(None)).label("unscored"),
-        func.count().filter(trials.c.breaks_schema).label("schema_violations"),
-        func.count().filter(trials.c.active_at <= quiet_since).label("stuck"),
-        func.count()
-        .filter(trials.c.status == Status.RUNNING, trials.c.active_at.is_(None), literal(quiet_since > 0))
-        .label("waiting"),
-        *(func.coalesce(func.sum(trials.c[name]), 0).label(name) for name in ("key_items", "found", "findings")),
-        func.count(trials.c.key_items).label("judged"),
-        func.count(trials.c.signs).label("flagged"),
-        func.count().filter(trials.c.leaked).label("leaks"),
-        func.avg(trials.c.score).label("score"),
-        func.avg(trials.c.seconds).label("seconds_per_test"),
+    sums = transaction.sql.execute(_TALLIES, {"run": run_id, "quiet_since": quiet_since}).one()._asdict()
+    row = {name: value or 0 for name, value in sums.items() if name != "run_id"}
+    score, seconds = (
+        _mean(row.pop(name), row.pop(of)) for name, of in (("score_sum", "scored"), ("seconds_sum", "timed"))
     )
-    row = transaction.sql.execute(sums.where(ours)).one()
-    successes, cases = row.passed, row.passed + row.failed + row.errors
+    ours, successes, cases = trials.c.run_id == run_id, row["passed"], row["passed"] + row["failed"] + row["errors"]
     if repeat > 1:
         # Repeats of a case are not extra cases.
         rates = select(func.avg(_PASSED).label("rate")).where(ours, _GRADED).group_by(trials.c.case_id).subquery()
         successes, cases = transaction.sql.execute(select(func.total(rates.c.rate), func.count())).one()
-    return Totals(**row._asdict(), interval=wilson(successes, cases))
+    return Totals(**row, score=score, seconds_per_test=seconds, interval=wilson(successes, cases))
+
+
+def _mean(total: float, count: int) -> float | None:
+    return total / count if count else None

@@ -1,6 +1,6 @@
 """The store's tables. A change here needs a migration and a new `FORMAT_VERSION`."""
 
-from sqlalchemy import JSON, Boolean, Column, Float, Index, Integer, MetaData, Table, Text
+from sqlalchemy import JSON, Boolean, Column, Float, Index, Integer, MetaData, Table, Text, text
 
 FORMAT_VERSION = "0002"
 metadata = MetaData()
@@ -81,6 +81,7 @@ trials = Table(
     Column("signs", Text),
     Column("leaked", Boolean),
     Index("trials_by_revision", "run_id", "revision"),
+    Index("trials_running", "run_id", "active_at", sqlite_where=text("status = 'running'")),
     sqlite_with_rowid=False,
 )
 
@@ -128,4 +129,33 @@ calls = Table(
     Column("at", Float, nullable=False),
     Column("stage", Text, nullable=False, server_default=""),
     Index("calls_by_trial", "run_id", "position", "role", "stage", "cost_usd", "abandoned"),
+)
+
+# Sums of `trials` and of `calls`. Triggers, which the migrations define, change them in the same statement as the rows.
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("run_id", Integer, primary_key=True),
+    *(
+        Column(name, Integer, nullable=False)
+        for name in (
+            *("passed", "failed", "errors", "ungraded", "unscored", "schema_violations", "key_items", "found"),
+            *("findings", "judged", "flagged", "leaks", "scored", "timed"),
+        )
+    ),
+    Column("score_sum", Float, nullable=False),
+    Column("seconds_sum", Float, nullable=False),
+)
+
+# Calls outside any run are under run 0.
+spending = Table(
+    "spending",
+    metadata,
+    Column("run_id", Integer, primary_key=True),
+    Column("role", Text, primary_key=True),
+    Column("stage", Text, primary_key=True),
+    Column("priced_usd", Float, nullable=False),
+    Column("calls", Integer, nullable=False),
+    Column("unpriced_calls", Integer, nullable=False),
+    Column("abandoned_calls", Integer, nullable=False),
 )

@@ -58,7 +58,7 @@ def _past_cost(transaction: Transaction, agent: Agent, suite: str) -> tuple[floa
     for run_id, is_same_suite in earlier.all():
         if past_trials >= _ENOUGH_TRIALS or (from_this_suite and not is_same_suite):
             break
-        spend = get_spend(transaction, calls.c.run_id == run_id)
+        spend = get_spend(transaction, run_id)
         count = transaction.sql.execute(select(func.count()).where(trials.c.run_id == run_id, answered)).scalar_one()
         if spend.calls and spend.cost_usd is not None and count:
             cost_usd, past_trials, from_this_suite = cost_usd + spend.cost_usd, past_trials + count, is_same_suite

@@ -5,7 +5,7 @@ import contextlib
 import time
 from dataclasses import dataclass, field
 
-from sqlalchemy import bindparam, delete, func, insert, select, update
+from sqlalchemy import Table, bindparam, delete, func, insert, select, update
 
 from rubylab_tui.core.domain.attempt import Answer, Event
 from rubylab_tui.core.domain.checks import CheckKind
@@ -18,7 +18,7 @@ from rubylab_tui.core.store.database import Store, Transaction
 from rubylab_tui.core.store.tables import attempts, calls, live_traces, runs, trials
 
 Row = dict[str, Json]
-_GATHER_SECONDS = 0.03
+_GATHER_SECONDS = 0.06
 _NO_RESULT = dict.fromkeys(
     (
         "reason",
@@ -35,6 +35,18 @@ _NO_RESULT = dict.fromkeys(
     )
 )
 _TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
+
+
+def _inserting(table: Table, *left_out: str) -> str:
+    names = [name for name in table.c.keys() if name not in left_out]  # noqa: SIM118 - iterating gives columns
+    return f"INTO {table.name} ({', '.join(names)}) VALUES ({', '.join(f':{name}' for name in names)})"
+
+
+# As plain SQL, since SQLAlchemy's work on each row's values would be a tenth of what a trial costs.
+_SET_TRIAL = ", ".join(f"{name} = :{name}" for name in (*_NO_RESULT, "attempt", "status", "revision"))
+_UPDATE_TRIAL = f"UPDATE trials SET {_SET_TRIAL} WHERE run_id = :run_id AND position = :at"
+_INSERT_ATTEMPT = f"INSERT OR REPLACE {_inserting(attempts)}"
+_INSERT_CALL = f"INSERT {_inserting(calls, 'id', 'agent')}"
 
 
 @dataclass(slots=True)
@@ -146,17 +158,17 @@ class Writer:
             self._revision = sql.execute(select(func.max(trials.c.revision)).where(ours)).scalar_one()
         self._revision += 1
         if batch.trials:
-            rows = [row | {"revision": self._revision} for row in batch.trials.values()]
-            sql.execute(update(trials).where(ours, trials.c.position == bindparam("at")), rows)
+            here = {"revision": self._revision, "run_id": self._run_id}
+            sql.exec_driver_sql(_UPDATE_TRIAL, [row | here for row in batch.trials.values()])
         if batch.attempts:
-            sql.execute(insert(attempts).prefix_with("OR REPLACE"), batch.attempts)
+            sql.exec_driver_sql(_INSERT_ATTEMPT, batch.attempts)
         if batch.live:
             sql.execute(insert(live_traces), batch.live)
         if batch.no_longer_live:
             ended = (live_traces.c.position == bindparam("at"), live_traces.c.attempt <= bindparam("number"))
             sql.execute(delete(live_traces).where(live_traces.c.run_id == self._run_id, *ended), batch.no_longer_live)
         if batch.calls:
-            sql.execute(insert(calls), batch.calls)
+            sql.exec_driver_sql(_INSERT_CALL, batch.calls)
         if batch.run:
             sql.execute(update(runs).where(runs.c.id == self._run_id).values(batch.run))
 

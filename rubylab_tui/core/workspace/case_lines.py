@@ -124,7 +124,7 @@ def check_case(line: Json, where: str) -> None:
 
 
 def parse_cases(text: str, file: str) -> tuple[Case, ...]:
-    lines = []
+    cases = []
     line_of: dict[str, int] = {}
     # Not splitlines(): a JSON string may hold U+2028 and its like unescaped.
     for number, source in enumerate(text.split("\n"), start=1):
@@ -140,9 +140,8 @@ def parse_cases(text: str, file: str) -> tuple[Case, ...]:
         if "id" in line and (first := line_of.setdefault(str(line["id"]), number)) != number:
             problem = f"the id '{line['id']}' is already used on line {first}"
             raise RubyLabError(problem, where=where, fix="Give each case its own id.")
-        lines.append(line)
+        cases.append(Case.from_json({"id": ""} | line))
     ids = CaseIds(set(line_of))
-    cases = (Case.from_json({"id": ""} | line) for line in lines)
     return tuple(case if case.id else replace(case, id=ids.next_for(case)) for case in cases)
 
 

@@ -176,7 +176,11 @@ class ClusterDriver:
             if not ending.done():
                 member.unwanted.append(key)
                 member.has_mail.set()
-                await asyncio.wait(list[asyncio.Future[Any]]([ending, member.lost]), timeout=_PARTING_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait(
+                    list[asyncio.Future[Any]]([ending, member.lost]),
+                    timeout=_PARTING_SECONDS,
+                    return_when=asyncio.FIRST_COMPLETED,
+                )
             if ending.done() and (last := ending.result()):
                 mirror.absorb(last)
             if isinstance(error, TrialError):

@@ -1,10 +1,35 @@
-"""Live traces, stages, judging, isolation, environments and clusters."""
+"""Live traces, stages, judging, isolation, environments, clusters and running sums."""
 
 import sqlalchemy as sa
 from alembic import op
 
 revision = "0002"
 down_revision = "0001"
+
+_TALLIES = {
+    "passed": "{0}.status = 'passed'",
+    "failed": "{0}.status = 'failed'",
+    "errors": "{0}.status = 'error'",
+    "ungraded": "{0}.status = 'ungraded'",
+    "unscored": "{0}.status = 'error' AND {0}.score IS NULL",
+    "schema_violations": "coalesce({0}.breaks_schema, 0)",
+    "key_items": "coalesce({0}.key_items, 0)",
+    "found": "coalesce({0}.found, 0)",
+    "findings": "coalesce({0}.findings, 0)",
+    "judged": "{0}.key_items IS NOT NULL",
+    "flagged": "{0}.signs IS NOT NULL",
+    "leaks": "coalesce({0}.leaked, 0)",
+    "scored": "{0}.score IS NOT NULL",
+    "timed": "{0}.seconds IS NOT NULL",
+    "score_sum": "coalesce({0}.score, 0)",
+    "seconds_sum": "coalesce({0}.seconds, 0)",
+}
+_SPENDING = {
+    "priced_usd": "coalesce({0}.cost_usd, 0)",
+    "calls": "NOT {0}.abandoned",
+    "unpriced_calls": "NOT {0}.abandoned AND {0}.cost_usd IS NULL",
+    "abandoned_calls": "{0}.abandoned",
+}
 
 
 def upgrade() -> None:
@@ -30,3 +55,32 @@ def upgrade() -> None:
     op.add_column("runs", sa.Column("cluster", sa.Text()))
     op.add_column("trials", sa.Column("signs", sa.Text()))
     op.add_column("trials", sa.Column("leaked", sa.Boolean()))
+    op.create_index("trials_running", "trials", ["run_id", "active_at"], sqlite_where=sa.text("status = 'running'"))
+    finished = "IN ('passed', 'failed', 'error', 'ungraded')"
+    changes = [f"({term.format('new')}) - ({term.format('old')})" for term in _TALLIES.values()]
+    when = f"UPDATE ON trials WHEN new.status {finished} OR old.status {finished}"
+    _keep_sums("tallies", "trials", {"run_id": "{0}.run_id"}, _TALLIES, when, changes)
+    keys = {"run_id": "coalesce({0}.run_id, 0)", "role": "{0}.role", "stage": "{0}.stage"}
+    _keep_sums(
+        "spending", "calls", keys, _SPENDING, "INSERT ON calls", [term.format("new") for term in _SPENDING.values()]
+    )
+
+
+def _keep_sums(name: str, of: str, keys: dict[str, str], terms: dict[str, str], when: str, changes: list[str]) -> None:
+    """A trial is inserted as queued, a call is never changed, and neither is ever deleted."""
+    op.create_table(
+        name,
+        *(sa.Column(key, sa.Integer() if key == "run_id" else sa.Text(), primary_key=True) for key in keys),
+        *(
+            sa.Column(term, sa.Float() if term.endswith(("_sum", "_usd")) else sa.Integer(), nullable=False)
+            for term in terms
+        ),
+    )
+    groups, new = (", ".join(key.format(row) for key in keys.values()) for row in (of, "new"))
+    sums = ", ".join(f"sum({term.format(of)})" for term in terms.values())
+    op.execute(f"INSERT INTO {name} SELECT {groups}, {sums} FROM {of} GROUP BY {groups}")
+    added = ", ".join(f"{term} = {term} + excluded.{term}" for term in terms)
+    upsert = (
+        f"INSERT INTO {name} VALUES ({new}, {', '.join(changes)}) ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {added}"
+    )
+    op.execute(f"CREATE TRIGGER keep_{name} AFTER {when} BEGIN {upsert}; END")
