@@ -109,7 +109,8 @@ async def test_a_megabyte_is_clipped_and_paged(bench, lab, server):
         await user.open_suite()
         await user.press("enter", then="word word")
         await user.press("z", "end", then="more characters")
-        await user.press("T", "end", then="more characters")
+        await user.press("T", "end", then="o shows all")
+        await user.press("o", then="part 1 of")
 
 
 async def test_a_run_is_exported_to_a_new_file_only(bench, lab):

@@ -117,9 +117,10 @@ class Scene:
             self.files = () if (place / "work").is_symlink() else changes_in(place / "work", tree, self.setup.blobs)
         remove(place)
 
-    async def give(self, name: str, text: str) -> str:
-        """Writes a file for a program to read, outside its folder, and returns the path."""
-        path = (await self.folder()).with_name("given") / secrets.token_hex(3) / name
+    async def give(self, name: str, text: str, *, writable: bool = False) -> str:
+        """Writes a file for a program, in a new folder outside its own, and returns the path."""
+        within = "home" if writable and self.is_sandboxed else "given"
+        path = (await self.folder()).with_name(within) / secrets.token_hex(3) / name
         path.parent.mkdir()
         path.write_bytes(text.encode("utf-8", "backslashreplace"))
         return str(path)

@@ -107,7 +107,7 @@ def test_the_example_runs_through_the_real_program(bench, server, program):
     if not (os.environ.get("RUBYLAB_TEST_PROGRAMS") and shutil.which(executable)):
         pytest.skip(f"RUBYLAB_TEST_PROGRAMS is not set, or {executable} is not on the PATH")
     shutil.copytree(EXAMPLE, bench.root, dirs_exist_ok=True)
-    shutil.copytree(bench.root / "suites/claude-code", bench.root / f"suites/{program}", dirs_exist_ok=True)
+    shutil.copytree(EXAMPLE / "suites/claude-code", bench.root / f"suites/{program}", dirs_exist_ok=True)
     bench.settings(f'api = "{api}"')
 
     def think(seen):

@@ -1,4 +1,5 @@
 import json
+import random
 import shutil
 import sqlite3
 from contextlib import closing, nullcontext
@@ -100,3 +101,29 @@ async def test_a_migration_takes_a_backup_first_and_is_all_or_nothing(bench, tmp
 
     assert state(f"store.{current}.backup.sqlite") == (current, len(recorded))
     assert state("store.sqlite") == ((current, len(recorded)) if fails else ("next", 0))
+
+
+def test_the_running_sums_equal_the_rows_after_an_upgrade_and_after_any_change(bench):
+    restore_fixture(bench, "0001")
+    bench.json("runs")
+    chance = random.Random(1)
+    with closing(sqlite3.connect(bench.root / ".rubylab/store.sqlite")) as store:
+        for _ in range(100):
+            kept = store.execute("SELECT total(passed), total(unscored), total(score_sum), total(timed) FROM tallies")
+            rows = "SELECT total(status = 'passed'), total(status = 'error' AND score IS NULL), total(score), count(seconds) FROM trials"
+            assert kept.fetchone() == pytest.approx(store.execute(rows).fetchone())
+            spent = store.execute("SELECT total(priced_usd), total(unpriced_calls) FROM spending").fetchone()
+            assert spent == pytest.approx(
+                store.execute("SELECT total(cost_usd), total(cost_usd IS NULL AND NOT abandoned) FROM calls").fetchone()
+            )
+            result = chance.choice(
+                [("passed", 1, 0.5), ("error", None, None), ("failed", 0.25, 2), ("queued", None, None)]
+            )
+            store.execute(
+                "UPDATE trials SET status = ?, score = ?, seconds = ? WHERE position = ?",
+                (*result, chance.randrange(3)),
+            )
+            store.execute(
+                "INSERT INTO calls (role, cost_usd, abandoned, at) VALUES ('agent', ?, 0, 0)",
+                [chance.choice([None, 0.1])],
+            )

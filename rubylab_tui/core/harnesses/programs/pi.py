@@ -33,7 +33,7 @@ class Pi(EventAdapter):
         provider = _PROVIDERS.get(self.values["provider"], self.values["provider"])
         # It reads its tools and providers only from its own folder, so it is given a new one. Keys come from variables.
         servers = {name: {"url": server["url"], "exposure": "direct"} for name, server in self.servers.items()}
-        folder = Path(await self.scene.give("mcp.json", to_json({"mcpServers": servers}))).parent
+        folder = Path(await self.scene.give("mcp.json", to_json({"mcpServers": servers}), writable=True)).parent
         if self.gateway:
             provider, address = "gateway", self.gateway.sdk_url
             listed: Json = {"baseUrl": address, "api": _APIS[self.gateway.api], "apiKey": self.gateway.key}

@@ -1,5 +1,7 @@
 """Live traces, stages, judging, isolation, environments, clusters and running sums."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -57,30 +59,25 @@ def upgrade() -> None:
     op.add_column("trials", sa.Column("leaked", sa.Boolean()))
     op.create_index("trials_running", "trials", ["run_id", "active_at"], sqlite_where=sa.text("status = 'running'"))
     finished = "IN ('passed', 'failed', 'error', 'ungraded')"
-    changes = [f"({term.format('new')}) - ({term.format('old')})" for term in _TALLIES.values()]
     when = f"UPDATE ON trials WHEN new.status {finished} OR old.status {finished}"
-    _keep_sums("tallies", "trials", {"run_id": "{0}.run_id"}, _TALLIES, when, changes)
+    _keep_sums("tallies", "trials", {"run_id": "{0}.run_id"}, _TALLIES, [when])
     keys = {"run_id": "coalesce({0}.run_id, 0)", "role": "{0}.role", "stage": "{0}.stage"}
-    _keep_sums(
-        "spending", "calls", keys, _SPENDING, "INSERT ON calls", [term.format("new") for term in _SPENDING.values()]
-    )
+    _keep_sums("spending", "calls", keys, _SPENDING, ["INSERT ON calls", "UPDATE OF cost_usd, abandoned ON calls"])
 
 
-def _keep_sums(name: str, of: str, keys: dict[str, str], terms: dict[str, str], when: str, changes: list[str]) -> None:
-    """A trial is inserted as queued, a call is never changed, and neither is ever deleted."""
-    op.create_table(
-        name,
-        *(sa.Column(key, sa.Integer() if key == "run_id" else sa.Text(), primary_key=True) for key in keys),
-        *(
-            sa.Column(term, sa.Float() if term.endswith(("_sum", "_usd")) else sa.Integer(), nullable=False)
-            for term in terms
-        ),
-    )
+def _keep_sums(name: str, of: str, keys: dict[str, str], terms: dict[str, str], events: list[str]) -> None:
+    """A trial is inserted as queued, and no row is ever deleted or moved to another run."""
+    columns: list[Any] = [sa.Column(key, sa.Integer if key == "run_id" else sa.Text, primary_key=True) for key in keys]
+    columns += [sa.Column(t, sa.Float if t.endswith(("_sum", "_usd")) else sa.Integer, nullable=False) for t in terms]
+    op.create_table(name, *columns)
     groups, new = (", ".join(key.format(row) for key in keys.values()) for row in (of, "new"))
     sums = ", ".join(f"sum({term.format(of)})" for term in terms.values())
     op.execute(f"INSERT INTO {name} SELECT {groups}, {sums} FROM {of} GROUP BY {groups}")
     added = ", ".join(f"{term} = {term} + excluded.{term}" for term in terms)
-    upsert = (
-        f"INSERT INTO {name} VALUES ({new}, {', '.join(changes)}) ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {added}"
-    )
-    op.execute(f"CREATE TRIGGER keep_{name} AFTER {when} BEGIN {upsert}; END")
+    for number, event in enumerate(events):
+        changes = ", ".join(
+            f"({term.format('new')})" + f" - ({term.format('old')})" * event.startswith("UPDATE")
+            for term in terms.values()
+        )
+        upsert = f"INSERT INTO {name} VALUES ({new}, {changes}) ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {added}"
+        op.execute(f"CREATE TRIGGER keep_{name}_{number} AFTER {event} BEGIN {upsert}; END")
