@@ -175,7 +175,9 @@ class SliceForm(FormScreen[bool]):
         stop_holding_keys()
         given = (self.line("url"), self.line("as_of"), self.text("settings").content, files.workspace.root)
         slicing = await asyncio.to_thread(environments.Slicing.of, files, *given)
-        await self.app.push_screen_wait(plan := PlanScreen(await asyncio.to_thread(slicing.plan)))
+        plan = PlanScreen(await asyncio.to_thread(slicing.plan))
+        self.shell.tell("Nothing is written until you press ctrl+s.")
+        await self.app.push_screen_wait(plan)
         if not plan.is_approved:
             return None
         loop, shell = asyncio.get_running_loop(), self.shell

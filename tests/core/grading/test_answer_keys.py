@@ -186,3 +186,21 @@ def test_a_key_may_be_plain_texts_and_its_ids_differ():
     assert [(item.id, item.described) for item in case.answer_key] == [("1", "one"), ("2", "two (low)")]
     with pytest.raises(RubyLabError, match="the id 'a' twice"):
         parse_cases('{"input": "x", "answer_key": [{"id": "a", "text": "1"}, {"id": "a", "text": "2"}]}', "f")
+
+
+async def test_a_variant_that_leads_by_guessing_is_not_the_winner(bench, lab):
+    guesses = ["a race", "a leak", *(f"nit {number}" for number in range(8))]
+    outputs = {"small": {"findings": ["a race"]}, "large": {"findings": guesses}}
+    judged_bench(bench, [{"id": f"c{number}", "input": outputs, "answer_key": KEY[:2]} for number in range(8)])
+    ranked = bench.json("bench", "bot", "smoke", "--vary", "model=local:small,local:large", status=1)
+    assert (ranked["winner"], "a precision of 20%, against 100%" in ranked["withheld"]) == (None, True)
+
+
+async def test_a_label_follows_its_item_when_the_key_is_reordered(bench, lab):
+    judged_bench(bench, [review("a", "a race", key=["leak of a file"])])
+    await run(lab)
+    bench.json("judge", "label", "1", "a", "1", "overturn")
+    judged_bench(bench, [review("a", "a race", key=["index is off by one", "leak of a file"])])
+    await finish(lab, await lab.regrading.regrade(1))
+    bench.json("judge", "label", "2", "a", "1", "confirm")
+    assert [bench.json("show", each)["reviewed"]["overturned"] for each in "12"] == [1, 1]
