@@ -258,6 +258,6 @@ def _result_note(result: Result) -> Text:
     if result.verdict.schema_problem:
         return one_line(f"Breaks the schema: {result.verdict.schema_problem}", WARN)
     if result.status is Status.RUNNING and result.active_at is None:
-        return Text("Waiting for a rate limit, a retry, a process or the user", WARN)
+        return Text("Waiting for a rate limit, a retry, a process, a worker or the user", WARN)
     cost = [] if result.cost_usd is None else [words.credits(result.cost_usd)]
     return one_line(" · ".join(filter(None, [result.case.id, result.answered_by, *cost])))

@@ -197,3 +197,15 @@ def test_mutual_tls_takes_in_only_a_client_with_the_clusters_certificate(bench, 
             assert (
                 json.loads(done.stdout)["passed"] == 2 if name == "ours" else "No scheduler took us in" in done.stderr
             )
+
+
+async def test_a_file_that_was_not_sent_is_not_held_against_the_agent(bench, lab, cluster):
+    bench.write("data/intent.txt", "yes")
+    code = "def answer(message): return {'intent': open('data/intent.txt').read()}"
+    bench.python_agent(code)
+    bench.suite(cases(4))
+    done, _ = await run(lab, cluster=cluster.address)
+    assert (done.status, done.totals.errors) == ("interrupted", 0)
+    assert 'mounts = ["../data/intent.txt"]' in done.stop_reason
+    bench.python_agent(code, 'mounts = ["../data/intent.txt"]')
+    assert (await run(lab, cluster=cluster.address))[0].totals.passed == 4

@@ -24,7 +24,8 @@ VERSION_THERE = "__import__('importlib.metadata').metadata.version('rubylab-tui'
 VERSION = metadata.version("rubylab-tui")
 
 # What they say would be drawn over the screens. Their failures reach us as exceptions.
-logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+for _name in ("distributed", "distributed.client"):
+    logging.getLogger(_name).setLevel(logging.CRITICAL + 1)
 warnings.filterwarnings("ignore", category=VersionMismatchWarning)
 
 
@@ -72,5 +73,8 @@ async def connect(address: str, settings: ClusterSettings, root: Path) -> Any:
             direct_to_workers=False,
         )
     except OSError as error:
-        fix = "Start it, check the address and the certificates, or run here with --cluster local."
-        raise RubyLabError(f"no scheduler took us in at {address}: {error.__cause__ or error}", fix=fix) from None
+        fix = (
+            f"Start it, check the address{' and the certificates' * bool(security)}, or run here with --cluster local."
+        )
+        why = str(error.__cause__ or error).rpartition(">: ")[2]
+        raise RubyLabError(f"no scheduler took us in at {address}: {why}", fix=fix) from None

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from rubylab_tui.core.domain.agent import Isolation
-from rubylab_tui.core.domain.attempt import Answer, Channel, Task, TrialError, WorkerLostError
+from rubylab_tui.core.domain.attempt import Answer, Channel, Reason, Task, TrialError, WorkerLostError
 from rubylab_tui.core.domain.provider import Call, Provider
 from rubylab_tui.core.domain.run import Snapshot
 from rubylab_tui.core.environments.turnstile import turn_of
@@ -20,7 +20,7 @@ from rubylab_tui.core.running.cluster import worker
 from rubylab_tui.core.running.cluster.connecting import connect
 from rubylab_tui.core.running.cluster.fleet import Fleet, Member
 from rubylab_tui.core.running.cluster.messages import Answered, AskPace, AskUser, News, Opening, Refusal
-from rubylab_tui.core.running.cluster.shipping import hashes_of_environment, hashes_of_tree, pack_agent
+from rubylab_tui.core.running.cluster.shipping import hashes_of_environment, hashes_of_tree, left_behind, pack_agent
 from rubylab_tui.core.running.seats import Seats
 from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.settings import load_settings
@@ -63,6 +63,7 @@ class ClusterDriver:
     ) -> None:
         self._address, self._workspace, self._snapshot, self._seats = address, workspace, snapshot, seats
         self._pacers = {name: pacer_of(provider) for name, provider in access.providers.items()}
+        self._variables = access.variables
         self._inboxes: dict[str, asyncio.Queue[News | AskUser | None]] = {}
         self._opened: Fleet | None = None
 
@@ -131,6 +132,10 @@ class ClusterDriver:
                 with channel.off_clock():
                     await self._fleet.ship_tree(member, task.tree)
             outcome = None if member.lost.done() else await self._on(member, task, channel)
+        if isinstance(outcome, Answer) and outcome.problem is Reason.CRASH and isolation is not Isolation.ISOLATED:
+            # It would have worked here, so it is not the agent's fault.
+            lacking = left_behind(outcome.message, self._workspace.root, self._variables)
+            outcome = Refusal(problem=lacking[0], fix=lacking[1], certain=False) if lacking else outcome
         if isinstance(outcome, Refusal):
             raise outcome.error(member.address)
         if outcome is None:

@@ -193,4 +193,4 @@ class Fleet:
 
 
 def _stop(problem: str) -> StopRunError:
-    return StopRunError(problem, fix="Mend the cluster, and resume.", reason=Reason.SETUP_ERROR)
+    return StopRunError(problem, fix="Mend the cluster first.", reason=Reason.SETUP_ERROR)

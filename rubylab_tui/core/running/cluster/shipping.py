@@ -1,7 +1,8 @@
 """Which files a worker is sent, by their hashes."""
 
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -85,3 +86,17 @@ def parcels(hashes: Iterable[str], blobs: Path) -> Iterator[list[Piece]]:
                     yield parcel
                     parcel, size = [], 0
     yield from filter(None, [parcel])
+
+
+def left_behind(message: str, root: Path, variables: Collection[str]) -> tuple[str, str] | None:
+    """Where a crash on a worker names a file or a variable that is here: what is missing, and the fix."""
+    if found := re.search(r"No such file or directory: '(?:[^']*/rubylab-yard-\w+/workspace/)?([^'/][^']*)'", message):
+        mount = os.path.relpath(root / found[1], root / "agents")
+        return (
+            (f"{found[1]} was not sent to it", f'Add mounts = ["{mount}"] to the agent.')
+            if (root / found[1]).exists()
+            else None
+        )
+    if (found := re.search(r"KeyError: '([A-Z][A-Z\d_]+)'", message)) and found[1] in variables:
+        return f"it lacks the variable {found[1]}", "Set it where the worker is started."
+    return None
