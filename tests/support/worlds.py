@@ -33,6 +33,7 @@ def sqlite_file(folder, sql=SHOP):
 
 
 def take(bench, url, settings="", as_of=AS_OF):
+    (bench.workspace.private / "people.key").write_text("the same pseudonyms each time")
     slicing = Slicing.of(EnvironmentFiles(bench.workspace, "shop"), url, as_of, settings, bench.root)
     slicing.plan()
     return slicing.take(lambda said: None)

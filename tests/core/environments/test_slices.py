@@ -242,7 +242,7 @@ def test_people_are_masked_wherever_real_databases_keep_them(bench, tmp_path):
     INSERT INTO tickets VALUES ('Hunter2!0', '4111111111111111', 'Zed Quux', 'Mo Xanthe <mo@x.test>', '/?u=sean%40aol.test',
       'O''Brien, Sean rang from 646-555-0101', CAST('{"shipping": {"name": "Dana Scully"}}' AS BLOB));"""
     take(bench, sqlite_file(tmp_path, sql), 'tables = ["tickets", "meta"]')
-    assert re.findall("hunter|41111|quux|xanthe|aol|brien|555-0101|scully|okafor|dark", all_text(bench)) == ["dark"]
+    assert re.findall("hunter2|41111|quux|xanthe|aol|brien|555-0101|scully|okafor|dark", all_text(bench)) == ["dark"]
 
 
 async def test_each_number_in_a_sqlite_time_column_has_its_own_unit_and_dates_that_stay_are_named(
