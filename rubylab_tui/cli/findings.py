@@ -59,12 +59,7 @@ def compare(
     """What regressed and what was fixed from the first run to the second, and whether the change is real."""
 
     async def work(lab: "Lab") -> None:
-        if any(name.lower().endswith(".jsonl") for name in (before, after)):
-            comparison = await lab.findings.compare(await lab.findings.record(before), await lab.findings.record(after))
-        else:
-            comparison = await lab.findings.compare_stored(
-                await lab.history.find(before), await lab.history.find(after)
-            )
+        comparison = await lab.findings.compare_named(before, after)
         if json:
             print_json(comparison_json(comparison))
         else:

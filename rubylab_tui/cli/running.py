@@ -66,7 +66,7 @@ def run(
     async def plan(lab: "Lab", name: str, options: RunOptions) -> list[Plan]:
         return [await lab.control.plan(agent, name, options)]
 
-    options = replace(_options(only, limit, repeat, concurrency, overrides, note, budget), cluster=cluster)
+    options = _options(only, limit, repeat, concurrency, overrides, note, budget, cluster)
     _run(workspace_of(context, workspace), agent, suite, options, plan, (min_pass_rate, baseline), json=json)
 
 
@@ -98,7 +98,7 @@ def bench(
     async def plan(lab: "Lab", name: str, options: RunOptions) -> list[Plan]:
         return await lab.control.plan_experiment(names, name, varied, options)
 
-    options = replace(_options(only, limit, repeat, concurrency, overrides, note, budget), cluster=cluster)
+    options = _options(only, limit, repeat, concurrency, overrides, note, budget, cluster)
     _run(workspace_of(context, workspace), agent, suite, options, plan, (min_pass_rate, baseline), json=json)
 
 
@@ -110,12 +110,20 @@ def _options(
     overrides: list[str] | None,
     note: str,
     budget: float | None,
+    cluster: str | None,
 ) -> RunOptions:
     from rubylab_tui.core.running.plan import parse_overrides
 
     chosen, parsed = frozenset(only) if only else None, parse_overrides(overrides or ())
     return RunOptions(
-        only=chosen, limit=limit, repeat=repeat, concurrency=concurrency, overrides=parsed, note=note, budget=budget
+        only=chosen,
+        limit=limit,
+        repeat=repeat,
+        concurrency=concurrency,
+        overrides=parsed,
+        note=note,
+        budget=budget,
+        cluster=cluster,
     )
 
 

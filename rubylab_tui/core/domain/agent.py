@@ -176,6 +176,10 @@ class Agent:
         can_leave_things = self.setup or any(part.harness is HarnessKind.COMMAND or part.tools for part in self.parts)
         return Isolation.ISOLATED if can_leave_things else Isolation.PARALLEL
 
+    def takes_turns(self, isolation: Isolation) -> bool:
+        """A variant that is not sequential, of an agent with a reset, must not run during a sequential trial either."""
+        return isolation is Isolation.SEQUENTIAL or (bool(self.reset) and isolation is Isolation.PARALLEL)
+
     @property
     def sees_only_its_input(self) -> bool:
         return all(part.harness is HarnessKind.MODEL and not part.tools for part in self.parts)

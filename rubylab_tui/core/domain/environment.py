@@ -13,6 +13,7 @@ T = TypeVar("T")
 SQL_SERVER = "database"
 """The tool server that a slice is offered as."""
 MANIFEST_FORMAT = 1
+TIME_TYPES = ("DATE", "TIMESTAMP", "TIMESTAMPTZ")
 
 
 class Mask(enum.StrEnum):

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from rubylab_tui.core.domain.environment import MANIFEST_FORMAT, Contents, Manifest
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.plain import plain
-from rubylab_tui.core.domain.values import to_json
+from rubylab_tui.core.domain.values import digest, to_json
 from rubylab_tui.core.environments.trees import hash_of, keep_bytes
 
 _EXTRAS = {"slices": ("duckdb", "faker", "fsspec", "psycopg"), "s3": ("s3fs",), "cluster": ("distributed",)}
@@ -41,8 +41,17 @@ def read_manifest(text: str | bytes, where: str) -> Manifest:
         ) from None
 
 
+def fingerprint_of(contents: Contents) -> str:
+    return digest(_as_text(contents))
+
+
 def keep_contents(contents: Contents, blobs: Path) -> str:
-    return keep_bytes(to_json(plain(contents)).encode(), blobs)
+    """Under its fingerprint."""
+    return keep_bytes(_as_text(contents).encode(), blobs)
+
+
+def _as_text(contents: Contents) -> str:
+    return to_json(plain(contents))
 
 
 def read_contents(fingerprint: str, blobs: Path) -> Contents:

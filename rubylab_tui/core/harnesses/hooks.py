@@ -12,9 +12,8 @@ from rubylab_tui.core.harnesses.scene import Scene
 
 
 async def take_turn(scene: Scene) -> None:
-    """A variant that is not sequential, of an agent that has a reset, must not run during a sequential trial either."""
     agent, alone = scene.setup.agent, scene.setup.isolation is Isolation.SEQUENTIAL
-    if alone or (agent.reset and scene.setup.isolation is Isolation.PARALLEL):
+    if agent.takes_turns(scene.setup.isolation):
         with scene.channel.off_clock():
             await scene.closing.enter_async_context(turn_of(agent.name, scene.setup.locks, alone=alone))
             if alone and agent.reset and (problem := await _run(scene, "reset", agent.reset)):

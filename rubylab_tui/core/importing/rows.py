@@ -129,19 +129,7 @@ class _RowReader:
         elif column.role in FURTHER_COLUMNS:
             key = column.role.removeprefix("#")
             if isinstance(value, str) and column.role not in (Role.FILES, Role.CANARY):
-                listed = (
-                    list(filter(None, map(str.strip, value.split("\n"))))
-                    if key in ("answer_key", "checks")
-                    else split_list(value)
-                )
-                is_json = value.lstrip()[:1] in ("[", "{") or (
-                    key == "dates" and value.strip().lower() in ("true", "false")
-                )
-                value = (
-                    parse_json(value.lower() if key == "dates" and value.strip().isalpha() else value)
-                    if is_json
-                    else listed
-                )
+                value = _further_value(key, value)
             line[key] = _checked(key, value)
         elif column.role is Role.ID:
             line["id"] = self._new_id(value.strip() if isinstance(value, str) and not special else value, row)
@@ -162,6 +150,14 @@ class _RowReader:
         if (first := self._place_of_id.setdefault(value, row.place)) != row.place:
             raise ValueError(f"is already the id of {first}")
         return value
+
+
+def _further_value(key: str, text: str) -> Json:
+    if key == "dates" and text.strip().lower() in ("true", "false"):
+        return text.strip().lower() == "true"
+    if text.lstrip().startswith(("[", "{")):
+        return parse_json(text)
+    return list(filter(None, map(str.strip, text.split("\n")))) if key in ("answer_key", "checks") else split_list(text)
 
 
 def _checked(key: str, value: Json) -> Json:

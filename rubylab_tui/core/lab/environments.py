@@ -17,8 +17,8 @@ from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Plan, RunOptions
 from rubylab_tui.core.domain.shift import Shift, moment_of
 from rubylab_tui.core.domain.templates import fill_text
-from rubylab_tui.core.domain.values import digest, to_json
-from rubylab_tui.core.environments.contents import Shelf, require_extra
+from rubylab_tui.core.domain.values import to_json
+from rubylab_tui.core.environments.contents import Shelf, fingerprint_of, require_extra
 from rubylab_tui.core.environments.recordings.tape import recording_from
 from rubylab_tui.core.lab.lab import Lab
 from rubylab_tui.core.reports.environments import Described
@@ -41,13 +41,14 @@ def describe(files: EnvironmentFiles) -> Described:
     """Reads only the workspace's own files."""
     files.require()
     manifest, (recording, content) = manifest_of(files), recording_of(files) or (None, b"")
-    contents = contents_of(files, manifest, hashlib.sha256(content).hexdigest() if recording else None)
+    recipe = files.recipe()
+    contents = contents_of(recipe, manifest, hashlib.sha256(content).hexdigest() if recording else None)
     return Described(
         name=files.name,
-        recipe=files.recipe(),
+        recipe=recipe,
         slice=manifest,
         recording=recording,
-        fingerprint=digest(to_json(plain(contents))),
+        fingerprint=fingerprint_of(contents),
     )
 
 

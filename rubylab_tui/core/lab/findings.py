@@ -17,6 +17,10 @@ from rubylab_tui.core.store.database import Store
 _HISTORY_RUNS = 50
 
 
+def _is_a_file(name: str) -> bool:
+    return name.lower().endswith(".jsonl")
+
+
 class Findings:
     def __init__(self, store: Store, history: History) -> None:
         self._store = store
@@ -24,12 +28,18 @@ class Findings:
 
     async def record(self, name: str) -> Record:
         """Of a run's number, `last`, or a run exported as .jsonl."""
-        if name.lower().endswith(".jsonl"):
+        if _is_a_file(name):
             return await asyncio.to_thread(read_run_file, Path(name))
         return await self._history.record(await self._history.find(name))
 
     async def compare(self, before: Record, after: Record) -> Comparison:
         return await asyncio.to_thread(compare_runs, before, after)
+
+    async def compare_named(self, before: str, after: str) -> Comparison:
+        """Each as `record` takes it."""
+        if _is_a_file(before) or _is_a_file(after):
+            return await self.compare(await self.record(before), await self.record(after))
+        return await self.compare_stored(await self._history.find(before), await self._history.find(after))
 
     async def compare_stored(self, before_id: int, after_id: int) -> Comparison:
         """Its records hold only the results that differ, where the two runs have ended and line up."""

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 
 from rubylab_tui.core.analysis.realism import doubts
-from rubylab_tui.core.domain.environment import Column, Frozen, Manifest, Mask, Recipe, Table
+from rubylab_tui.core.domain.environment import TIME_TYPES, Column, Frozen, Manifest, Mask, Recipe, Table
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.values import Json, preview
@@ -53,7 +53,7 @@ def _moves(table: Table, column: Column, recipe: Recipe) -> str:
     if name in map(str.casefold, rules.exempt):
         return "stays"
     declared = [written for place, written in rules.inside.items() if place.split("/")[0].casefold() == name]
-    is_typed = column.type.removesuffix("[]") in ("DATE", "TIMESTAMP", "TIMESTAMPTZ")
+    is_typed = column.type.removesuffix("[]") in TIME_TYPES
     return (
         "moves"
         if is_typed

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from rubylab_tui.core.domain.agent import EVERY_TOOL, Agent, ToolServer
-from rubylab_tui.core.domain.environment import SQL_SERVER, Contents, Frozen, Manifest
+from rubylab_tui.core.domain.environment import SQL_SERVER, Contents, Frozen, Manifest, Recipe
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
 from rubylab_tui.core.domain.shift import Shift
 from rubylab_tui.core.domain.suite import Case, Suite
@@ -29,9 +29,9 @@ def recording_of(files: EnvironmentFiles) -> tuple[Recording, bytes] | None:
     return read_recording(content, files.workspace.label(files.recording)), content
 
 
-def contents_of(files: EnvironmentFiles, manifest: Manifest | None, recording: str | None) -> Contents:
+def contents_of(recipe: Recipe, manifest: Manifest | None, recording: str | None) -> Contents:
     """Without what cannot change an answer."""
-    return Contents(rules=files.recipe().rules, slice=manifest and replace(manifest, source=""), recording=recording)
+    return Contents(rules=recipe.rules, slice=manifest and replace(manifest, source=""), recording=recording)
 
 
 def freeze(files: EnvironmentFiles, start: float, *, records: bool = False) -> Frozen:
@@ -47,7 +47,7 @@ def freeze(files: EnvironmentFiles, start: float, *, records: bool = False) -> F
         fix = "Make one with `rubylab env slice` or `rubylab env record`. Its data folder is not kept in git."
         raise RubyLabError("it has no slice and no recording", where=workspace.label(files.folder), fix=fix)
     as_of = datetime.fromisoformat(manifest.as_of).timestamp() if manifest else recording.at if recording else start
-    contents = contents_of(files, manifest, keep_bytes(content, workspace.blobs) if recording else None)
+    contents = contents_of(recipe, manifest, keep_bytes(content, workspace.blobs) if recording else None)
     return Frozen(
         name=files.name,
         fingerprint=keep_contents(contents, workspace.blobs),

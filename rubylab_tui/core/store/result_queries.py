@@ -157,7 +157,7 @@ def answer_to_judge(transaction: Transaction, run_id: int, position: int) -> tup
 
 def results_of_cases(transaction: Transaction, run_id: int, case_ids: Collection[str]) -> list[Result]:
     rows = transaction.sql.execute(select(trials.c.position, trials.c.case_id).where(trials.c.run_id == run_id)).all()
-    return [get_results(transaction, run_id, position)[0] for position, name in rows if name in case_ids]
+    return get_results(transaction, run_id, sorted(position for position, name in rows if name in case_ids))
 
 
 def remarkable(transaction: Transaction, run_id: int) -> list[int]:

@@ -15,7 +15,7 @@ from rubylab_tui.core.domain.errors import RubyLabError, suggest
 from rubylab_tui.core.domain.shift import Step, Written, span_seconds
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.workspace.forms import Form, Pointer, check_toml, parse_toml
-from rubylab_tui.core.workspace.root import Workspace, check_name
+from rubylab_tui.core.workspace.root import NAME, Workspace, check_name
 
 
 def _dotted(table: Json, is_leaf: type = str) -> Json:
@@ -171,4 +171,4 @@ class EnvironmentFiles:
 
 def environment_names(workspace: Workspace) -> list[str]:
     found = (path.name for path in (workspace.root / "environments").glob("*/") if path.is_dir())
-    return sorted((name for name in found if re.fullmatch(r"\w[\w.+-]{0,63}", name)), key=str.casefold)
+    return sorted(filter(NAME.fullmatch, found), key=str.casefold)

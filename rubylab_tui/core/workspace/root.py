@@ -12,7 +12,7 @@ from rubylab_tui.core.domain.errors import RubyLabError, at_line
 from rubylab_tui.core.domain.values import encodable
 
 SETTINGS_FILE = "rubylab.toml"
-_NAME = re.compile(r"\w[\w.+-]{0,63}")
+NAME = re.compile(r"\w[\w.+-]{0,63}")
 _IGNORED = (".env", "environments/*/data/", "__pycache__/")
 _NEW_SETTINGS = """\
 # A model is written PROVIDER:MODEL. Built in: openai, anthropic, gemini, openrouter, ollama, llamacpp, vllm.
@@ -134,7 +134,7 @@ def write_atomically(path: Path, content: bytes, *, mode: int | None = None) -> 
 
 
 def check_name(name: str, kind: str) -> None:
-    if not _NAME.fullmatch(name):
+    if not NAME.fullmatch(name):
         raise RubyLabError(
             f"'{name}' cannot be the name of {kind}" if name else f"the name of {kind} cannot be empty",
             fix="Use up to 64 letters, digits, dots, dashes and underscores, such as 'smoke-test'.",

@@ -12,7 +12,7 @@ from rubylab_tui.core.domain.environment import Column, Manifest, Table, all_quo
 from rubylab_tui.core.environments.copies.base import Rows, SqlError, rows_of
 from rubylab_tui.core.environments.copies.files import FileOriginal
 from rubylab_tui.core.environments.copies.moving import Mover
-from rubylab_tui.core.environments.slices.parquet import OFFLINE, from_text, staged, workshop
+from rubylab_tui.core.environments.slices.parquet import OFFLINE, fetched, from_text, staged, workshop
 from rubylab_tui.core.environments.slices.source import MIXED, text_literal
 
 # In this order. Without the Python setting, `FROM name` would read the variables of RubyLab itself.
@@ -43,7 +43,7 @@ def moved_rows(duck: duckdb.DuckDBPyConnection, table: Table, mover: Mover, blob
     ]
     if moves:
         duck.execute(f"SELECT {all_quoted(column.name for column, _ in moves)} FROM {source}")
-        rows = (row for batch in iter(lambda: duck.fetchmany(5000), []) for row in batch)
+        rows = fetched(duck)
         _, side = staged(
             ([move(value) for (_, move), value in zip(moves, row, strict=True)] for row in rows), folder / "moved.lines"
         )
@@ -162,6 +162,4 @@ class _Joined:
         return dict(self.rows(_COLUMNS.format("c.column_name", text_literal(database))))
 
     def rows(self, sql: str) -> Iterator[Any]:
-        self._connection.execute(sql)
-        while batch := self._connection.fetchmany(5000):
-            yield from batch
+        yield from fetched(self._connection.execute(sql))

@@ -4,13 +4,11 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from rubylab_tui.core.domain.environment import Column, Manifest, Rules, Table, column_named, quoted
+from rubylab_tui.core.domain.environment import TIME_TYPES, Column, Manifest, Rules, Table, column_named, quoted
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.shift import PER_SECOND, Shift, Written
 from rubylab_tui.core.domain.values import Json, json_or_text, to_json
 from rubylab_tui.core.environments.slices.source import text_literal
-
-_TIMES = ("DATE", "TIMESTAMP", "TIMESTAMPTZ")
 
 
 class Mover:
@@ -26,7 +24,7 @@ class Mover:
             name, *path = place.split("/")
             if "." in name:
                 table, column = column_named(name, manifest.tables)
-                if column.type.removesuffix("[]") in _TIMES:
+                if column.type.removesuffix("[]") in TIME_TYPES:
                     raise RubyLabError(f"the column {name} moves by its type already", fix="Take it out of [inside].")
                 self._inside.setdefault((table.name, column.name), {})[tuple(path)] = written
 
@@ -70,7 +68,7 @@ class Mover:
                 f"CASE WHEN {name} = 0 THEN 0 ELSE {name}::HUGEINT +"
                 f" {self._shift.seconds * PER_SECOND[Written(written or '')]} END"
             )
-        if kind not in _TIMES or (table.name, column.name) in self._exempt:
+        if kind not in TIME_TYPES or (table.name, column.name) in self._exempt:
             return None
         value, zone = name if kind == column.type else "x", text_literal(self._shift.zone)
         # In seconds, since a day of an interval is 23 or 25 hours where the clocks change.

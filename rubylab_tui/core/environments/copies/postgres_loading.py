@@ -10,7 +10,7 @@ from rubylab_tui.core.domain.environment import Column, Manifest, Table, all_quo
 from rubylab_tui.core.domain.shift import Written
 from rubylab_tui.core.environments.copies.duck import moved_rows, simple_default, type_of
 from rubylab_tui.core.environments.copies.moving import Mover
-from rubylab_tui.core.environments.slices.parquet import workshop
+from rubylab_tui.core.environments.slices.parquet import fetched, workshop
 
 _TYPES = {"VARCHAR": "text", "DOUBLE": "float8", "FLOAT": "float4", "BLOB": "bytea", "JSON": "jsonb", "TINYINT": "int2"}
 _TYPES |= {"UTINYINT": "int2", "USMALLINT": "int4", "UINTEGER": "int8", "UBIGINT": "numeric(20)"}
@@ -48,7 +48,7 @@ def load(connection: psycopg.Connection[Any], manifest: Manifest, mover: Mover, 
                 f" {moved_rows(duck, table, mover, blobs, folder)}"
             )
             with connection.cursor().copy(f"COPY {table.quoted} FROM STDIN") as copy:
-                for row in (row for batch in iter(lambda: duck.fetchmany(5000), []) for row in batch):
+                for row in fetched(duck):
                     copy.write_row(row)
             _add_keys(connection, table)
     by_name = {table.name: table for table in manifest.tables}

@@ -29,6 +29,12 @@ def workshop(scratch: Path, database: Path | None = None, memory: str = "200MB")
         raise RubyLabError(f"DuckDB says: {str(error).splitlines()[0]}") from None
 
 
+def fetched(connection: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
+    """The rows of its last query, a few thousand in memory at a time."""
+    while batch := connection.fetchmany(5000):
+        yield from batch
+
+
 def staged(rows: Iterable[Sequence[Any]], path: Path) -> tuple[int, str]:
     """Writes them to a file. Returns how many, and what selects each as `r`, a list of texts that counts from 1."""
     count, longest = 0, _LONGEST_LINE // 4

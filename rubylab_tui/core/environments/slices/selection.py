@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from rubylab_tui.core.domain.environment import Link, Recipe, Table, all_quoted, column_named, named, quoted
+from rubylab_tui.core.domain.environment import TIME_TYPES, Link, Recipe, Table, all_quoted, column_named, named, quoted
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.shift import PER_SECOND, Written
 from rubylab_tui.core.environments.slices.source import Source
@@ -51,7 +51,7 @@ class Selection:
         if written in PER_SECOND and column.type != "VARCHAR":
             least, most = (int(each.timestamp() * PER_SECOND[Written(written or "")]) for each in (start, end))
             return table.name, f"{quoted(column.name)} BETWEEN {least} AND {most}"
-        if not (written or column.type in ("DATE", "TIMESTAMP", "TIMESTAMPTZ")):
+        if not (written or column.type in TIME_TYPES):
             raise RubyLabError(
                 f"the column {name} holds no dates, so it cannot have a window",
                 fix=f"If it counts from the epoch, declare it: --inside {name}=seconds.",

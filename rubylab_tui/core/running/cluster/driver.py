@@ -120,7 +120,7 @@ class ClusterDriver:
         assert isinstance(channel, Attempt)
         agent, isolation = self._snapshot.agent, self._snapshot.isolation
         async with contextlib.AsyncExitStack() as closing:
-            if isolation is Isolation.SEQUENTIAL or (agent.reset and isolation is Isolation.PARALLEL):
+            if agent.takes_turns(isolation):
                 with channel.off_clock():
                     turn = turn_of(
                         agent.name, self._workspace.private / "locks", alone=isolation is Isolation.SEQUENTIAL

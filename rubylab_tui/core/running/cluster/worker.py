@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import hashlib
 import itertools
 import math
 import pickle
@@ -16,6 +15,7 @@ import platformdirs
 from rubylab_tui.core.domain.attempt import Answer, Channel, StopRunError, Task
 from rubylab_tui.core.domain.dialogue import Message
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.values import digest
 from rubylab_tui.core.environments.trees import hash_of, read_tree, restore_tree
 from rubylab_tui.core.environments.yards import Yard, sweep_yards
 from rubylab_tui.core.harnesses.base import Setup
@@ -197,7 +197,7 @@ async def receive(sender: str, pieces: Sequence[tuple[str, bytes, bool]]) -> Non
 
     def write(blobs: Path) -> None:
         for name, content, is_last in pieces:
-            partial = blobs / f".{hashlib.sha256(f'{sender} {name}'.encode()).hexdigest()}.tmp"
+            partial = blobs / f".{digest(f'{sender} {name}')}.tmp"
             with partial.open("ab") as file:
                 file.write(content)
             if is_last:
