@@ -93,7 +93,8 @@ def check_contained(agent: Agent, frozen: Frozen) -> None:
         )
     if frozen.records:
         return
-    for name, server in _servers(agent).items():
+    # Stage by stage, since two may give different servers one name.
+    for name, server in (each for part in agent.parts for each in part.tools.items()):
         if not (
             server.live
             or name in frozen.replayed

@@ -211,3 +211,15 @@ async def test_variants_share_an_offset_and_a_resumed_run_keeps_its_own_and_its_
     await lab.control.retry_stuck(stopped.id)
     _, [result] = await finish(lab, stopped.id)
     assert (stopped.status, json.loads(replies(result)[0])["rows"]) == ("interrupted", [["2026-03-03 08:00:00", 3]])
+
+
+async def test_a_stages_real_server_is_refused_though_a_later_stage_has_a_safe_one_of_that_name(
+    bench, lab, server, tmp_path
+):
+    take(bench, sqlite_file(tmp_path))
+    bench.suite([calling()], ON_SHOP)
+    stage = '[stages.{0}]\nmodel = "local:small"\n[stages.{0}.tools.pay]\nurl = "{1}"\n'
+    stages = stage.format("first", server.url) + stage.format("second", server.url) + "dry_run = true"
+    bench.bare_agent(f'isolation = "parallel"\n{stages}')
+    with pytest.raises(RubyLabError, match="'pay' is not part of the environment"):
+        await lab.control.plan("bot", "smoke", RunOptions())
