@@ -1,12 +1,33 @@
 """The pytest plugin: `pytest --rubylab` runs a workspace's suites, with one test for each case.
 
-pytest imports this file in every session, so it holds only the options. The rest is imported if the flag is given.
+pytest imports this file in every session, so it is kept small. The rest is imported if the flag is given.
 """
 
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pytest
+
+
+class PlainImporter:
+    """Imports RubyLab's modules from their compiled files, as Python does outside pytest.
+
+    pytest rewrites the `assert` statements of every module in a package that has a plugin. That means parsing and
+    compiling hundreds of modules, which takes seconds in each fresh install, and none of them holds a test.
+    """
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path, target) if name.startswith("rubylab_tui.") else None
+
+
+def pytest_load_initial_conftests(early_config: "pytest.Config") -> None:
+    importer = PlainImporter()
+    sys.meta_path.insert(0, importer)
+    early_config.add_cleanup(lambda: sys.meta_path.remove(importer))
 
 
 def pytest_addoption(parser: "pytest.Parser") -> None:
