@@ -212,7 +212,12 @@ class AgentsScreen(ListScreen[None]):
         conversion = await asyncio.to_thread(convert_config, root, Path(chosen))
         sections = conversion_sections(conversion)
         if conversion.agents:
-            sections.append(("Next", "Press esc. Then press O to check the setup, or enter and r to run the suite."))
+            next_steps = "Press esc. Then press O to check the setup, or enter and r to run the suite."
+            if others := conversion.agents[1:]:
+                next_steps += (
+                    f"\nTo rank all the agents, open the suite, press b, and write {', '.join(others)} under Against."
+                )
+            sections.append(("Next", next_steps))
         await self._show(next(iter(conversion.agents), None))
         self.app.push_screen(PagerScreen(("RubyLab", f"Converted {Path(chosen).name}"), sections))
 

@@ -134,15 +134,20 @@ class SuitesScreen(ListScreen[None]):
         self._list.show(entries, empty=empty)
 
     def on_row_list_moved(self) -> None:
-        self._show_preview(self._list.current.suite if self._list.current else None)
+        self._show_preview(self._list.current)
         self.draw_bars()
         problem = self._list.current.problem if self._list.current else None
         self._problem.display = problem is not None
         self._problem.update(safe(f"{problem} Press F4 for its cases, or e for its grading."))
 
-    def _show_preview(self, suite: Suite | None) -> None:
+    def _show_preview(self, entry: SuiteEntry | None) -> None:
+        suite = entry.suite if entry else None
+        if entry and entry.owner:
+            note = Text(f"This suite belongs to {safe(entry.owner)}. Press enter to open it and its runs.", FAINT)
+            self._previewed = self._preview.border_title = None
+            self._preview.show(lambda width: centred(note, width, self._preview.size.height))
         # The catalog returns the same object until the suite's files change.
-        if suite is not self._previewed:
+        elif suite is None or suite is not self._previewed:
             self._previewed = suite
             self._preview.border_title = one_line(f"First cases of {suite.name}") if suite else None
             self._preview.show(lambda width: _preview_lines(suite, width, self._preview.size.height) if suite else ())
