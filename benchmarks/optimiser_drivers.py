@@ -125,18 +125,19 @@ class InProcess:
     def _result(self, prompt: str, case: Case) -> Result:
         output = self._world.answer(prompt, case.input)
         if (case.id, output) not in self._results:
-            answer = Answer(output=output, raw=output)
+            ticket = self._world.ticket(int(case.id))
+            answer = Answer(output=json.loads(output) if ticket.fields else output, raw=output)
             verdict = self._grader.grade(case, answer)
             # The true scores and gepa's scores come from `passes`, so it must agree with RubyLab's graders.
-            assert verdict.score == self._world.ticket(int(case.id)).passes(output)
+            assert verdict.score == ticket.passes(output)
             self._results[case.id, output] = replace(self._sample.results[0], case=case, answer=answer, verdict=verdict)
         return self._results[case.id, output]
 
 
 def _case_line(ticket: Ticket) -> dict:
     line = {"id": str(ticket.number), "input": ticket.text}
-    if ticket.label:
-        return line | {"expected_output": ticket.label}
+    if ticket.label or ticket.fields:
+        return line | {"expected_output": ticket.label or ticket.fields}
     return line | {"checks": [{"contains": text} for text in ticket.required]}
 
 
@@ -151,6 +152,7 @@ def _workspace(world: World, tickets: Sequence[Ticket]) -> Iterator[Bench]:
         server.reply = reply
         bench = Bench(Path(folder, "workspace"), server)
         bench.write("agents/bot.md", world.start)
-        bench.write("agents/bot.toml", 'model = "local:small"\nprompt_file = "bot.md"\nschema = { type = "string" }\n')
+        schema = f'{{ type = "{"object" if tickets[0].fields else "string"}" }}'
+        bench.write("agents/bot.toml", f'model = "local:small"\nprompt_file = "bot.md"\nschema = {schema}\n')
         bench.suite(map(_case_line, tickets))
         yield bench

@@ -4,10 +4,12 @@ Both models are pure functions of a request's text and the world's seed, and nei
 out its request. This file uses only the standard library, since a peer's interpreter imports it too.
 """
 
+import json
 import random
 import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import blake2b
 from statistics import fmean
@@ -22,14 +24,17 @@ def draw(key: str) -> float:
 
 @dataclass(frozen=True)
 class Ticket:
-    """One case. It has either a `label` to give, or texts that the reply must contain."""
+    """One case. It has a `label` to give, texts that the reply must contain, or `fields` to extract as JSON."""
 
     number: int
     text: str
     label: str = ""
     required: tuple[str, ...] = ()
+    fields: dict[str, str] = field(default_factory=dict)
 
     def passes(self, output: str) -> bool:
+        if self.fields:
+            return json.loads(output) == self.fields
         return output == self.label if self.label else all(text in output for text in self.required)
 
 
@@ -208,4 +213,84 @@ class Replies(World):
         return "\n".join([self.TASK, *lines])
 
 
-WORLDS = {"rules": Rules, "replies": Replies}
+class Invoices(World):
+    """Extraction. Each of an invoice's five fields is printed in one of six styles, and the model misreads some styles.
+
+    The prompt has one note for each field, which lists the styles to take care over. The rewriter writes at most two
+    notes afresh. It is likelier to understand a style that it sees several times, and overlooks more of a long request.
+    """
+
+    TASK = "Extract the invoice's fields as JSON."
+    NOTE = r"For the \w+, mind styles [\d ]+\."
+    FIELDS = ("date", "total", "supplier", "tax", "reference")
+    STYLES = range(6)
+    FREQUENCIES = tuple(1 / (rank + 2) for rank in STYLES)
+    HARD_PAIRS = 9
+    MISREAD = 0.6
+    MISREAD_WITH_NOTE = 0.1
+    SLIPS = 0.015
+    NOTES_REWRITTEN = 2
+    UNDERSTOOD = 0.5
+    FORGOTTEN = 0.1
+    INVENTED = 0.25
+    DISTRACTION = 0.05
+
+    def __init__(self, seed: int, *, is_near_ceiling: bool) -> None:
+        pairs = [(name, style) for name in self.FIELDS for style in self.STYLES]
+        self._hard = set(random.Random(seed).sample(pairs, self.HARD_PAIRS))
+        super().__init__(seed, self._prompt_with(self._hard if is_near_ceiling else set()))
+
+    def _prompt_with(self, noted: set[tuple[str, int]]) -> str:
+        styles = {name: [str(style) for style in self.STYLES if (name, style) in noted] for name in self.FIELDS}
+        notes = [f"For the {name}, mind styles {' '.join(listed)}." for name, listed in styles.items() if listed]
+        return "\n".join([self.TASK, *notes])
+
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def _noted_in(notes: tuple[str, ...]) -> frozenset[tuple[str, int]]:
+        return frozenset((note.split()[2][:-1], int(style)) for note in notes for style in re.findall(r"\d", note))
+
+    def _make_ticket(self, number: int, chance: random.Random) -> Ticket:
+        fields = {name: f"{chance.randrange(10**6):06}" for name in self.FIELDS}
+        printed = [f"{name} {fields[name]} style {chance.choices(self.STYLES, self.FREQUENCIES)[0]}" for name in fields]
+        return Ticket(number, f"Invoice {number} shows: {', '.join(printed)}", fields=fields)
+
+    def answer(self, prompt: str, message: str) -> str:
+        notes, wording = _lines_in(self.NOTE, prompt)
+        noted, read = self._noted_in(notes), {}
+        for name, value, style in self._printed_in(message):
+            # A note makes a hard style much easier, but also raises doubts about a style that needed none.
+            if (name, style) in noted:
+                misread = self.MISREAD_WITH_NOTE
+            else:
+                misread = self.MISREAD if (name, style) in self._hard else 0
+            is_wrong = draw(f"{name} {value}") < misread or draw(f"{wording} {name} {value}") < self.SLIPS
+            read[name] = f"{value[1:]}?" if is_wrong else value
+        return json.dumps(read)
+
+    def _printed_in(self, message: str) -> list[tuple[str, str, int]]:
+        return [(name, value, int(style)) for name, value, style in re.findall(r"(\w+) (\d+) style (\d)", message)]
+
+    def rewrite(self, request: str) -> str:
+        chance = random.Random(f"{self.seed} {request}")
+        noted = set(self._noted_in(_lines_in(self.NOTE, request)[0]))
+        shown = [self.ticket(int(number)) for number in re.findall(r"Invoice (\d+) shows", request)]
+        errors = Counter[tuple[str, int]]()
+        for ticket in shown:
+            if chance.random() < 1 / (1 + self.DISTRACTION * len(shown)):
+                read = json.loads(self.answer(request, ticket.text))
+                errors.update(
+                    (name, style) for name, value, style in self._printed_in(ticket.text) if read[name] != value
+                )
+        for worst, _ in Counter(name for name, _ in errors.elements()).most_common(self.NOTES_REWRITTEN):
+            for pair in ((worst, style) for style in self.STYLES):
+                if pair in noted and chance.random() < self.FORGOTTEN:
+                    noted.remove(pair)
+                if chance.random() >= (1 - self.UNDERSTOOD) ** errors[pair]:
+                    noted.add(pair)
+            if chance.random() < self.INVENTED:
+                noted.add((worst, chance.choice(self.STYLES)))
+        return self._prompt_with(noted)
+
+
+WORLDS = {"rules": Rules, "replies": Replies, "invoices": Invoices}

@@ -37,6 +37,10 @@ def optimise(world: World, numbers: list[int], budgets: list[int]) -> list[dict]
             return EvaluationResult(1.0, "The output is right.")
         if ticket.label:
             return EvaluationResult(0.0, f"The output should be {ticket.label}.")
+        if ticket.fields:
+            read = json.loads(output)
+            wrong = [f"{name} should be {value}." for name, value in ticket.fields.items() if read[name] != value]
+            return EvaluationResult(0.0, "\n".join(wrong))
         missed = [text for text in ticket.required if text not in output]
         return EvaluationResult(0.0, "\n".join(f'Failed check: the output contains "{text}"' for text in missed))
 
