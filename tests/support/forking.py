@@ -23,7 +23,6 @@ _FIRST_ENVIRONMENT = dict(os.environ)
 _PACKAGES = ("rubylab_tui.cli", "rubylab_tui.core.lab", "rubylab_tui.core.reports", "rubylab_tui.core.providers")
 _LIBRARIES = (
     "aiohttp.web",
-    "aiosqlite",
     "alembic.command",
     "dotenv",
     "genai_prices.data",

@@ -1,8 +1,13 @@
-"""Opens the store, and runs each query or change in a transaction of its own."""
+"""Opens the store, and runs each query or change in a transaction of its own.
+
+A transaction runs on a worker thread from start to end, so neither SQLite nor the decoding of many rows holds up the
+caller's event loop.
+"""
 
 import asyncio
 import json
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +24,8 @@ from rubylab_tui.core.store.versions import bring_up_to_date
 
 P = ParamSpec("P")
 T = TypeVar("T")
+# Threads start only when they are needed. With this many, a read does not queue behind writes that wait for the lock.
+_MOST_THREADS = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,13 +51,14 @@ class Store:
         self.blobs = Blobs(folder / "blobs")
         self._path = folder / sqlite.FILE_NAME
         self._engine = sqlite.create_engine(self._path)
-        self._under_way: set[asyncio.Task[Any]] = set()
+        self._threads = ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="store")
+        self._under_way: set[asyncio.Future[Any]] = set()
         self._read_only = None if can_be_written(self._path) else ReadOnlyDatabase(self._path, sqlite.BUSY_SECONDS)
 
     async def open(self) -> None:
         """Creates the store, or migrates an older one. A read-only store is left as it is."""
         if not self._read_only:
-            await self._shielded(self._on_connection(lambda sql: bring_up_to_date(sql, self._path)))
+            await self._in_thread(lambda sql: bring_up_to_date(sql, self._path))
 
     def check_writable(self) -> None:
         """Raises `ReadOnlyError` unless the store can be written. Call it before any work that costs money."""
@@ -60,7 +68,8 @@ class Store:
     async def close(self) -> None:
         """Waits for the transactions that are under way, then closes the connections."""
         await asyncio.gather(*self._under_way, return_exceptions=True)
-        await self._engine.dispose()
+        self._threads.shutdown()
+        self._engine.dispose()
         if self._read_only:
             self._read_only.close()
 
@@ -82,21 +91,21 @@ class Store:
                 on_failure.pop_all()
             return value
 
-        return await self._shielded(self._on_connection(transact))
+        return await self._in_thread(transact)
 
-    async def _on_connection(self, work: Callable[[Connection], T]) -> T:
+    async def _in_thread(self, work: Callable[[Connection], T]) -> T:
+        """Runs the work to its end, even if the caller is cancelled."""
+        # Closing a screen cancels its workers, and `close` must still wait for their transactions.
+        future = asyncio.get_running_loop().run_in_executor(self._threads, self._on_connection, work)
+        self._under_way.add(future)
+        future.add_done_callback(self._under_way.discard)
+        return await asyncio.shield(future)
+
+    def _on_connection(self, work: Callable[[Connection], T]) -> T:
         try:
             if self._read_only:
-                return await asyncio.to_thread(self._read_only.read, work)
-            async with self._engine.connect() as connection:
-                return await connection.run_sync(work)
+                return self._read_only.read(work)
+            with self._engine.connect() as connection:
+                return work(connection)
         except sqlite.ERRORS as error:
             raise sqlite.store_error(error) from None
-
-    async def _shielded(self, work: Coroutine[None, None, T]) -> T:
-        """Runs the work to its end, even if the caller is cancelled."""
-        # Closing a screen cancels its workers, and that must not cut a transaction in half.
-        task = asyncio.create_task(work)
-        self._under_way.add(task)
-        task.add_done_callback(self._under_way.discard)
-        return await asyncio.shield(task)

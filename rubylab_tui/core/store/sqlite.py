@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, ColumnElement, Connection, Insert, Table, event, func, insert, text
+import sqlalchemy
+from sqlalchemy import URL, ColumnElement, Connection, Engine, Insert, Table, event, func, insert, text
 from sqlalchemy.exc import DBAPIError
-from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.files.locks import FileLock
@@ -40,16 +40,16 @@ _FIXES = {
 _LOCK_PATIENCE_SECONDS = 0.5
 
 
-def create_engine(path: Path) -> AsyncEngine:
+def create_engine(path: Path) -> Engine:
     """Returns an engine whose commits survive a power cut. The caller starts each transaction with `begin`."""
-    engine = create_async_engine(
-        URL.create("sqlite+aiosqlite", database=str(path)),
+    engine = sqlalchemy.create_engine(
+        URL.create("sqlite", database=str(path)),
         # With no isolation level, the driver never begins a transaction by itself.
         connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
         # Connections are cheap, so a read never has to queue for one behind writes that wait for the lock.
         max_overflow=-1,
     )
-    event.listen(engine.sync_engine, "connect", _make_durable)
+    event.listen(engine, "connect", _make_durable)
     return engine
 
 

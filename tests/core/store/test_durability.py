@@ -14,7 +14,7 @@ async def test_the_store_commits_with_synchronous_full(tmp_path):
 
     store = Store(tmp_path)
     # FULL is the default of most builds of SQLite, which would hide a store that does not ask for it.
-    event.listen(store._engine.sync_engine, "connect", start_unsafe, insert=True)
+    event.listen(store._engine, "connect", start_unsafe, insert=True)
     try:
         await store.open()
         assert await store.write(settings) == ["wal", FULL]
