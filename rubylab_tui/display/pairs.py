@@ -1,14 +1,13 @@
 """The unit that diffs are built from: a left side and a right side."""
 
-from dataclasses import dataclass
-
 from rich.text import Text
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.grading.match_tree import Outcome
 from rubylab_tui.display.text import safe
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Pair:
     """One line of a diff. A side is None where it has no text, and `note` is a remark for the right edge.
 

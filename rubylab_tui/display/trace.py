@@ -1,11 +1,11 @@
 """Turns a trace into steps, each with a title and a body that can be unfolded."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from rich.text import Text
 
 from rubylab_tui.core.domain.attempt import Answer, Event, EventKind
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.prompts import FILLED_MESSAGE_TITLE
 from rubylab_tui.core.domain.provider import Role
 from rubylab_tui.core.domain.result import Result
@@ -36,7 +36,7 @@ _STARTS_OPEN = (EventKind.USER, EventKind.MESSAGE, EventKind.TRACEBACK, EventKin
 _WITHOUT_PREVIEW = (EventKind.REQUEST, EventKind.REPLY)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Step:
     """One entry in the view of a trace."""
 

@@ -1,7 +1,8 @@
 """What a shortcut is: its keys, where it applies, and how early the footer shows it."""
 
 import enum
-from dataclasses import dataclass
+
+from rubylab_tui.core.domain.immutable import immutable
 
 # What each key sends under a Russian layout, so that shortcuts work without switching the layout.
 _RUSSIAN = dict(zip("qwertyuiopasdfghjklzxcvbnm", "йцукенгшщзфывапролдячсмить", strict=True))
@@ -68,7 +69,7 @@ class Rank(enum.IntEnum):
     RARE = enum.auto()
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Shortcut:
     """An action and the keys that run it."""
 

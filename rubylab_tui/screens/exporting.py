@@ -1,11 +1,11 @@
 """What the shortcuts `y` and `w` take from a screen."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.reports.formats.registry import CONTENT_EXTENSIONS
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from rubylab_tui.core.lab.exports import Exports
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ExportTarget:
     """What `w` writes to a file from a screen."""
 
@@ -37,7 +37,7 @@ class ExportTarget:
         return f"The path starts from the workspace's folder.\nIts extension sets the format: {formats}."
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Excerpt:
     """The text that `y` copies from a screen."""
 

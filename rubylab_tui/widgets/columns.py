@@ -1,12 +1,13 @@
 """The columns of a list, and how they share its width."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from rich.text import Text
 
+from rubylab_tui.core.domain.immutable import immutable
 
-@dataclass(frozen=True, slots=True)
+
+@immutable
 class Column:
     """A column of a list.
 

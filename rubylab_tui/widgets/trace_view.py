@@ -1,10 +1,10 @@
 """A view of a trace whose steps fold and unfold."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from rich.text import Text
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.display import wrapping
 from rubylab_tui.display.json_colours import highlighted
 from rubylab_tui.display.palette import FAINT
@@ -16,7 +16,7 @@ _INDENT = "    "
 _MIN_WIDTH_FOR_ALL_FIGURES = 60
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class _Line:
     """One line on the screen, and the index of the step that it belongs to."""
 

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from rubylab_tui.core.analysis.intervals import wilson
+from rubylab_tui.core.domain.immutable import immutable
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Agreement:
     """The confusion matrix of labels against a judge's verdicts, and the figures that follow from it."""
 

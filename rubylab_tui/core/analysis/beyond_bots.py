@@ -1,17 +1,17 @@
 """Measures the share of the answer keys' items that a variant found and no imported bot did."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import fsum
 
 from rubylab_tui.core.analysis.experiments import Ranking
 from rubylab_tui.core.analysis.intervals import wilson_by_case
 from rubylab_tui.core.analysis.repeats import by_case
 from rubylab_tui.core.domain.checks import KEY, Mark
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class BeyondBots:
     """What one variant found that no imported bot did. The other variants play no part in these figures."""
 

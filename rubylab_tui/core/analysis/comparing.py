@@ -1,7 +1,6 @@
 """Compares two runs case by case, and decides with a paired test whether the second is better or worse."""
 
 import enum
-from dataclasses import dataclass
 from math import fsum
 
 from rubylab_tui.core.analysis.paired import ALPHA, TOLERANCE, mean_interval, more_cases, paired_p
@@ -17,6 +16,7 @@ from rubylab_tui.core.analysis.verdicts.leads import (
 from rubylab_tui.core.analysis.verdicts.pairing import Pairing, graded_alike, graded_with_same_data
 from rubylab_tui.core.domain.attempt import Fault
 from rubylab_tui.core.domain.case_checks import CaseCheck, CheckKind
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import FullRun
 
@@ -38,7 +38,7 @@ class Move(enum.StrEnum):
     LOWER = "scored lower"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class ChangedCase:
     """A case whose score changed, with a trial from each run that shows how."""
 
@@ -54,7 +54,7 @@ class ChangedCase:
         return self.after_score < self.before_score
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Comparison:
     """What changed between two runs, and whether that is more than chance.
 

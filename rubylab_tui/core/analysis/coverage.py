@@ -1,14 +1,14 @@
 """Counts which items of the answer keys each variant found, and which only other variants found."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from rubylab_tui.core.analysis.repeats import by_case_across
 from rubylab_tui.core.domain.checks import KEY, KeyItem, Mark
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ItemCoverage:
     """One item of a case's answer key, with the best mark that each variant got for it in any repeat."""
 
@@ -17,7 +17,7 @@ class ItemCoverage:
     marks: list[Mark]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Coverage:
     """How many items one variant found and missed. Every item is in exactly one count, apart from `alone`."""
 

@@ -7,11 +7,12 @@ moved again. A change that repeats is real, and the cases that do not repeat sho
 import enum
 import math
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import fmean
 
 from rubylab_tui.core.analysis.paired import TOLERANCE, Z_FOR_POWER, Z_FOR_SIGNIFICANCE
 from rubylab_tui.core.analysis.verdicts.leads import Scores, is_ahead, paired_differences
+from rubylab_tui.core.domain.immutable import immutable
 
 RECHECKS = 3
 """How many more times a case that moved is run, at most."""
@@ -40,7 +41,7 @@ class DropFinding(enum.Enum):
     REPEATED = enum.auto()
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Drop:
     """What the rule found."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from rubylab_tui.core.analysis.paired import ALPHA
 from rubylab_tui.core.analysis.variants import ModelsByStage, Variant, describe_variants
@@ -11,12 +11,13 @@ from rubylab_tui.core.analysis.verdicts.fitness import only_errors, why_picked, 
 from rubylab_tui.core.analysis.verdicts.leads import Misses
 from rubylab_tui.core.analysis.verdicts.winners import pick_leaders
 from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Scored
 from rubylab_tui.core.domain.run import Run, RunStatus
 from rubylab_tui.core.domain.variant_stops import cause_of_stop
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Ranking:
     """An experiment's variants, best first, and what the tests say about them. `WinnerTest` explains the figures."""
 

@@ -2,10 +2,10 @@
 
 import enum
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from statistics import fmean
 
 from rubylab_tui.core.analysis.repeats import by_case_across
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import ResultRow, Status
 
 
@@ -29,7 +29,7 @@ _OUTCOMES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class GridCell:
     """One case's trials under one variant."""
 
@@ -58,7 +58,7 @@ class GridCell:
         return _OUTCOMES.get(self.trials[0].status, Outcome.UNFINISHED), None, None
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class GridRow:
     """One case, with a cell for each variant."""
 

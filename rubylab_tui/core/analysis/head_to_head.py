@@ -1,13 +1,12 @@
 """Decides whether a judge that compared two runs' outputs, case by case, prefers one of the runs."""
 
-from dataclasses import dataclass
-
 from rubylab_tui.core.analysis.paired import ALPHA, paired_p
 from rubylab_tui.core.analysis.verdicts.fitness import MAX_UNSCORED_SHARE
 from rubylab_tui.core.domain.checks import PairVerdict, Preferred
+from rubylab_tui.core.domain.immutable import immutable
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class HeadToHead:
     """A judge's preference between two runs on each case."""
 

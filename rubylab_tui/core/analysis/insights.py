@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from statistics import fmean
 
 from rubylab_tui.core.analysis.intervals import wilson
 from rubylab_tui.core.analysis.repeats import Consistency, consistency, flaky_cases, passes_by_case
 from rubylab_tui.core.domain import schema as schemas
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.result_groups import ResultGroup
 from rubylab_tui.core.domain.run import FullRun
@@ -19,7 +19,7 @@ _Scores = defaultdict[str, list[tuple[Result, float]]]
 _USUAL_KS = (1, 2, 3, 5, 10)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Accuracy:
     """How often one field was right, or how the cases with one tag scored."""
 
@@ -39,7 +39,7 @@ class Accuracy:
         return wilson(self.right, self.cases)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Confusion:
     """A wrong value that an enum field was given in place of the expected one, and in how many trials."""
 
@@ -53,7 +53,7 @@ class Confusion:
         return len(self.group.positions)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Insights:
     """A breakdown of one run's mistakes. Fields and tags come worst first, and confusions commonest first."""
 

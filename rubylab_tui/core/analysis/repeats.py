@@ -1,17 +1,17 @@
 """Groups trials by case, and measures how consistent an agent is when cases are repeated."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from math import comb
 from statistics import fmean
 from typing import TypeVar
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Scored, Status
 
 T = TypeVar("T", bound=Scored)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Consistency:
     """How reliably an agent passes a case that it tries `k` times."""
 

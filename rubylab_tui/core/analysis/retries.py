@@ -6,8 +6,9 @@ therefore never tested as better or worse.
 
 import enum
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Scored, Status
 
 
@@ -25,7 +26,7 @@ class LastOutcome(enum.Enum):
 _WORST_FIRST = (LastOutcome.FAILED, LastOutcome.UNSCORED, None, LastOutcome.PASSED)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class RetryChanges:
     """The ids of the cases that pass now and did not before, and of those that passed before and fail now."""
 
@@ -37,7 +38,7 @@ class RetryChanges:
     """Whether every case was only tried again, unedited and by the same agent, so that nothing counts as fixed."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Standings:
     """Each case's latest outcome before a retry, and the ids of the cases that were graded differently then."""
 

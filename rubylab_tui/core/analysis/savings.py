@@ -1,12 +1,12 @@
 """Estimates what an experiment saved by dropping the variants that had clearly lost."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.run import Run, RunStatus
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Savings:
     """The trials that dropped variants did not run, and what those would have taken. Judges and users are included."""
 

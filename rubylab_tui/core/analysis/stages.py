@@ -1,16 +1,16 @@
 """Adds up what each stage of a pipeline kept, dropped and cost over a whole run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import fmean
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.stages import StageWork
 from rubylab_tui.core.domain.values import ABSENT
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class StageTotals:
     """One stage's figures over a run."""
 

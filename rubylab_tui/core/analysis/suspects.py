@@ -1,17 +1,17 @@
 """Finds the cases whose expected output may be wrong, because unrelated models all give the same other answer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import combinations
 
 from rubylab_tui.core.analysis.experiments import Ranking
 from rubylab_tui.core.analysis.repeats import by_case_across
 from rubylab_tui.core.analysis.variants import Variant
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.values import canonical
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Suspects:
     """An experiment's suspect labels."""
 

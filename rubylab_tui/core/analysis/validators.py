@@ -3,9 +3,9 @@
 import enum
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from rubylab_tui.core.domain.checks import KEY, KeyItem, Mark
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.stages import Dropped
 from rubylab_tui.core.domain.values import ABSENT, dig
@@ -23,7 +23,7 @@ class Effect(enum.StrEnum):
     NOT_JUDGED = "not_judged"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Drop:
     """One finding that a validator dropped in one trial, and the item of the answer key that it matches, if any."""
 
@@ -34,7 +34,7 @@ class Drop:
     item: KeyItem | None
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Validator:
     """A validating stage, with all that it dropped in a run."""
 

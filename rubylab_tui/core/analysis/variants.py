@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import fmean
 from string import ascii_uppercase
 
@@ -12,6 +12,7 @@ from rubylab_tui.core.analysis.verdicts.leads import Misses, Scores, scores_of
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.families import known_families, models_used
 from rubylab_tui.core.domain.flat_agent import written_value
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.prompt_versions import VERSION_SETTING, is_text_setting
 from rubylab_tui.core.domain.result import Scored
 from rubylab_tui.core.domain.run import Run
@@ -24,7 +25,7 @@ _NO_CALL_SEEN = "(no call seen)"
 ModelsByStage = Mapping[str, Collection[str]]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Variant:
     """One run of an experiment, with the figures that the ranking shows."""
 

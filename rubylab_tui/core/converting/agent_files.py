@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 import tomlkit
@@ -18,6 +18,7 @@ from rubylab_tui.core.converting.runtime.providers import is_json_request, reque
 from rubylab_tui.core.converting.runtime.user_code import plain_path
 from rubylab_tui.core.converting.wording import VARIABLE, Wording, add_field, text_wording
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.templates import INPUT_FIELDS, MissingFieldError, fill_value, variables_in
 from rubylab_tui.core.domain.values import Json, to_json
 
@@ -26,7 +27,7 @@ _ANY_SCHEMA = {"type": ["string", "object", "array", "number", "boolean"], "form
 _LONGEST_INLINE = 400
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class AgentPlan:
     """An agent that has no name yet."""
 

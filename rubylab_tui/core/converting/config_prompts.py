@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from rubylab_tui.core.converting.config_files import DATA_FILES, ConfigFiles, as_list, as_table, is_code
@@ -11,13 +11,14 @@ from rubylab_tui.core.converting.config_tests import ConfigTest
 from rubylab_tui.core.converting.left_out import LeftOut, NotConvertibleError
 from rubylab_tui.core.converting.runtime.nunjucks import render_prompt
 from rubylab_tui.core.converting.runtime.user_code import FILE, JAVASCRIPT_FILES, split_reference
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.js_values import JS_SPACE, js_string, stringify
 from rubylab_tui.core.domain.values import Json
 
 _PATH = re.compile(r"file://.*|[^\n{}]*\.(txt|md|j2|jsonl?|ya?ml|csv|py|[cm]?[jt]s|sh)(:\w+)?|[^\s{}]*/[^\s{}]*\*")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Prompt:
     """One of promptfoo's prompts: a Nunjucks template of a message, or of a conversation in JSON or YAML."""
 

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -10,6 +10,7 @@ from rubylab_tui.core.converting.config_files import DATA_FILES, ConfigFiles, as
 from rubylab_tui.core.converting.left_out import LeftOut, NotConvertibleError
 from rubylab_tui.core.converting.runtime.user_code import CODE_FILES, FILE, split_reference
 from rubylab_tui.core.converting.secrets import ConfigSecrets
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.js_values import js_string
 from rubylab_tui.core.domain.values import Json
 
@@ -17,7 +18,7 @@ _HTTP_SETTINGS = ("url", "method", "headers", "queryParams", "body", "transformR
 _HTTP_WITHOUT_EQUIVALENT = ("request", "auth", "signatureAuth", "tls", "session", "sessionParser", "multipart")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Provider:
     """One provider. Its secrets are written as `${NAME}`."""
 

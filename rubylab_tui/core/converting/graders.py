@@ -1,19 +1,18 @@
 """Finds the model that grades an assertion: a judge, or a model for embeddings."""
 
-from dataclasses import dataclass
-
 from rubylab_tui.core.converting.config_files import ConfigFiles
 from rubylab_tui.core.converting.config_providers import read_provider
 from rubylab_tui.core.converting.left_out import NotConvertibleError
 from rubylab_tui.core.converting.model_providers import Models
 from rubylab_tui.core.converting.secrets import ConfigSecrets
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json
 
 DEFAULT_GRADERS = {"judge": "openai:gpt-5.5-2026-04-23", "embedding_model": "openai:text-embedding-3-large"}
 """The models that promptfoo 0.121 grades with, if the config names none and there is an API key for OpenAI."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Graders:
     """Turns the `provider` of a model-graded assertion into the value of a suite's setting."""
 

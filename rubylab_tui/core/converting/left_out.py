@@ -1,11 +1,10 @@
 """The parts of a config that have no faithful equivalent."""
 
-from dataclasses import dataclass
-
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class LeftOut:
     """One part of the config that was not converted."""
 

@@ -6,7 +6,7 @@ one that does is chosen: placeholders, then Jinja. Failing both, each case's inp
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from rubylab_tui.core.converting.config_prompts import Prompt
 from rubylab_tui.core.converting.config_tests import ConfigTest
@@ -16,6 +16,7 @@ from rubylab_tui.core.converting.runtime.json_assertions import parsed_json
 from rubylab_tui.core.converting.runtime.nunjucks import as_jinja, names_in
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.prompts import Syntax, prompt_syntax
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.prompting.mistakes import check_for_mistakes
@@ -26,7 +27,7 @@ _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant"
 Chat = list[tuple[str, str]]
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Template:
     """The text of a `prompt` or a `message`."""
 
@@ -34,7 +35,7 @@ class Template:
     is_jinja: bool = False
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Wording:
     """What an agent is sent. With no `message`, the case's input is the conversation."""
 

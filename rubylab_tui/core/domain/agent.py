@@ -2,8 +2,9 @@
 
 import enum
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.prompts import ESCAPE, IN_A_PROMPT, Example, Syntax
 from rubylab_tui.core.domain.values import Json, as_text
 
@@ -27,7 +28,7 @@ class Isolation(enum.StrEnum):
     ISOLATED = "isolated"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class ToolServer:
     """An MCP server that gives an agent tools: either a `command` that is started for each trial, or a `url`."""
 
@@ -46,7 +47,7 @@ class ToolServer:
         return tool in self.dry_run or EVERY_TOOL in self.dry_run
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Traits:
     """What the rest of RubyLab needs to know about how an agent's harness works.
 
@@ -87,7 +88,7 @@ class Traits:
 MODEL_TRAITS = Traits(calls_model=True, is_only_a_model=True, shows_tool_calls=True, fills_variables=False)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Agent:
     """An agent with the contents of its prompt, skill and schema files, so that a run can store a complete copy.
 

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json
 
 PDF = "application/pdf"
@@ -19,7 +19,7 @@ _SIGNATURES = {
 }
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Attachment:
     """An image or a PDF, identified by its content. A run keeps the content as the blob named `hash`."""
 

@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Protocol
 
 from rubylab_tui.core.domain.allowed_changes import KEPT_ROWS
@@ -14,6 +14,7 @@ from rubylab_tui.core.domain.dialogue import Message
 from rubylab_tui.core.domain.environment_use import EnvironmentUse
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.file_changes import FileChange
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.kept_marks import KeptMarks
 from rubylab_tui.core.domain.provider import Call, Role
 from rubylab_tui.core.domain.secrets import Secrets
@@ -114,7 +115,7 @@ class EventKind(enum.StrEnum):
     TRACEBACK = "traceback"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Event:
     """One step of a trace. It happened `at` seconds after the attempt began, took `seconds`, and cost `spent`."""
 
@@ -128,7 +129,7 @@ class Event:
     stage: str = ""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class ToolCall:
     """A call that the agent made to a tool. `server` is empty for a tool of the agent's own."""
 
@@ -141,7 +142,7 @@ class ToolCall:
         return f"{self.server}.{self.name}" if self.server else self.name
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Answer:
     """The outcome of an attempt: an output, or the `problem` that left it without one."""
 
@@ -177,7 +178,7 @@ class Answer:
         return list(dict.fromkeys(flag.sign for flag in self.audit))
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class AgentRequest:
     """Everything that an attempt is told about its case. It never includes the expected output."""
 
@@ -303,7 +304,7 @@ class Channel(Protocol):
         """Stops the clock for a wait, which then counts toward neither the trial's time nor its timeout."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class TryResult:
     """The result of trying the agent on one input, outside any run."""
 

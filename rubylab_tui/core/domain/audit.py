@@ -1,7 +1,8 @@
 """What the audit can find in a trial's trace."""
 
 import enum
-from dataclasses import dataclass
+
+from rubylab_tui.core.domain.immutable import immutable
 
 
 class AuditKind(enum.StrEnum):
@@ -22,7 +23,7 @@ class AuditKind(enum.StrEnum):
         return self in (AuditKind.OTHER_TRIAL, AuditKind.CANARY)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class AuditFlag:
     """One thing that the audit found. `where` names the step that `evidence` is quoted from."""
 

@@ -2,17 +2,17 @@
 
 import contextvars
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 
 if TYPE_CHECKING:
     import asyncio
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class GivenCallable:
     """A callable, with the surroundings in which its caller expects it to run."""
 

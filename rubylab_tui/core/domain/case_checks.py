@@ -3,8 +3,8 @@
 import enum
 import functools
 import shlex
-from dataclasses import dataclass
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import ABSENT, Json, as_text, preview, to_json
 
 DEFAULT_SIMILARITY = 0.8
@@ -41,7 +41,7 @@ class ValueForm(enum.Enum):
     NUMBER = "a number that is not negative"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class KindInfo:
     """How one kind of check is written and described."""
 
@@ -104,7 +104,7 @@ _ANY_CASE = ", in any letter case"
 _UNITS = {CheckKind.MAX_SECONDS: "s", CheckKind.MAX_CREDITS: "credits"}
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class CaseCheck:
     """One condition on a trial's output, time or cost."""
 
@@ -180,7 +180,7 @@ class CaseCheck:
         return written
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class StateCheck:
     """A SQL query on the database that a trial leaves behind, and the result that it should give."""
 

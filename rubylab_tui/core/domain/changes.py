@@ -1,12 +1,13 @@
 """How a setting differs between two states of an agent, and what adopting a run did to an agent."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.undo import Undo
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Change:
     """A setting's value before and after, as text. If the values are not known, `note` says what changed."""
 
@@ -20,7 +21,7 @@ class Change:
         return cls("code", note="\n".join(f"{file} changed" for file in files))
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Adoption:
     """The outcome of adopting a run, or of restoring a prompt."""
 

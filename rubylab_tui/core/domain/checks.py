@@ -3,9 +3,10 @@
 import enum
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from rubylab_tui.core.domain.allowed_changes import ONLY_CHANGES
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json
 
 # The kinds of check that the built-in graders give. A plugin's checks have the plugin's name as their kind.
@@ -22,7 +23,7 @@ CASE_CHECK_KINDS = (STATE, CHECK, SIMILAR, CRITERION)
 """The kinds of entry that the `checks` of a case or a suite give. Each of them has to pass."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class CheckStyle:
     """How screens and reports present one kind of check."""
 
@@ -70,7 +71,7 @@ class Mark(enum.StrEnum):
     """The agent noticed an item of the answer key, but left it out as already reported. It scores 0."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Check:
     """One condition on a trial, and whether it held."""
 
@@ -131,7 +132,7 @@ def group_by_kind(checks: Iterable[Check]) -> dict[str, list[Check]]:
     return groups
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Finding:
     """One thing that an agent reported."""
 
@@ -148,7 +149,7 @@ class Finding:
         return self.item is None and not self.is_repeat
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class DroppedFinding:
     """A finding that a pipeline's validator dropped, and its match in the answer key. It earns no score."""
 
@@ -159,7 +160,7 @@ class DroppedFinding:
     """The id of the item that it matches in the answer key."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class KeyItem:
     """One item of an answer key: something that the agent ought to find."""
 
@@ -175,7 +176,7 @@ class KeyItem:
         return f"{self.text} ({notes})" if notes else self.text
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Criterion:
     """One condition of a rubric, for a judge to check."""
 
@@ -187,7 +188,7 @@ class Criterion:
     """The shared set of criteria that it comes from, if any."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Judge:
     """A model that grades outputs, and its settings."""
 
@@ -199,7 +200,7 @@ class Judge:
     """Whether it is sent a case's attachments. A model that reads only text would refuse them."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Label:
     """A person's own mark for one check of one output, or for the whole output."""
 
@@ -221,7 +222,7 @@ class Preferred(enum.StrEnum):
     NEITHER = "neither"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class PairVerdict:
     """The judges' choice between two outputs. An output is preferred only if it wins in both orders."""
 

@@ -1,7 +1,9 @@
 """What a suite's own functions and commands said about a trial."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from rubylab_tui.core.domain.immutable import immutable
 
 CHECK_SECONDS = 60.0
 """The time limit of a function or a command that sets no `timeout`."""
@@ -17,7 +19,7 @@ For a folder of hidden files, the key ends in a slash, and the table has only th
 """
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class CodeResult:
     """What a function returned or how a command ended, before the check's `not` and `threshold` are applied."""
 
@@ -36,7 +38,7 @@ class CodeResult:
         return (self.score or 0.0) >= threshold - 1e-9
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class CodeMark:
     """The outcome of one `function` or `command` check, or of all the `function` rules under `[match]`.
 

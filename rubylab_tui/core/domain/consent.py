@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Program:
     """Something that would run. `owner` says whose it is, such as "bot, setup"."""
 
@@ -29,7 +30,7 @@ class Destination:
     """Whether the workspace's files had no say in it, as when a built-in provider gets its own API key."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Consent:
     """What the user has agreed to for the workspace at `root`."""
 
@@ -44,7 +45,7 @@ class Consent:
         return destination in self.destinations or (self.is_own and destination.is_usual)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class ConsentRequest:
     """What the user is asked to agree to."""
 

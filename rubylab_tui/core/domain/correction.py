@@ -1,9 +1,9 @@
 """A judge's pass rate as corrected by a person's labels."""
 
-from dataclasses import dataclass
+from rubylab_tui.core.domain.immutable import immutable
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Stratum:
     """The trials to which the judge gave one verdict, and the labels on a random sample of them."""
 
@@ -12,7 +12,7 @@ class Stratum:
     labelled_pass: int
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Correction:
     """The pass rate that a run would have if the person had judged every output."""
 

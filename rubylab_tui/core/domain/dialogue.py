@@ -1,10 +1,11 @@
 """Conversations, and the user who takes part in one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from rubylab_tui.core.domain.attachments import Attachment
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json, as_text
 
 ROLES = ("system", "user", "assistant")
@@ -27,7 +28,7 @@ class Message(NamedTuple):
         return f"{self.content}\n\nAttached files, in the working folder: {names}".lstrip()
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Turn:
     """One thing that an agent has to answer: first the case's input, then each thing that the user says.
 
@@ -67,7 +68,7 @@ class Turn:
         return replace(self, messages=tuple(messages))
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class User:
     """The user of a dialogue, as a case describes it.
 

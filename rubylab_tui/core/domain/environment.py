@@ -6,12 +6,13 @@ their fields cannot be renamed.
 
 import enum
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 from typing import TypeVar
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.row_keys import KeyColumn, KeyKind
 from rubylab_tui.core.domain.shift import DateEncoding, Shift, Step
 
@@ -59,7 +60,7 @@ class Mask(enum.StrEnum):
     KEEP = "keep"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Column:
     """A column of a slice's table."""
 
@@ -82,7 +83,7 @@ class Column:
     """The number of values that masking changed."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class ForeignKey:
     """A link from a table's `columns` to the columns `references` of the table `parent`."""
 
@@ -94,7 +95,7 @@ class ForeignKey:
     """The number of rows whose parent row is not in the slice."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Table:
     """A table of a slice."""
 
@@ -130,7 +131,7 @@ class Table:
         return tuple(KeyColumn(name, KeyKind.of_type(by_name[name].type, by_name[name].declared)) for name in self.key)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Manifest:
     """The description of a slice: where and when it was taken, and its tables."""
 
@@ -152,7 +153,7 @@ class Manifest:
     """A short hash that tells which pseudonym key masked the slice. RubyLab 0.2.0 stored none."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Pad:
     """How to widen the time range of one tool's calls, so that a recording can also answer nearby ranges.
 
@@ -173,7 +174,7 @@ class Pad:
     """How the times are encoded."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class RestoreRules:
     """The settings of environment.toml that apply when a run restores the environment."""
 
@@ -189,7 +190,7 @@ class RestoreRules:
     """The URL of a PostgreSQL server for the trials' databases."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class EnvironmentConfig:
     """The settings of environment.toml. `rules` applies to runs, and the rest to taking a slice."""
 
@@ -210,7 +211,7 @@ class EnvironmentConfig:
     pseudonyms: bool = True
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class StoredEnvironment:
     """An environment as the store keeps it. The hash of this value is the environment's fingerprint."""
 
@@ -220,7 +221,7 @@ class StoredEnvironment:
     """The hash of the recording's file."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class FrozenEnvironment:
     """The version of an environment that a run uses, and the run's shift of its dates."""
 
@@ -252,7 +253,7 @@ class FrozenEnvironment:
         return f"{self.name}@{self.fingerprint[:8]}"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class MissingData:
     """Data that a run on an environment needs and the workspace lacks, and how to get it."""
 

@@ -3,8 +3,7 @@
 These classes are stored as JSON, so their fields cannot be renamed.
 """
 
-from dataclasses import dataclass
-
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.row_keys import KeyColumn
 from rubylab_tui.core.domain.values import Json
 
@@ -13,7 +12,7 @@ DROPPED = "dropped"
 Row = dict[str, Json]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class QueryResult:
     """The result of one of a case's SQL checks, on the database as the trial left it."""
 
@@ -22,7 +21,7 @@ class QueryResult:
     error: str = ""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class TableChange:
     """How a trial changed one table."""
 
@@ -58,7 +57,7 @@ class TableChange:
         return [*(tuple(row.get(column.name) for column in self.key or ()) for row in rows), *self.more_keys]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class EnvironmentUse:
     """What one trial did in its environment."""
 

@@ -1,11 +1,11 @@
 """The files that an agent changed in its folder."""
 
-from dataclasses import dataclass
+from rubylab_tui.core.domain.immutable import immutable
 
 _GENERATED_FOLDERS = frozenset({".git", "node_modules", ".venv", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class FileChange:
     """A file that the agent changed in its folder.
 

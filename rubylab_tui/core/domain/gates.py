@@ -1,9 +1,9 @@
 """A gate is the conditions that a run has to meet for a script or a CI job to go on. It is stored with the run."""
 
-from dataclasses import dataclass
+from rubylab_tui.core.domain.immutable import immutable
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Baseline:
     """The run that a gate compares with. It is either a stored run or a copy of an exported file."""
 
@@ -14,7 +14,7 @@ class Baseline:
     """The hash under which the file's copy is kept, so that a resume is checked against the same results."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Gate:
     """A pass rate to reach, a baseline not to fall below, or both."""
 
@@ -26,7 +26,7 @@ class Gate:
     """The number of the suite's cases that a regrade has no output for."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class GateResult:
     """How a run did against its gate. It is decided once, and then stored."""
 

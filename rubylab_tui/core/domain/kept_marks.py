@@ -1,11 +1,12 @@
 """The marks that an answer got before secrets were hidden in it."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from rubylab_tui.core.domain.checks import Check
+from rubylab_tui.core.domain.immutable import immutable
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class KeptGrade:
     """What a plugin gave an answer."""
 
@@ -14,7 +15,7 @@ class KeptGrade:
     checks: tuple[Check, ...] = ()
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class KeptMarks:
     """What the local graders found in the raw answer. They cannot find it again, because that answer is not stored."""
 

@@ -1,11 +1,12 @@
 """Finds the label that a person gave to one of a judge's marks, or to a whole output."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rubylab_tui.core.domain.attachments import with_hashes
 from rubylab_tui.core.domain.attempt import Answer, Event, EventKind
 from rubylab_tui.core.domain.checks import Check, Label, Mark
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.values import Json, canonical, digest
@@ -18,7 +19,7 @@ WHOLE_OUTPUT = "output"
 """The `criterion` of a label that passes or fails a whole output. A check's name has a colon, so it cannot clash."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Requirement:
     """A criterion of a rubric or an item of an answer key, without the judge's mark."""
 
@@ -29,7 +30,7 @@ class Requirement:
     """Whether this is a required criterion, which cannot be counted as not applicable."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class OutputToLabel:
     """What a person needs in order to pass or fail an output. It has no verdict, which could sway them."""
 

@@ -1,8 +1,8 @@
 """A search for a better prompt: its options, its candidates, its steps and its verdict."""
 
 import enum
-from dataclasses import dataclass
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.run import RunStatus
 from rubylab_tui.core.domain.totals import Spend
@@ -11,7 +11,7 @@ from rubylab_tui.core.domain.values import Json, digest, to_json
 DEFAULT_MAX_CALLS = 600
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class SearchOptions:
     """What the user chose for one search, besides the agent and the suite."""
 
@@ -29,7 +29,7 @@ class SearchOptions:
     concurrency: int | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class ChosenExample:
     """A search case that a candidate sends as a few-shot example, with the answer that it shows."""
 
@@ -38,7 +38,7 @@ class ChosenExample:
     output: Json
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Candidate:
     """A prompt and examples to try in place of the agent's own."""
 
@@ -52,7 +52,7 @@ class Candidate:
         return digest(to_json(to_jsonable(self)))
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Rewrite:
     """A rewriter's reply: a new prompt, or else the `problem` that makes the reply unusable."""
 
@@ -68,7 +68,7 @@ class StepKind(enum.StrEnum):
     EXAMPLES = "examples"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class SearchStep:
     """One round of a search. Step 0 measures the agent as it is."""
 
@@ -93,7 +93,7 @@ class SearchStep:
     """Why the candidate was discarded without a race."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class SearchVerdict:
     """How the best candidate stands against the agent's own prompt on the held-out cases."""
 
@@ -114,7 +114,7 @@ class SearchVerdict:
         return self.verdict == "better"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class SearchSetup:
     """What is fixed when a search starts."""
 
@@ -132,7 +132,7 @@ class SearchSetup:
     """Equal for two searches with the same agent, grading, cases and options, whatever their budgets."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class SearchState:
     """What a search has found so far."""
 
@@ -146,7 +146,7 @@ class SearchState:
     verdict: SearchVerdict | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class PromptSearch:
     """A stored search, as it stood at one moment."""
 

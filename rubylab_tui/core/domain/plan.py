@@ -1,13 +1,12 @@
 """A run that is ready to start, and the trials that it is made of."""
 
-from dataclasses import dataclass
-
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.reuse import ReusedTrial
 from rubylab_tui.core.domain.run import RunOptions, Snapshot
 from rubylab_tui.core.domain.suite import Case
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Plan:
     """A run that is ready to start, with its agent, grading and cases frozen."""
 
@@ -39,7 +38,7 @@ class Plan:
         return self.trial_count - len(self.reused)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Trial:
     """One case, once, in one run. `position` is its place in the run, and `attempts` counts its earlier tries."""
 

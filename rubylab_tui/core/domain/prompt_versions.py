@@ -6,11 +6,12 @@ and of each stage. The model, the parameters, the skills, the examples and the s
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.flat_agent import flat_json
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.prompts import IN_A_PROMPT, VALIDATOR_PROMPT, Syntax
 from rubylab_tui.core.domain.values import Json, digest, to_json
 
@@ -32,7 +33,7 @@ def overrides_prompt(overrides: Iterable[str]) -> bool:
     return any(map(is_text_setting, overrides))
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class PromptPart:
     """One text of an agent's prompt, as it would be written in the agent's files."""
 
@@ -55,7 +56,7 @@ class PromptPart:
         return f"{title} of the stage {self.stage}" if self.stage else title
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Prompt:
     """All the texts of an agent's prompt. An agent that has none has an empty prompt, which is a version too."""
 
@@ -98,7 +99,7 @@ def _parts(table: Json, stage: str | None) -> Iterator[PromptPart]:
             yield PromptPart(name=name, stage=stage, text=text, is_jinja=syntax == Syntax.JINJA, file=file)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class PromptVersion:
     """A prompt that an agent has been run with. An agent's versions count from 1, in order of first use."""
 

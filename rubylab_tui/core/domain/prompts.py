@@ -2,9 +2,9 @@
 
 import enum
 import re
-from dataclasses import dataclass
 
 from rubylab_tui.core.domain.attachments import Attachment
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json
 
 ESCAPE = re.compile(r"\\(?=\{[{%])")
@@ -38,7 +38,7 @@ class Syntax(enum.StrEnum):
     JINJA = "jinja"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Example:
     """An input and its answer, which are sent before a case as a user's turn and an assistant's."""
 

@@ -1,9 +1,11 @@
 """Providers of models, and the cost of calls to them."""
 
 import enum
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from rubylab_tui.core.domain.immutable import immutable
 
 USD_PER_CREDIT = 0.001
 DEFAULT_MODEL = "openai:gpt-6-luna"
@@ -58,7 +60,7 @@ class Role(enum.StrEnum):
     REWRITER = "rewriter"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Price:
     """A model's prices, in USD per million tokens."""
 
@@ -72,7 +74,7 @@ class Price:
     """The prices in each service tier other than the usual one."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class KeyCommand:
     """A command that prints an API key, with its working directory and environment variables."""
 
@@ -81,7 +83,7 @@ class KeyCommand:
     variables: dict[str, str] = field(repr=False)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Provider:
     """A server that runs models, as rubylab.toml or the built-in list describes it."""
 
@@ -113,7 +115,7 @@ class Provider:
         return self.dialect in (Dialect.OLLAMA, Dialect.LLAMACPP)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Usage:
     """The tokens of one call. `input_tokens` includes the cached ones, and `output_tokens` includes the reasoning."""
 
@@ -126,7 +128,7 @@ class Usage:
     """How many of the `cache_write_tokens` are kept for an hour, at a higher price."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Extras:
     """What changes the price of a call besides its tokens."""
 
@@ -141,7 +143,7 @@ class Extras:
     """Whether the call used something that RubyLab cannot price, such as a provider's built-in tool."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Call:
     """One paid call. `model` is the model that was requested, as PROVIDER:MODEL.
 

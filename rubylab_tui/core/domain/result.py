@@ -1,12 +1,13 @@
 """The result of one trial: its status, its verdict and its answer."""
 
 import enum
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 from rubylab_tui.core.domain.attempt import Answer, Event, Fault, Reason
 from rubylab_tui.core.domain.audit import AuditKind
 from rubylab_tui.core.domain.checks import Check, DroppedFinding, Finding, Mark, group_by_kind, style_of, tally
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.values import ABSENT, Json, dotted
 
@@ -63,7 +64,7 @@ class Flag(enum.StrEnum):
     FLAKY = "flaky"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Difference:
     """One place where an output differs from the expected one. `path` is a JSON Pointer."""
 
@@ -79,7 +80,7 @@ class Difference:
         return f"{field} {self.note}" if self.note else field
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class PluginScore:
     """What one plugin gave a trial. It is stored so that the trial can be scored again without the plugin."""
 
@@ -93,7 +94,7 @@ def problem_named(reason: str | None) -> Reason | None:
     return _REASON_BY_VALUE.get(reason) if reason else None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Verdict:
     """The combined result of all the graders for one trial."""
 
@@ -183,7 +184,7 @@ class ResultRow(NamedTuple):
     """See `Result.reused_from`."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Result:
     """One trial of a run, with all that is stored about it."""
 

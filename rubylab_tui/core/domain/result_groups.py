@@ -1,12 +1,12 @@
 """A named part of a run's results, such as those behind one row of its insights."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.text import count
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ResultGroup:
     """Some results of one run, by their positions, in order and without duplicates."""
 

@@ -1,8 +1,8 @@
 """Trials that take their result from an earlier run, in place of calling the agent again."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 
 
@@ -13,7 +13,7 @@ class TrialPlace(NamedTuple):
     position: int
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class ReusedTrial:
     """A trial of a new run whose answer is already stored."""
 

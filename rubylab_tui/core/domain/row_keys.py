@@ -4,9 +4,9 @@ import enum
 import re
 import uuid
 from collections.abc import Hashable
-from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.shift import MOMENT, moment_of
 from rubylab_tui.core.domain.values import Json, as_text
 
@@ -39,7 +39,7 @@ class KeyKind(enum.StrEnum):
         return {"BOOLEAN": cls.BOOLEAN, "UUID": cls.UUID}.get(stored, cls.TEXT)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class KeyColumn:
     """A column of a primary key."""
 

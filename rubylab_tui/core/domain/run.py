@@ -2,12 +2,13 @@
 
 import enum
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from rubylab_tui.core.domain.agent import Agent, Isolation
 from rubylab_tui.core.domain.early_stopping import Dropped
 from rubylab_tui.core.domain.environment import FrozenEnvironment
 from rubylab_tui.core.domain.gates import Gate, GateResult
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import Role, credits_of
 from rubylab_tui.core.domain.result import Result, ResultRow
 from rubylab_tui.core.domain.suite import Grading
@@ -40,7 +41,7 @@ class Selection(enum.StrEnum):
     """Cases that the user named, as with `--case`."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Snapshot:
     """The agent and the grading settings that a run used. Later edits to their files do not affect it."""
 
@@ -63,7 +64,7 @@ class Snapshot:
         return self.agent.isolation or (Isolation.ISOLATED if self.environment else self.agent.usual_isolation)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class RunOptions:
     """What the user chose for one run, besides the agent and the suite."""
 
@@ -103,7 +104,7 @@ class RunOptions:
     """The seed for the order of the cases in such an experiment. Planning draws one unless it is given."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Run:
     """A stored run with its totals, but without its results."""
 
@@ -147,7 +148,7 @@ class Run:
     environment: FrozenEnvironment | None = None
     gate_result: GateResult | None = None
     """None if the run has no gate, or its gate is not decided yet."""
-    reused: Reuse = Reuse()  # noqa: RUF009 - it is frozen, so runs can share one
+    reused: Reuse = Reuse()
     whole: WholeFigure | None = None
     """For the last part of a retry, the figure for the whole suite, once every case has a result."""
     dropped: Dropped | None = None
@@ -259,7 +260,7 @@ def resume_could_complete(runs: Iterable[Run]) -> bool:
     return bool(shown) and all(run.resume_could_help for run in shown)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class FullRun:
     """A run with its snapshot and results, from the store or from a file. `name` is what reports call it."""
 

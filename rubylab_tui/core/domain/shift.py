@@ -6,10 +6,10 @@ A frozen environment's dates are shifted so that its data is as recent at the st
 import enum
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json
 
 DAY = 86_400
@@ -93,7 +93,7 @@ def unix_time_unit(value: Json) -> DateEncoding | None:
     return next((unit for unit, (first, last) in UNIX_TIME_RANGES.items() if first <= value <= last), None)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Shift:
     """The offset by which a run shifts all of an environment's dates."""
 

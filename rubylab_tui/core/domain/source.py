@@ -1,12 +1,13 @@
 """Describes the table that a suite's cases are imported from."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import PurePath
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.suite import Mode
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class TableSource:
     """Where a table is and how to read it. A suite keeps this as `[source]` in its settings, for the next sync."""
 

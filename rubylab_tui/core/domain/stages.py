@@ -1,11 +1,10 @@
 """What each stage of a pipeline did in an attempt."""
 
-from dataclasses import dataclass
-
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Dropped:
     """A finding that a pipeline's validator rejected, and why."""
 
@@ -13,7 +12,7 @@ class Dropped:
     reason: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class StageWork:
     """What one stage of a pipeline did. `kept` is how many findings it passed on, where they can be counted."""
 

@@ -6,7 +6,7 @@ import json
 import operator
 import re
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from rubylab_tui.core.domain.allowed_changes import AllowedChanges, rows_to_keep
 from rubylab_tui.core.domain.attachments import Attachment, hashes_of
@@ -16,6 +16,7 @@ from rubylab_tui.core.domain.checks import Criterion, Judge, KeyItem
 from rubylab_tui.core.domain.code_marks import GraderCode
 from rubylab_tui.core.domain.dialogue import User
 from rubylab_tui.core.domain.environment import FrozenEnvironment
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.markers import new_marker
 from rubylab_tui.core.domain.shift import with_texts
@@ -48,7 +49,7 @@ class Mode(enum.StrEnum):
     EXACT = "exact"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Rule:
     """How one field is compared, where plain equality is too strict."""
 
@@ -68,7 +69,7 @@ class Rule:
     """The seconds that `function` may take. None means the default."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Grading:
     """A suite's settings for grading, from its TOML file. A run freezes a copy."""
 
@@ -108,7 +109,7 @@ class Grading:
     """The fingerprint of each plugin's code and of the files that its options name. Only a run's copy has them."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class ExpectedCall:
     """A tool call that a case expects or forbids. `name` is TOOL or SERVER.TOOL, and `arguments` match as a subset."""
 
@@ -123,7 +124,7 @@ class ExpectedCall:
         return cls(name=given) if isinstance(given, str) else cls(**given)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Case:
     """An input for an agent, and what is expected of the answer."""
 
@@ -280,7 +281,7 @@ def _answer_key_from_json(given: list[Json]) -> tuple[KeyItem, ...]:
     return tuple(KeyItem(**item) for item in with_ids)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Suite:
     """The cases of one agent, and how they are graded."""
 

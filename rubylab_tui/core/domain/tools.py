@@ -3,8 +3,8 @@
 import base64
 import contextlib
 import enum
-from dataclasses import dataclass
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json, canonical, dig, json_or_text, to_json
 
 _LINK_FIELDS = ("uri", "name", "title", "description", "mimeType", "size")
@@ -21,7 +21,7 @@ class ReplySource(enum.Enum):
     """The query is valid for the slice's own server, and the database that stands in for it could not run it."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Tool:
     """A tool that an agent can call. `schema` describes its arguments."""
 
@@ -36,7 +36,7 @@ def object_schema(schema: Json) -> Json:
     return given | {"type": "object", "properties": given.get("properties") or {}}
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class ToolReply:
     """What a tool call returned."""
 

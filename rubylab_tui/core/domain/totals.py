@@ -1,13 +1,14 @@
 """The sums of a run: its counts, its spending, and the figures that reuse, retries and labels add."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, field
 
 from rubylab_tui.core.domain.attempt import Fault
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import Call
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Spend:
     """The sum of some calls in the ledger."""
 
@@ -41,7 +42,7 @@ class Spend:
         return None if self.unpriced_calls and self.unpriced_calls == self.calls else self.priced_usd
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Totals:
     """The counts and means of a run's trials."""
 
@@ -100,7 +101,7 @@ class Totals:
         return self.found / self.findings if self.findings else None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Reuse:
     """The trials of a run whose answers came from earlier runs."""
 
@@ -111,7 +112,7 @@ class Reuse:
     """What the agent spent on them in those runs."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class WholeFigure:
     """The figure for the whole suite that a retry and its rest give together, from each case's first trial."""
 
@@ -125,7 +126,7 @@ class WholeFigure:
     """False if the run only tried cases again, and has this figure for the sake of its gate."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Reviewed:
     """A run's figures with people's labels in place of the judge's marks.
 

@@ -1,10 +1,11 @@
 """The value that lets a user take back a change."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+
+from rubylab_tui.core.domain.immutable import immutable
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Undo:
     """A way to reverse a change. `what` completes the sentence "Restored ..."."""
 

@@ -1,9 +1,10 @@
 """What is known about a run that came from another workspace in a pack, and what may be done with it."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json
 
 ELSEWHERE = 0
@@ -15,7 +16,7 @@ _NUMBER_SETTING = re.compile(_STAGE + r"(max_tokens|max_turns|max_credits|timeou
 _PLAIN_NAME = re.compile(r"\w[\w.:@+-]*(/\w[\w.:@+-]*)*")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Reference:
     """A run as a pack names it: by an id that is the same everywhere, and by its number where it was made."""
 
@@ -23,7 +24,7 @@ class Reference:
     number: int
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Unpacked:
     """Where a run's outputs came from. A regrade of an unpacked run has this too."""
 

@@ -1,8 +1,8 @@
 """What has been spent, and what a run is likely to cost."""
 
 import enum
-from dataclasses import dataclass
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.totals import Spend
 
 _LARGE_TRIALS = 200
@@ -19,7 +19,7 @@ class Grouping(enum.StrEnum):
     ROLE = "role"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class UsageReport:
     """The sum of all calls, and their sums in each grouping.
 
@@ -30,7 +30,7 @@ class UsageReport:
     groups: dict[Grouping, list[tuple[str | None, Spend]]]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Estimate:
     """The likely cost of a run, from the mean cost of `past_trials` earlier trials of the same agent and model."""
 

@@ -1,13 +1,12 @@
 """The list of an agent's prompt versions, with their scores."""
 
-from dataclasses import dataclass
-
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.prompt_versions import CURRENT, Prompt, no_such_version, number_in
 from rubylab_tui.core.domain.run import Run
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class VersionEntry:
     """A version in the list. An agent's current prompt is listed even if it has no number yet."""
 
@@ -24,7 +23,7 @@ class VersionEntry:
         return f"v{self.number}" if self.number else CURRENT
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class VersionList:
     """An agent's versions, newest first. Their scores are those on `suite`, which is None if the agent has none."""
 

@@ -11,11 +11,11 @@ import os
 import re
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.files.blobs import Blobs
 from rubylab_tui.core.files.git_commands import GitError, format_settings, make_bare_repository, read_objects, run_git
 from rubylab_tui.core.files.trees import FILE, FOLDER, LINK, MAX_BYTES, MAX_FILES, PROGRAM, Entry, Tree
@@ -52,7 +52,7 @@ _CHECKOUT_SETTINGS = """\
 _NO_CONVERSIONS = "* -text -filter -ident -working-tree-encoding\n"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Bundle:
     """The contents of a bundle file."""
 

@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.attempt import TrialError
 from rubylab_tui.core.domain.checks import KEY, Check, DroppedFinding, Finding, KeyItem, Mark
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.stages import StageWork
 from rubylab_tui.core.domain.suite import Case, Grading
 from rubylab_tui.core.domain.values import ABSENT, Json, at_pointer, dig, dotted, objects, preview
@@ -37,7 +38,7 @@ show it, copied letter for letter; otherwise it is empty.""",
 )
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class _Vote:
     """The item of the answer key that one judge matched a finding to. `item` counts from 1, and is 0 for none."""
 

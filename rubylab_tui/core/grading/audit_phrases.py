@@ -6,10 +6,11 @@ Each sign is built from small parts, and has a pattern that rules a sentence out
 import functools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from rubylab_tui.core.domain.immutable import immutable
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Sign:
     """A kind of statement. A sentence makes it if it matches every part of one of the `forms`, and not `unless`."""
 

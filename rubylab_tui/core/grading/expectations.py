@@ -8,10 +8,11 @@ the value and an output. Whatever it cannot decide counts as possible, so that a
 import math
 import unicodedata
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.suite import WHOLE_OUTPUT, Case, Grading, Rule
 from rubylab_tui.core.domain.values import Json, as_text, canonical, is_number, preview, to_json
 from rubylab_tui.core.grading.instants import for_instants_only, instant_of
@@ -29,7 +30,7 @@ _SCALAR_KEYWORDS = frozenset((*_BOUNDS, "multipleOf", "minLength", "maxLength", 
 _NOT_LISTED = "is not one of the schema's values"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Unmatchable:
     """An expected value that no valid output has. `why` is a phrase that follows the value in a sentence."""
 

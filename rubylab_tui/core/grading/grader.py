@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,6 +12,7 @@ from rubylab_tui.core.domain.attempt import Answer, Channel, Event
 from rubylab_tui.core.domain.checks import Check, DroppedFinding, Finding, tally
 from rubylab_tui.core.domain.environment import Table
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Difference
 from rubylab_tui.core.domain.suite import Case, Grading, Suite
 from rubylab_tui.core.domain.values import Json
@@ -27,7 +28,7 @@ T = TypeVar("T")
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Judges:
     """The suite's judges, with their calls traced and charged to one trial.
 
@@ -52,7 +53,7 @@ class Judges:
         return await self.panel.embed(model, text, self.channel)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class GradeInput:
     """One trial to grade. Its answer always has an output."""
 
@@ -64,7 +65,7 @@ class GradeInput:
     """Given to graders that set `uses_judge` or `uses_embeddings`."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Grade:
     """One grader's result for one trial. A trial passes if all its grades pass, and its score is their mean."""
 
@@ -96,7 +97,7 @@ class Grade:
         return cls(score=score, passed=score >= threshold - _ROUNDING, checks=checks)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class PlannedRun:
     """A run or a regrade that is about to start, for a grader to validate."""
 
@@ -122,7 +123,7 @@ class PlannedRun:
             raise RubyLabError(f"{what} needs a judge", where=self.suite.settings_file, fix=fix)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class GraderSetup:
     """What a grader is created with."""
 

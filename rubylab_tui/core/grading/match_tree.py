@@ -2,8 +2,9 @@
 
 import enum
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.lookalikes import appearance, revealed
 from rubylab_tui.core.domain.result import Difference
 from rubylab_tui.core.domain.suite import Rule
@@ -21,7 +22,7 @@ class Outcome(enum.Enum):
     UNCHECKED = enum.auto()
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Node:
     """The comparison of one place in the expected and actual values.
 

@@ -4,13 +4,14 @@ import re
 import unicodedata
 from collections import deque
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 
 from rubylab_tui.core.domain.attempt import Answer
 from rubylab_tui.core.domain.code_marks import CodeResult
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.suite import WHOLE_OUTPUT, Case, Grading, Mode, Rule
 from rubylab_tui.core.domain.values import ABSENT, Json, child_pointer, is_number, preview, to_json
 from rubylab_tui.core.grading.function_rules import FunctionRules, Pair
@@ -29,7 +30,7 @@ _SECONDS = 5.0
 _PAIRS_WORTH_AN_INDEX = 25
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class _Place:
     """A position in the output, and the rule that applies there.
 

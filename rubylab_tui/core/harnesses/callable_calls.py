@@ -9,10 +9,10 @@ import queue
 import threading
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from rubylab_tui.core.domain.callables import GivenCallable
+from rubylab_tui.core.domain.immutable import immutable
 
 # How long closing waits for calls that were told to stop. One that is blocked outside Python may never do so.
 _STOP_SECONDS = 0.5
@@ -22,7 +22,7 @@ class CallStopped(BaseException):
     """Raised inside a sync function whose trial has timed out or was cancelled."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Outcome:
     """What a call returned or raised, and how long it took."""
 

@@ -3,13 +3,13 @@
 import contextlib
 import traceback
 from collections.abc import AsyncIterator, Collection
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from rubylab_tui.core.domain.agent import Isolation
 from rubylab_tui.core.domain.attempt import Answer, Channel, EventKind, Reason, StopRunError
 from rubylab_tui.core.domain.dialogue import Turn
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import Call, Usage
 from rubylab_tui.core.domain.values import Json, parse_json, to_json
 from rubylab_tui.core.harnesses.replies import read_output
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Options = TypeVar("Options")
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Reply:
     """An output together with what it cost. Tokens are priced by the agent's `model`."""
 

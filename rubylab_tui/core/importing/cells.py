@@ -4,11 +4,12 @@ import contextlib
 import functools
 import re
 import unicodedata
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rubylab_tui.core.domain import dates
 from rubylab_tui.core.domain import schema as schemas
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.suite import Grading, Rule
 from rubylab_tui.core.domain.values import ABSENT, Json, parse_json, to_json
 from rubylab_tui.core.importing.grid import LOST_DIGITS
@@ -32,7 +33,7 @@ NUMBER_TYPES = {"integer", "number"}
 _AMBIGUOUS_COMMAS = re.compile(r"-?\d+,\d+|(?=.*\d,\d)(?=.*, )[^;\n]*")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class ColumnFormat:
     """How a column writes its numbers and dates, which settles ambiguous cells such as 1,500 and 01/02/2026."""
 

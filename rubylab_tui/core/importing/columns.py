@@ -1,9 +1,9 @@
 """A table's columns, each with its role in an import."""
 
 import enum
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.suite import OPTIONAL_KEYS
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.importing.table import Row
@@ -55,7 +55,7 @@ class Part(NamedTuple):
     type: str = ""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Column:
     """One column of a table, and its role in the import."""
 
@@ -80,7 +80,7 @@ class Column:
         return letters
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Layout:
     """A table divided into its header, its columns and the rows that hold cases."""
 

@@ -2,10 +2,10 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.importing.table import (
     DateCell,
     ErrorCell,
@@ -23,7 +23,7 @@ KEPT_DIGITS = 15
 LOST_DIGITS = "may have lost digits in the spreadsheet: format the column as text and type it again"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Area:
     """A rectangle of cells. Rows count from 1 and columns from 0, and all four edges are included."""
 

@@ -7,8 +7,9 @@ Comparing both sides with the base tells a change in the table from a change tha
 import enum
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.suite import OPTIONAL_KEYS, Case, CaseIds
 from rubylab_tui.core.domain.sync_hashes import Origin, SyncHash, sync_hash_of
 
@@ -57,7 +58,7 @@ class Kind(enum.StrEnum):
     UNCHANGED = "unchanged"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Change:
     """One case, and what the merge does to it."""
 
@@ -69,7 +70,7 @@ class Change:
     """The suite's version, if the merge changes it."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Merge:
     """The outcome of a merge: the changes to show, and the cases and hashes to save."""
 

@@ -1,9 +1,9 @@
 """Turns a table's rows into cases, and reports each problem at its row and column."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 from rubylab_tui.core.domain.dates import DateOrder, date_orders
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.source import TableSource
 from rubylab_tui.core.domain.suite import WHOLE_OUTPUT, Case, Grading
 from rubylab_tui.core.domain.values import ABSENT, Json, preview
@@ -23,7 +23,7 @@ MAX_PROBLEMS = 1000
 _BLANK = object()
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Problem:
     """A cell or a row that cannot be imported, and the reason."""
 
@@ -35,7 +35,7 @@ class Problem:
         return f"{self.place}, column '{self.column}': {self.cause}" if self.column else f"{self.place}: {self.cause}"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ParsedCases:
     """The cases that were read from a table, and the problems of the rows that could not be read."""
 

@@ -1,9 +1,10 @@
 """A table as rows of cells, which is what every reader produces."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TypeAlias
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json
 
 HEADER_SEARCH_ROWS = 50
@@ -57,7 +58,7 @@ class ErrorCell(str):
         return cell
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Row:
     """One row of cells, with its position in the source."""
 
@@ -89,7 +90,7 @@ class Row:
         return not any(map(str.strip, self.cells))
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Table:
     """The rows that a reader found, including the header, and the details of how it read them."""
 

@@ -8,12 +8,12 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
 from rubylab_tui.core.domain.errors import RubyLabError, at_line
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.source import TableSource
 from rubylab_tui.core.domain.values import MAX_DEPTH, Json
 from rubylab_tui.core.importing import limits
@@ -38,7 +38,7 @@ class _Mapping(dict[str, Json]):
     line: int
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class _Anchored:
     """A value that has an anchor, with how much each alias of it adds to the file."""
 

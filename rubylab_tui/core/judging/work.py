@@ -4,11 +4,12 @@ import enum
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rubylab_tui.core.domain.attempt import Answer, Event, EventKind
 from rubylab_tui.core.domain.environment_use import Row, TableChange
 from rubylab_tui.core.domain.file_changes import FileChange
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import Role
 from rubylab_tui.core.domain.text import clipped, count
 from rubylab_tui.core.domain.values import as_text
@@ -51,7 +52,7 @@ _SOURCE_OF_EVENT = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Item:
     """One step, file, table or row."""
 
@@ -75,7 +76,7 @@ class Item:
         return len(self._one_line_heading) + _FRAME_LENGTH
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Work:
     """An agent's work, cut to fit the limit. It has nothing that reveals which variant the agent is."""
 
@@ -151,14 +152,14 @@ def _shown_events(trace: Iterable[Event]) -> list[Event]:
     return events
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class _Fitted:
     text: str
     items: list[Item]
     cuts: list[str]
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class _Part:
     """The steps, the files or the rows. No item's body may be longer than `longest`."""
 

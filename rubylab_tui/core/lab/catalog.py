@@ -2,10 +2,10 @@
 
 import asyncio
 import contextlib
-from dataclasses import dataclass
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.prompt_versions import Prompt
 from rubylab_tui.core.domain.provider import Provider, split_model
 from rubylab_tui.core.domain.run import Run
@@ -32,7 +32,7 @@ from rubylab_tui.core.workspace.suites import load_suite, suite_names, suite_sta
 _TREND_LENGTH = 12
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class AgentEntry:
     """An agent in the list of agents."""
 
@@ -62,7 +62,7 @@ class AgentEntry:
             return "Problem", str(error)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class SuiteEntry:
     """A suite in the list of an agent's suites."""
 

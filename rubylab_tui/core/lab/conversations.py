@@ -1,16 +1,15 @@
 """A conversation that the user holds with an agent by trying messages, and the case that it can be saved as."""
 
-from dataclasses import dataclass
-
 from rubylab_tui.core.domain.attempt import TryResult
 from rubylab_tui.core.domain.dialogue import Message, Turn, messages_json
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.values import ABSENT, Json, as_text
 from rubylab_tui.core.lab.editing.cases import input_from_text
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Conversation:
     """The messages so far, which are empty or end with an answer of the agent's.
 

@@ -1,10 +1,10 @@
 """The result of one of the doctor's checks."""
 
 import enum
-from dataclasses import dataclass
 
 from rubylab_tui.core.domain.consent import DeclinedError
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 
 
 class Health(enum.StrEnum):
@@ -16,7 +16,7 @@ class Health(enum.StrEnum):
     PROBLEM = "problem"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Diagnosis:
     """What a check found about its `subject`, such as an agent or a model, and how to fix it."""
 

@@ -5,12 +5,13 @@ import hashlib
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.shift import Shift, moment_of
 from rubylab_tui.core.domain.templates import fill_text
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
 _TABLE_FILES = f"*-{'[0-9a-f]' * 12}.parquet"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class PendingSlice:
     """A slice that is set up and not yet taken. Call `plan` to preview it, and `take` to write it."""
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rubylab_tui.core.analysis.experiments import Ranking, rank
 from rubylab_tui.core.analysis.grid import GridRow, case_grid
@@ -11,6 +11,7 @@ from rubylab_tui.core.analysis.suspects import suspect_labels
 from rubylab_tui.core.analysis.verdicts.leads import Misses, misses_of
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result, ResultRow
 from rubylab_tui.core.domain.run import Run, RunStatus, resume_could_complete
 from rubylab_tui.core.domain.search import Search
@@ -22,7 +23,7 @@ from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.settings import load_settings
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class ExperimentState:
     """An experiment at one moment: its runs, its ranking, and how each variant did on each case."""
 

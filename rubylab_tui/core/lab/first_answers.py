@@ -15,6 +15,7 @@ from sqlalchemy import Row
 from rubylab_tui.core.analysis.verdicts.pairing import graded_alike, question_of
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.attempt import Reason
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Status
 from rubylab_tui.core.domain.reuse import TrialPlace
 from rubylab_tui.core.domain.run import FullRun, RunStatus, Selection, Snapshot
@@ -31,7 +32,7 @@ from rubylab_tui.core.workspace.root import Workspace
 _GRADING_ERRORS = (Reason.GRADER_ERROR, Reason.JUDGE_ERROR)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Search:
     """The agent and the cases whose answers are wanted."""
 

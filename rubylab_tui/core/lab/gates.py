@@ -7,13 +7,14 @@ import asyncio
 import contextlib
 import enum
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rubylab_tui.core.analysis import gates as rules
 from rubylab_tui.core.analysis.comparing import Comparison, reasons_not_comparable
 from rubylab_tui.core.analysis.drops import find_drop
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.gates import Gate, GateResult
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.plan import Plan
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import FullRun, Run, RunStatus
@@ -45,7 +46,7 @@ def reuse_with_a_gate() -> RubyLabError:
     )
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class GateRequest:
     """The conditions of a gate as the user gave them. With none of them, the run has no gate."""
 
@@ -73,7 +74,7 @@ class GateOutcome(enum.StrEnum):
     """A run has not finished, so the gate was not applied."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class GateCheck:
     """The outcome for a run or for a whole experiment. Each run's `gate_result` has the details."""
 

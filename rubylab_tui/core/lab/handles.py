@@ -4,10 +4,10 @@ import abc
 import asyncio
 from collections import Counter
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass
 
 from rubylab_tui.core.analysis.experiments import Ranking
 from rubylab_tui.core.domain.attempt import Fault
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.run import FullRun, Run, RunStatus
 from rubylab_tui.core.domain.totals import Totals
 from rubylab_tui.core.lab.control import Control
@@ -15,7 +15,7 @@ from rubylab_tui.core.lab.experiments import Experiments
 from rubylab_tui.core.lab.history import History
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class RunProgress:
     """How far a run, or all the runs of an experiment, had got at one moment."""
 

@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import AsyncIterator, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from rubylab_tui.core.analysis.retries import Standings
@@ -12,6 +12,7 @@ from rubylab_tui.core.domain.attempt import Event
 from rubylab_tui.core.domain.environment import FrozenEnvironment
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.gates import Gate, GateResult
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.result import Result, ResultRow
 from rubylab_tui.core.domain.run import FullRun, Run, RunStatus, Snapshot
@@ -34,7 +35,7 @@ RunName = int | str | Path
 _PAGE_SIZE = 200
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Activity:
     """How many runs are live in the workspace, and what all its runs have spent."""
 
@@ -42,7 +43,7 @@ class Activity:
     spend: Spend
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Progress:
     """A run at one moment, with the rows of the results that changed since the previous reading."""
 

@@ -1,10 +1,11 @@
 """A request to import a table, and the preview of what it would do."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.source import TableSource
 from rubylab_tui.core.domain.suite import Mode
 from rubylab_tui.core.importing import choices
@@ -22,7 +23,7 @@ INPUT_TYPES = tuple(PART_TYPES)
 _MAX_SHOWN_PROBLEMS = 20
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Import:
     """A request to read a table into a suite."""
 
@@ -48,7 +49,7 @@ class Import:
         return replace(self, source=choices.assign(self.source, column, role, field, inputs))
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Preview:
     """What an import would do."""
 

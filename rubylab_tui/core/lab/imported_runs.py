@@ -3,7 +3,7 @@
 import asyncio
 import enum
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from rubylab_tui.core.analysis.repeats import by_case
@@ -11,6 +11,7 @@ from rubylab_tui.core.analysis.variants import MAX_VARIANTS
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.attempt import Answer
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.names import check_name, name_from
 from rubylab_tui.core.domain.production import PRODUCTION, production_output, production_tool_calls
 from rubylab_tui.core.domain.result import Result, Status, Verdict
@@ -42,7 +43,7 @@ class Missing(enum.StrEnum):
     SKIP = "skip"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class ImportedOutputs:
     """A file of another bot's outputs, and the suite to grade them against."""
 

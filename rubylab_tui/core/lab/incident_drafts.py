@@ -2,10 +2,10 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from rubylab_tui.core.domain.errors import ChangedMeanwhileError, RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.text import count
@@ -20,7 +20,7 @@ from rubylab_tui.core.workspace.case_lines import check_case
 from rubylab_tui.core.workspace.secret_paths import answer_paths
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class IncidentDrafts:
     """Incidents that are waiting for review. Nothing is written until `save`."""
 

@@ -4,11 +4,12 @@ import contextlib
 import enum
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from rubylab_tui.core.domain.checks import KeyItem, new_id
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.values import Json, digest, to_json
 from rubylab_tui.core.importing.incidents.bundling import files_where
@@ -36,7 +37,7 @@ class Effect(enum.StrEnum):
     UNCHANGED = "unchanged"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Snapshot:
     """What goes into a new case's bundle."""
 
@@ -47,7 +48,7 @@ class Snapshot:
     """The files that hold one of the workspace's secrets."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Incident:
     """A fix, with its cause and the case that it belongs to."""
 

@@ -3,7 +3,6 @@
 import asyncio
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from rubylab_tui.core.analysis.agreement import Agreement
@@ -13,6 +12,7 @@ from rubylab_tui.core.analysis.verdicts.pairing import asked_alike
 from rubylab_tui.core.domain.attempt import Answer, Channel, TrialError
 from rubylab_tui.core.domain.checks import Criterion, Judge, Mark, PairVerdict, Preferred
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import FullRun
 from rubylab_tui.core.domain.suite import Suite
@@ -55,7 +55,7 @@ _CRITERION_LABELS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class _LabelledItem:
     label: str
     question: Question[PairVerdict | Mark]

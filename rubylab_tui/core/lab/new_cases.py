@@ -1,8 +1,9 @@
 """Finds the cases that were added or edited since a suite's latest full run, which `--reuse` can catch up on."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.suite import Suite
 from rubylab_tui.core.domain.values import digest
 from rubylab_tui.core.lab.first_answers import Search, find_first_answers
@@ -13,7 +14,7 @@ from rubylab_tui.core.workspace.agents import load_agent
 from rubylab_tui.core.workspace.root import Workspace
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class NewCases:
     """How many cases were added or edited since the full run with this number."""
 

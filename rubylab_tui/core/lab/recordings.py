@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.plan import Plan
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import RunOptions, RunStatus
@@ -26,7 +27,7 @@ from rubylab_tui.core.workspace.suites import load_suite
 from rubylab_tui.core.workspace.trash import discard
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class EnvironmentCheck:
     """An environment, and how many of one run's tool calls and queries it could answer."""
 

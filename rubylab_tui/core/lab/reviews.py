@@ -1,12 +1,13 @@
 """Lets a person review a judge's verdicts: label them, and add the agent's findings to an answer key."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rubylab_tui.core.analysis.agreement import Agreement
 from rubylab_tui.core.domain.attempt import Reason
 from rubylab_tui.core.domain.checks import Check, Finding, KeyItem, Label, Mark, new_id
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.labels import WHOLE_OUTPUT, LabelKey, Labels, label_key, label_of, output_hash
 from rubylab_tui.core.domain.result import Result, Status
 from rubylab_tui.core.domain.run import Run
@@ -30,7 +31,7 @@ def overturned(check: Check) -> Mark:
     return Mark.FAIL if check.mark is Mark.PASS else Mark.PASS
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Reviews:
     """Keeps people's labels in a file beside the suite. A label never changes the stored run."""
 

@@ -1,11 +1,11 @@
 """Gathers what the report of one run shows, besides its totals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from rubylab_tui.core.analysis.repeats import flaky_cases
 from rubylab_tui.core.analysis.retries import RetryChanges, retry_changes
 from rubylab_tui.core.domain.correction import Correction
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.result import Result, Scored
 from rubylab_tui.core.domain.run import Run, Snapshot
@@ -19,7 +19,7 @@ from rubylab_tui.core.reports.json.judging import correction_json
 from rubylab_tui.core.reports.json.runs import run_json
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class RunReport:
     """A run, with everything that is worked out from it for a report."""
 

@@ -1,12 +1,11 @@
 """Deals a run's outputs for a person to label, and corrects the judge's pass rate with those labels."""
 
-from dataclasses import dataclass
-
 from rubylab_tui.core.analysis.correction import correct
 from rubylab_tui.core.analysis.dealing import JudgedTrial, deal
 from rubylab_tui.core.domain.checks import Mark
 from rubylab_tui.core.domain.correction import Correction
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.labels import WHOLE_OUTPUT, LabelKey, Labels, OutputToLabel, whole_output_key
 from rubylab_tui.core.domain.result import Result, Status
 from rubylab_tui.core.domain.run import Run, RunStatus
@@ -18,7 +17,7 @@ from rubylab_tui.core.lab.history import History
 from rubylab_tui.core.lab.reviews import Reviews
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class _Deal:
     """The trials that a run's judge decided, in the order in which they are labelled."""
 

@@ -4,10 +4,10 @@ import enum
 import hashlib
 import os
 import re
-from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.files.atomic import write_atomically
 from rubylab_tui.core.lab.output_files import write_output
 from rubylab_tui.core.workspace.root import Workspace
@@ -26,7 +26,7 @@ class SkillChange(enum.StrEnum):
     """Someone has edited the file, so it was left as it is."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class SkillFile:
     """One copy of the skill. `path` starts from the workspace's folder."""
 

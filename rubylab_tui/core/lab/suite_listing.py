@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.workspace.agents import load_agent
 from rubylab_tui.core.workspace.known_secrets import load_secrets
@@ -23,7 +23,7 @@ __all__ = [
 ]
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class SuiteName:
     """One suite of one agent, in the workspace at `root`."""
 

@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result, ResultRow, Status
 from rubylab_tui.core.domain.run import Run, RunOptions, RunStatus, Snapshot
 from rubylab_tui.core.domain.totals import Spend
@@ -22,7 +23,7 @@ _POLL_SECONDS = 0.05
 _LATE_ANSWER_SECONDS = 10
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class CaseTrials:
     """The trials of one case, once they have all finished or their run has stopped."""
 

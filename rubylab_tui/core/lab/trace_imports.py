@@ -2,9 +2,9 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.names import check_name
 from rubylab_tui.core.domain.production import production_of
 from rubylab_tui.core.domain.suite import Case
@@ -31,7 +31,7 @@ _NOTE_ON_TEMPLATE = (
 )
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Traces:
     """A file of traces that has been read as cases, with their secrets hidden."""
 
@@ -43,7 +43,7 @@ class Traces:
     notes: list[str]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class TracePreview:
     """What importing traces into a suite would do."""
 

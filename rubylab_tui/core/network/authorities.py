@@ -9,9 +9,9 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.network.errors import Cause, NetworkError
 
 # A Python from conda or uv has an OpenSSL of its own, which does not know where the system keeps its store.
@@ -25,7 +25,7 @@ _CERTIFICATE = re.compile(r"-----BEGIN (?:TRUSTED )?CERTIFICATE-----[^-]+-----EN
 _MAX_FILE_BYTES = 16 * 2**20
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class NamedPath:
     """A file or a folder of certificates, and the variable that names it."""
 

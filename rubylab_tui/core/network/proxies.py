@@ -4,9 +4,10 @@ import ipaddress
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from urllib.parse import quote, unquote, urlsplit
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.network.errors import Cause, NetworkError
 
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
@@ -18,7 +19,7 @@ _LOOPBACK = ("localhost", ".localhost", "127.0.0.1", "::1", "127.0.0.0/8")
 _EXAMPLES = "Write it like http://HOST:3128, http://USER:PASSWORD@HOST:3128 or socks5://HOST:1080."
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Proxy:
     """A proxy server. `variable` is the one that names it."""
 

@@ -2,8 +2,8 @@
 
 import re
 import ssl
-from dataclasses import dataclass
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.network.errors import Cause, NetworkError, causes_of
 from rubylab_tui.core.network.proxies import Proxy, host_and_port
 
@@ -16,7 +16,7 @@ _SOCKS_REFUSAL = re.compile("not allowed|not supported", re.IGNORECASE)
 _SOCKS_FAILURE = re.compile("general socks server failure|unreachable|connection refused|ttl expired", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Route:
     """How to reach a server. `tls` is None when neither the server nor the proxy uses TLS."""
 

@@ -1,11 +1,10 @@
 """What the search knows about a case, and about one candidate's result on it."""
 
-from dataclasses import dataclass
-
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import ABSENT, Json
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class SearchCase:
     """A case that the search may use."""
 
@@ -22,7 +21,7 @@ class SearchCase:
     """The expected output, if it is a whole answer that an example could show."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Outcome:
     """One candidate's result on one case."""
 
@@ -39,7 +38,7 @@ class Outcome:
     """The output, if it passed and could be shown as an example."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Failure:
     """A failed case as the rewriter is shown it."""
 

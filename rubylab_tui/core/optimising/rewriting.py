@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.prompts import Syntax
 from rubylab_tui.core.domain.secrets import has_hidden
 from rubylab_tui.core.domain.text import clipped
@@ -34,7 +34,7 @@ _JINJA_VALUE = re.compile(r"\{\{.*?\}\}", re.DOTALL)
 _JINJA_STATEMENT = re.compile(r"\{%.*?%\}", re.DOTALL)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class RewriteRequest:
     """One question for the rewriter. The agent's examples are never part of it."""
 

@@ -2,10 +2,10 @@
 
 import unicodedata
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.attachments import Attachment, hashes_of
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.values import Json, canonical, digest, encodable, strings_in
@@ -15,7 +15,7 @@ _ONE_IN = 3
 _SHORTEST_QUOTE = 12
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Split:
     """A suite's cases on their two sides."""
 

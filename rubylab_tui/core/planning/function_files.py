@@ -3,10 +3,10 @@
 import asyncio
 import os
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 from rubylab_tui.core.domain.errors import RubyLabError, at_line
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.harnesses.python_process import Child, ChildGoneError
 from rubylab_tui.core.network.proxies import with_loopback_direct
@@ -21,7 +21,7 @@ def interpreter_of(python: str, suite_folder: Path) -> str:
     return os.path.normpath(suite_folder / Path(python).expanduser()) if os.sep in python else python
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class FunctionFile:
     """A file of grading functions, and the interpreter to load it with."""
 

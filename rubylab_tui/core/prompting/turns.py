@@ -2,19 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.attachments import Attachment, hashes_of
 from rubylab_tui.core.domain.dialogue import Message, Turn, messages_json
 from rubylab_tui.core.domain.errors import RubyLabError, located
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.prompts import Example
 from rubylab_tui.core.domain.values import Json, as_text, canonical
 from rubylab_tui.core.prompting.fields import UnknownFieldError
 from rubylab_tui.core.prompting.templates import Template, message_template, prompt_template
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Opening:
     """What an agent's templates and examples make of the input that opens a conversation."""
 

@@ -8,11 +8,11 @@ import asyncio
 import base64
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from rubylab_tui.core.domain.attachments import Attachment, size_text
 from rubylab_tui.core.domain.attempt import Channel
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import CHAT_API, MESSAGES_API, Dialect, Provider
 from rubylab_tui.core.domain.values import Json, to_json
 from rubylab_tui.core.files.blobs import Blobs
@@ -23,7 +23,7 @@ _WITHOUT_PDFS = (Dialect.DEEPSEEK, Dialect.GROQ, Dialect.LLAMACPP, Dialect.OLLAM
 _WITHOUT_PDFS_IN_CHAT = (Dialect.XAI,)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class _Limits:
     """The most bytes that one image, and all the attachments of one request, may have before they are encoded."""
 

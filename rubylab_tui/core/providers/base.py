@@ -3,7 +3,7 @@
 import abc
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import ClassVar, Self
 
 from rubylab_tui.core.domain import schema as schemas
@@ -11,12 +11,13 @@ from rubylab_tui.core.domain.attachments import Attachment
 from rubylab_tui.core.domain.attempt import Reason
 from rubylab_tui.core.domain.dialogue import Message, messages_json
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import Dialect, Provider, Usage
 from rubylab_tui.core.domain.tools import Tool
 from rubylab_tui.core.domain.values import Json, dig
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class ModelSettings:
     """The settings that every request to one model shares. `model` is written PROVIDER:MODEL."""
 
@@ -33,7 +34,7 @@ class ModelSettings:
         return schemas.is_text(self.schema) and not schemas.choices(self.schema, self.schema)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ToolRequest:
     """A tool call that a model asks for. If the model's arguments are not valid JSON, they are kept as text."""
 
@@ -42,7 +43,7 @@ class ToolRequest:
     arguments: Json
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ToolResult:
     """What a tool returned for one request, to be sent back to the model."""
 
@@ -56,7 +57,7 @@ class ToolResult:
         return f"Error: {self.text}" if self.is_error else self.text
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Reply:
     """A model's reply, in the same form for every API."""
 

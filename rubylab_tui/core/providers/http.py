@@ -3,12 +3,12 @@
 import base64
 import contextlib
 from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass
 
 import aiohttp
 from yarl import URL
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import shown_address
 from rubylab_tui.core.network.errors import Cause, NetworkError
 from rubylab_tui.core.network.for_aiohttp import RoutedSession
@@ -22,7 +22,7 @@ MAX_REPLY_BYTES = 32 * 2**20
 _IDLE_SECONDS = 4.0
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Received:
     """A response that has been read whole."""
 

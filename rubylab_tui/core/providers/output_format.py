@@ -1,7 +1,6 @@
 """Decides how an agent's schema reaches its model: as a format that the server enforces, in the prompt, or both."""
 
-from dataclasses import dataclass
-
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import (
     RESPONSES_API,
     Dialect,
@@ -23,7 +22,7 @@ _GROQ_MODELS_WITH_SCHEMAS = ("openai/gpt-oss", "qwen/qwen3.6", "qwen/qwen3.8")
 _MAKERS_THAT_SHOW_THE_SCHEMA = ("openai/", "anthropic/", "google/gemini", "x-ai/", "mistralai/")
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class OutputFormat:
     """The schema as one provider gets it. With no `schema`, RubyLab asks for no format."""
 

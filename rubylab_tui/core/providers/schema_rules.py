@@ -1,8 +1,9 @@
 """What each provider's structured output accepts of JSON Schema, by its maker's docs and SDK."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import Dialect
 from rubylab_tui.core.domain.values import Json
 
@@ -15,7 +16,7 @@ _ADDRESSES = frozenset({"email", "hostname", "ipv4", "ipv6", "uuid"})
 _FORMATS = _TIMES | _ADDRESSES | {"duration"}
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class SchemaRules:
     """The part of JSON Schema that one provider accepts in strict mode."""
 

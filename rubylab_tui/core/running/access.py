@@ -1,11 +1,12 @@
 """Reads the addresses, API keys and prices that a run needs. They are read at each start, and never stored."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from rubylab_tui.core.domain.agent import DEFAULT_CONCURRENCY, Agent
 from rubylab_tui.core.domain.environment import FrozenEnvironment
 from rubylab_tui.core.domain.errors import RubyLabError, located
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import Provider
 from rubylab_tui.core.domain.run import LOCAL
 from rubylab_tui.core.domain.secrets import Secrets
@@ -25,7 +26,7 @@ from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.settings import Settings, load_settings
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class ProviderAccess:
     """What a run needs to call its providers, to price the calls and to hide their secrets."""
 

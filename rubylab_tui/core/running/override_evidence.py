@@ -3,9 +3,9 @@
 import enum
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import split_model
 from rubylab_tui.core.domain.values import Json, as_text, dig, strings_in
 
@@ -32,7 +32,7 @@ class Finding(enum.Enum):
     """The trial used another variant's value, or the value in the agent's file."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Evidence:
     """A finding, and the value that was seen in place of the override, as a phrase for a message."""
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.attempt import Event, EventKind
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.overrides import context_attribute, read_event_title, setting_of
 from rubylab_tui.core.domain.plan import Trial
 from rubylab_tui.core.domain.prompts import FILLED_PROMPT_TITLE
@@ -30,7 +31,7 @@ _TRIALS_TO_STOP = {Finding.REPLACED: 20, Finding.ABSENT: 100}
 _GEMINI_MODEL = re.compile(r"/models/([^/:]+):\w+$")
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class _Seen:
     """What one trial shows of one stage, or of an agent that has no stages."""
 

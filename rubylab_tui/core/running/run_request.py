@@ -1,11 +1,12 @@
 """What is known about a run before it is prepared."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.callables import GivenCallable
 from rubylab_tui.core.domain.case_checks import StateCheck
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.plan import Plan
 from rubylab_tui.core.domain.run import RunOptions, Snapshot
 from rubylab_tui.core.domain.stored_findings import from_first_validator
@@ -15,7 +16,7 @@ from rubylab_tui.core.running.stored_findings import StoredFindings
 from rubylab_tui.core.workspace.root import Workspace
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class RunRequest:
     """What is known about a run before it starts or resumes."""
 

@@ -8,11 +8,11 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.sandbox.temp_folders import is_temp_folder
 from rubylab_tui.core.sandbox.trial_folders import TrialFolders
 
@@ -46,7 +46,7 @@ class Mount(NamedTuple):
     options: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Mounts:
     """What a sandboxed program sees of the host."""
 
@@ -65,7 +65,7 @@ class Mounts:
         return Mounts((*self.entries, *(Mount(folder, _EMPTY_FOLDER) for folder in lacking)), self.filtered_folders)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Sandbox:
     """The sandbox of one program, with its limits."""
 

@@ -9,9 +9,9 @@ import re
 import shutil
 import subprocess
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.sandbox.bubblewrap import Mounts
 
 _NOT_FOUND = re.compile(
@@ -39,7 +39,7 @@ print(next(iter(spec.submodule_search_locations or [spec.origin])))"""
 _MAX_CANDIDATES = 40
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class SandboxView:
     """What one sandboxed program was given, beside what it would have had without the sandbox."""
 

@@ -12,9 +12,10 @@ import signal
 import socket
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.text import whole_words
 from rubylab_tui.core.sandbox.bubblewrap import PYTHON, SUPERVISOR, Sandbox, explain_failure
 
@@ -31,7 +32,7 @@ class StartError(Exception):
     """The program never ran. The message says why."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Launch:
     """How to start a program."""
 

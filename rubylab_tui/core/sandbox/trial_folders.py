@@ -1,10 +1,11 @@
 """The folders of one trial."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
+from rubylab_tui.core.domain.immutable import immutable
 
-@dataclass(frozen=True, slots=True)
+
+@immutable
 class TrialFolders:
     """The layout of a trial's temporary folder."""
 

@@ -1,8 +1,8 @@
 """Reads what one span says about a model call or a tool call."""
 
 import enum
-from dataclasses import dataclass
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import Usage
 from rubylab_tui.core.domain.values import ABSENT, Json, dig
 from rubylab_tui.core.spans.messages import SpanMessage, ToolUse, messages_of, parsed
@@ -54,7 +54,7 @@ _REASONING = (
 _MAX_TOKENS = 10**12
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class ModelCall:
     """One call to a model. A text is empty, and `usage` is None, if the span does not give it."""
 

@@ -1,15 +1,15 @@
 """Reads the messages of a model call from its span's attributes."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import ABSENT, Json, as_text, json_or_text, objects
 from rubylab_tui.core.spans.span import Span
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system", "function": "tool"}
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class ToolUse:
     """A call to a tool. `result` is ABSENT if no span shows it, and `span` is None if the tool wrote no span."""
 
@@ -23,7 +23,7 @@ class ToolUse:
     """When the tool's span began, or else when the reply that requested the call ended, in Unix nanoseconds."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class SpanMessage:
     """One message to or from a model. Its `role` is "system", "user", "assistant" or "tool"."""
 

@@ -1,11 +1,12 @@
 """One OpenTelemetry span, with plain JSON values as its attributes."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Span:
     """A piece of work that a program timed and described. Ids are hexadecimal, and times are Unix nanoseconds."""
 

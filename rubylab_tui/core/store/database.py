@@ -9,12 +9,12 @@ import json
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.files.atomic import ReadOnlyError
 from rubylab_tui.core.files.blobs import Blobs
@@ -28,7 +28,7 @@ T = TypeVar("T")
 _MOST_THREADS = 256
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Transaction:
     """An open transaction, with the store's folder and blobs. Every query and change is given one."""
 

@@ -1,13 +1,13 @@
 """Reads the outcomes that early stopping decides on, and stores its decisions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from sqlalchemy import select, update
 
 from rubylab_tui.core.analysis.verdicts.dropping import NEVER_RUN, Contest, TrialOutcome
 from rubylab_tui.core.domain.attempt import Answer
 from rubylab_tui.core.domain.early_stopping import Dropped, shuffled
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.result import Status, Verdict
 from rubylab_tui.core.domain.run import RunStatus
@@ -18,7 +18,7 @@ from rubylab_tui.core.store.run_queries import run_row
 from rubylab_tui.core.store.tables import runs, trials
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class StoredContest:
     """An experiment that stops early, as the store has it. The lists are in the order of the variants' letters."""
 

@@ -9,13 +9,13 @@ import sqlite3
 import threading
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from sqlalchemy import Connection, NullPool, create_engine
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.store import versions
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ def can_be_written(database: Path) -> bool:
     )
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class _Files:
     """The state of a database's files at one moment, which shows whether anything has written to them since."""
 

@@ -4,11 +4,12 @@ All of its outputs are stored in the transaction that creates it, so resuming it
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import bindparam, insert, literal, select, update
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import RunStatus
 from rubylab_tui.core.store import changes, codecs
@@ -20,7 +21,7 @@ from rubylab_tui.core.store.run_queries import run_row
 from rubylab_tui.core.store.tables import attempts, trials
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Regrade:
     """A run to be stored with its outputs."""
 

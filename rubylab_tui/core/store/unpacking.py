@@ -11,6 +11,7 @@ from sqlalchemy import Row, bindparam, func, insert, select, update
 from rubylab_tui.core.domain.checks import Label
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.gates import Baseline, Gate
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.result import UNFINISHED, Status
 from rubylab_tui.core.domain.run import RunStatus
@@ -46,7 +47,7 @@ class TrialRow(NamedTuple):
     trace: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class IncomingRun:
     """One run of a pack. It names other runs by their uids."""
 

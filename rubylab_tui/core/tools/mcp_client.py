@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import anyio
@@ -16,6 +16,7 @@ from mcp_types import CONNECTION_CLOSED, REQUEST_TIMEOUT, JSONRPCResponse, jsonr
 
 from rubylab_tui.core.domain.attempt import Channel, EventKind, Reason, TrialError
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.tools import Tool, ToolReply, object_schema
 from rubylab_tui.core.domain.values import Json, objects
 from rubylab_tui.core.network.settings import Network
@@ -34,7 +35,7 @@ StartProcess = Callable[[], Awaitable[Process]]
 """Starts a server that speaks MCP on its stdin and stdout, or raises `StartError`."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class HttpTarget:
     """How to reach a server that speaks MCP over HTTP."""
 

@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rubylab_tui.core.domain.attempt import Channel, EventKind, Reason, StopRunError
 from rubylab_tui.core.domain.environment import PEOPLE_KEY_ADVICE, RestoreRules
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.tools import ReplySource, Tool, ToolReply
 from rubylab_tui.core.domain.values import Json, canonical, json_or_text, to_json
@@ -19,7 +20,7 @@ _NOT_RECORDED_REPLY = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class _FunctionSource:
     """A `ToolSource` whose calls are answered by a function."""
 

@@ -4,12 +4,13 @@ import re
 import time
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Protocol
 
 from rubylab_tui.core.domain.agent import EVERY_TOOL, ToolServer
 from rubylab_tui.core.domain.attempt import Channel, EventKind, StopRunError, ToolCall
 from rubylab_tui.core.domain.errors import suggest
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.tools import ReplySource, Tool, ToolReply, object_schema
 from rubylab_tui.core.domain.values import Json
 
@@ -38,7 +39,7 @@ class ToolSource(Protocol):
         """Calls a tool. A tool's error is returned as a reply. If the source itself fails, raises `TrialError`."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class _DryRuns:
     """A source whose `dry_run` tools give a fixed reply instead of being called."""
 

@@ -6,11 +6,12 @@ import os
 import secrets
 import stat
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from rubylab_tui.core.domain.code_marks import CodeResult
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.files.blobs import Blobs
 from rubylab_tui.core.files.trees import FOLDER, LINK, PROGRAM, Tree, restore_tree
 from rubylab_tui.core.sandbox.bubblewrap import SYSTEM_PATH, Mounts, Sandbox, sandbox_argv
@@ -25,7 +26,7 @@ _KEPT_BYTES = 64 * 2**10
 _LAST_READ_SECONDS = 1.0
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class CheckCommand:
     """A command that is ready to run."""
 
@@ -49,7 +50,7 @@ class CheckCommand:
         return os.pathsep.join(dict.fromkeys([*self.path_folders, *SYSTEM_PATH]))
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class _CheckFolders(TrialFolders):
     """The trial's working folder and database, with a new home and /tmp, which the agent has never written to."""
 

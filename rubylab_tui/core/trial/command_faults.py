@@ -4,10 +4,10 @@ import os
 import re
 import shlex
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from rubylab_tui.core.domain.errors import RubyLabError, at_line
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.near_names import mistyped_from
 from rubylab_tui.core.sandbox.installed_programs import is_code
 from rubylab_tui.core.trial.missing_programs import unrunnable_program
@@ -39,7 +39,7 @@ _IMPORT_ERROR = re.compile(
 _NO_MAIN_MODULE = re.compile(r"^\S*python[\w.]*: No module named '?(?P<module>\w*)", re.MULTILINE)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class FailedCommand:
     """A command that did not exit 0. Its methods read files, so call them in a thread."""
 

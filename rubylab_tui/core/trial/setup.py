@@ -1,18 +1,19 @@
 """The settings of a run that its harness and its trials are given."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
 from rubylab_tui.core.domain.agent import Agent, Isolation
 from rubylab_tui.core.domain.callables import GivenCallable
 from rubylab_tui.core.domain.environment import FrozenEnvironment
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import Provider
 from rubylab_tui.core.files.blobs import Blobs
 from rubylab_tui.core.providers.connection import Connections
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class RunSetup:
     """Everything that a harness knows about its run. It holds no case and no expected output."""
 

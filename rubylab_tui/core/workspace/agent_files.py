@@ -3,15 +3,15 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.templates import IN_WORKSPACE
 from rubylab_tui.core.workspace.root import Workspace
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class AgentFiles:
     """Resolves the paths in an agent's file, all of which are relative to the agents folder."""
 

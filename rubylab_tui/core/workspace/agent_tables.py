@@ -1,12 +1,12 @@
 """Splits the table of an agent or a stage into the shared settings and its harness's options, and checks both."""
 
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from rubylab_tui.core.domain.errors import RubyLabError, located
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json, parse_json, to_json
 from rubylab_tui.core.workspace.agent_config import (
     ALTERNATIVES,
@@ -30,7 +30,7 @@ from rubylab_tui.core.workspace.template_checks import check_no_secret_inside
 C = TypeVar("C", bound=CommonConfig)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class AgentTable(Generic[C]):
     """The table of an agent or a stage, in which every setting is known and has the right type."""
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 from zoneinfo import available_timezones
@@ -12,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from rubylab_tui.core.domain.environment import EnvironmentConfig, Mask, Pad, RestoreRules
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.names import NAME, check_name
 from rubylab_tui.core.domain.shift import DateEncoding, Step, span_seconds
 from rubylab_tui.core.domain.values import Json
@@ -107,7 +107,7 @@ class _FileConfig(Config):
     ] = Field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class EnvironmentFiles:
     """The files of one environment: the settings that the user writes, the manifest and the data."""
 

@@ -7,7 +7,6 @@ Such a filter is saved in .rubylab/filters/, and environment.toml has only a ran
 import contextlib
 import secrets
 from collections.abc import Iterator, Mapping, MutableMapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ import tomlkit
 from rubylab_tui.core.domain.environment import Manifest, Mask
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.filter_values import is_plainly_harmless, is_plainly_personal, is_private
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.files.atomic import write_atomically
 from rubylab_tui.core.workspace.environments import EnvironmentFiles
 
@@ -23,7 +23,7 @@ from rubylab_tui.core.workspace.environments import EnvironmentFiles
 _GENERAL_MASKS = (Mask.KEEP, Mask.SCRUB, Mask.FREE_TEXT, Mask.BLANK, "other")
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class SeparatedSettings:
     """The text of environment.toml that git may take, and the filters that were taken out of it."""
 

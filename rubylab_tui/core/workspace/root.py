@@ -3,10 +3,10 @@
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 from rubylab_tui.core.domain.errors import ChangedMeanwhileError, RubyLabError, at_line
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import encodable
 from rubylab_tui.core.files.atomic import NOT_ALLOWED, write_atomically
 from rubylab_tui.core.files.blobs import Blobs
@@ -39,7 +39,7 @@ _NEW_SETTINGS = """\
 """
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Workspace:
     """A folder with a rubylab.toml, which holds agents, suites, environments and the store."""
 

@@ -1,13 +1,14 @@
 """Reads rubylab.toml, which holds the providers, the models' prices and families, and the cluster."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveFloat
 
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import (
     CHAT_API,
     MESSAGES_API,
@@ -133,7 +134,7 @@ class _SettingsConfig(Config):
     models: dict[str, _ModelConfig] = Field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Settings:
     """The content of rubylab.toml, with the built-in providers added. It holds no API keys."""
 

@@ -1,13 +1,14 @@
 """The form that creates or edits an agent, together with its provider's address and API key."""
 
 import contextlib
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from textual import events
 from textual.app import ComposeResult
 from textual.widgets import Input, Static
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import Provider
 from rubylab_tui.core.domain.source import TableSource
 from rubylab_tui.core.domain.values import Json, parse_json, to_json
@@ -25,7 +26,7 @@ from rubylab_tui.screens.shell import job
 from rubylab_tui.widgets.fields import ChoiceField, FieldRow, PickField
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class SavedAgent:
     """The agent that the form saved."""
 

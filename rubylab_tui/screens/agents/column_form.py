@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.widgets import Input, Select, Static
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.source import TableSource
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.values import Json
@@ -30,7 +31,7 @@ _ROLES = {"An expected output": ColumnRole.FIELD, **ROLES}
 _NEXT_STEP = "Press ctrl+s if the ticks are right. Press space to tick or untick a column."
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class DraftedSchema:
     """A schema, with the table that it describes and the choices about that table's columns."""
 

@@ -1,7 +1,7 @@
 """The screen on which a person confirms or overturns a judge's marks, and adds findings to an answer key."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -9,6 +9,7 @@ from textual.widgets import Static
 
 from rubylab_tui.core.domain.checks import KEY, Check, Finding, Mark
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.labels import Labels, label_of
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Run
@@ -38,7 +39,7 @@ from rubylab_tui.widgets.row_list import Column, RowList
 _REGRADE = "Regrade"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class _Row:
     """A judged check, or a finding that is not in the answer key.
 

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -10,6 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
 from rubylab_tui.core.domain.errors import ChangedMeanwhileError, RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.input_summary import input_preview
 from rubylab_tui.core.lab.editing.files import edit_as_file
 from rubylab_tui.core.lab.workbench.pins import Pin
@@ -31,7 +31,7 @@ _COMBINE = "Combine both"
 _DISCARD = "Discard the draft"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Saved:
     """What the workbench closes with once the prompt is saved."""
 

@@ -4,10 +4,11 @@ A lead counts if the paired test finds it, and would still find it if everything
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from math import fsum
 
 from rubylab_tui.core.analysis.paired import ALPHA, TOLERANCE, paired_p
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result, Scored, Status
 from rubylab_tui.core.domain.text import count
 
@@ -15,7 +16,7 @@ Misses = Mapping[str, frozenset[str]]
 """The tool calls and queries that the environment could not answer, by case id."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Scores:
     """How one run did on each case, with repeats averaged. A case with nothing to grade is left out."""
 

@@ -7,12 +7,13 @@ agent.
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rubylab_tui.core.analysis.repeats import by_case
 from rubylab_tui.core.domain.attempt import Reason
 from rubylab_tui.core.domain.checks import SIMILAR
 from rubylab_tui.core.domain.code_marks import data_versions
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.result import Result, Status, Verdict
 from rubylab_tui.core.domain.run import FullRun, Snapshot
@@ -25,7 +26,7 @@ TrialsByCase = dict[str, list[Result]]
 _NO_SCORE = Verdict(status=Status.ERROR, reason=Reason.GRADER_ERROR)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Pairing:
     """The cases of two runs, matched up. A shared case goes by the id that it has in `after`."""
 

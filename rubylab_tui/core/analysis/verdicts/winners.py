@@ -1,7 +1,6 @@
 """Decides whether the best of several variants is a winner."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import combinations
 from math import fsum
 
@@ -12,9 +11,10 @@ from rubylab_tui.core.analysis.verdicts.leads import (
     why_lead_is_in_doubt,
     why_may_pass_fewer,
 )
+from rubylab_tui.core.domain.immutable import immutable
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class WinnerTest:
     """The outcome of the paired tests between variants, each of which is named by its index."""
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from decimal import Decimal
 from math import isfinite
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from rubylab_tui.core.domain.environment import Manifest, Table
 from rubylab_tui.core.domain.environment_use import TableChange
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.files.blobs import Blobs
 
@@ -34,7 +34,7 @@ def as_sql_error(driver_error: type[Exception]) -> Iterator[None]:
         raise SqlError(str(error).strip()) from None
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Rows:
     """The result of a statement."""
 
@@ -46,7 +46,7 @@ class Rows:
     """The number of rows that the statement changed."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class RestoreRequest:
     """Everything that is needed to restore a slice as a `TemplateDatabase`."""
 

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from rubylab_tui.core.domain.immutable import immutable
+
 DUCKDB_TYPES = {
     "t": "VARCHAR",
     "w": "BIGINT",
@@ -35,7 +37,7 @@ _FITTING_KINDS = (
 _COMBINATOR = re.compile("(If|Array|Map|Distinct|OrNull|OrDefault|ForEach|ArgMin|ArgMax)$")
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Signature:
     """One form of a function. Its role is "scalar", "aggregate" or "rows"."""
 

@@ -2,8 +2,9 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from rubylab_tui.core.domain.immutable import immutable
 
 # How many times Faker is sampled to build each list.
 _DRAWS = 3000
@@ -16,7 +17,7 @@ class WordList(NamedTuple):
     cyrillic: list[str]
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class FakeNames:
     """The words that pseudonyms are made of."""
 

@@ -7,10 +7,11 @@ wider range (`widened`). On replay, the reply to any range inside that one is cu
 import math
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rubylab_tui.core.domain.environment import Pad
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.shift import DAY, DateEncoding, Shift, moment_of
 from rubylab_tui.core.domain.tools import ToolReply
 from rubylab_tui.core.domain.values import Json, at_pointer, dig, json_or_text, to_json, with_at_pointer
@@ -28,7 +29,7 @@ _COMPARISONS: dict[str, Callable[[float, float], bool]] = {
 _BOUND_PLACEHOLDER = "\ue000"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Range:
     """The time range that a call asks for."""
 

@@ -2,11 +2,12 @@
 
 import functools
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from pydantic import TypeAdapter, ValidationError
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.tools import Tool, ToolReply
 from rubylab_tui.core.domain.values import Json, to_json
@@ -17,7 +18,7 @@ FORMAT = 2
 UNMASKED_FORMAT = 1
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Exchange:
     """One tool call and its reply."""
 
@@ -29,7 +30,7 @@ class Exchange:
     """The same call over a padded time range. See `padding`."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Trajectory:
     """The tool calls of one trial, in order."""
 
@@ -38,7 +39,7 @@ class Trajectory:
     exchanges: tuple[Exchange, ...]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Recording:
     """Everything that has been recorded from an agent's tool servers."""
 

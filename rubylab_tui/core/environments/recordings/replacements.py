@@ -8,8 +8,9 @@ import hashlib
 import itertools
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json, to_json
 
 # A value may start or end anywhere but between two letters or digits. Those of an escape, as in %20, do not count.
@@ -27,7 +28,7 @@ def _hash(key: bytes, text: str) -> str:
     return hashlib.blake2b(text.encode("utf-8", "surrogatepass"), key=key, digest_size=8).hexdigest()
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Replacements:
     """What masking replaced in a recording. It holds no real value."""
 

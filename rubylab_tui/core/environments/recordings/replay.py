@@ -9,9 +9,10 @@ import itertools
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rubylab_tui.core.domain.environment import RestoreRules
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.shift import Shift, with_texts
 from rubylab_tui.core.domain.tools import ToolReply
@@ -24,7 +25,7 @@ from rubylab_tui.core.environments.recordings.replacements import Substitution
 _FIELDS_SHOWN_TO_MODEL = ("text", "uri", "name", "title", "description")
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class _RecordedCall:
     """One recorded reply, and the point in its trajectory at which it was given."""
 

@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from rubylab_tui.core.domain.environment import (
     Table,
     quoted,
 )
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.shift import MOMENT
 from rubylab_tui.core.environments.masking.field_names import PERSONAL
 from rubylab_tui.core.environments.masking.masker import Masker
@@ -42,7 +43,7 @@ _ROWS_PER_REPORT = 20_000
 _NON_ISO_DATE = re.compile(r"\d[/. ]\w+[/. ]\d")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class SliceRequest:
     """The database to take a slice of, and the settings to take it with."""
 

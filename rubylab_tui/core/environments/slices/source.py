@@ -6,7 +6,6 @@ add the scheme of its URLs to `SOURCE_DATABASES`.
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Protocol
@@ -16,6 +15,7 @@ from sqlalchemy.exc import ArgumentError
 
 from rubylab_tui.core.domain.environment import Column, Table
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.network.settings import Network
 from rubylab_tui.core.plugins import Registry
 
@@ -23,7 +23,7 @@ MIXED_TYPE = "MIXED"
 """The type of a SQLite column with values of several kinds, which Parquet holds as JSON."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Restrictions:
     """What keeps the source's user from reading the whole of one table."""
 

@@ -2,13 +2,14 @@
 
 import sqlite3
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from rubylab_tui.core.domain.environment import Table, all_quoted, quoted
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.environments.sqlite_names import names_in
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class CopiedSchema:
     """The statements that rebuild a slice's schema."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import takewhile
 from typing import TYPE_CHECKING, ClassVar
 
@@ -10,6 +10,7 @@ from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.attempt import Answer, EventKind, Reason, StopRunError
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import Call, Provider
 from rubylab_tui.core.domain.values import Json, dig, json_or_text
 from rubylab_tui.core.harnesses.programs.endpoint import Endpoint, check_needs_no_gateway, emptied
@@ -29,7 +30,7 @@ CommandLine = tuple[list[str], dict[str, str]]
 """A command line, and the environment variables to add."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Invocation:
     """What an adapter is given for one start of a program. `values` are the values of the placeholders."""
 

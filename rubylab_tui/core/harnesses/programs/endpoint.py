@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.programs import is_own_provider
 from rubylab_tui.core.domain.provider import MESSAGES_API, RESPONSES_API, Dialect, Provider
 
@@ -35,7 +36,7 @@ _ALSO_SERVED_BY = {
 }
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Endpoint:
     """The provider of an agent's model, as one start of a program reaches it."""
 

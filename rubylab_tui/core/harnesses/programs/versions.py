@@ -1,13 +1,14 @@
 """Reads the version that a program prints for `--version`."""
 
 import re
-from dataclasses import dataclass
+
+from rubylab_tui.core.domain.immutable import immutable
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _VERSION = re.compile(r"(?<![\w./-])v?(\d{1,9})\.(\d{1,9})\.(\d{1,9})(-[\w.-]+)?(?:\+[\w.-]+)?(?![\w/]|\.\d)")
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Version:
     """A version such as 1.7.0 or 1.7.0-beta.2."""
 

@@ -1,10 +1,10 @@
 """Parses Google Sheets links. gspread's own parser misses /u/1/ links, published sheets and the tab's id."""
 
 import re
-from dataclasses import dataclass
 from urllib.parse import parse_qs, urlsplit
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 
 # /a/ names an organisation, and /u/ names one of the accounts that are signed in to the browser.
 _PATH = re.compile(
@@ -13,7 +13,7 @@ _PATH = re.compile(
 _DRIVE_PATH = re.compile(r"(?:/a/[^/]+)?(?:/u/\d+)?/(?:file(?:/u/\d+)?/d/(?P<key>[\w-]+)(?:/.*)?|open|uc)", re.ASCII)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Link:
     """The spreadsheet and the tab that a link points to."""
 

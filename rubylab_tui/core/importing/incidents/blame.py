@@ -5,9 +5,9 @@ import functools
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.files.git_commands import GitError
 from rubylab_tui.core.importing.incidents.diffs import Clue, Line, is_supporting, lines_of, unquoted
 from rubylab_tui.core.importing.incidents.repository import Change, Commit, Repository
@@ -19,7 +19,7 @@ _BLAMED_LINE = re.compile(r"^([0-9a-f]{40,64}) (\d+) (\d+).*?^filename ([^\n]*)\
 _LAYOUT = re.compile(r"\s+|,(?=\s*[)\]}])")
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Suspect:
     """A commit, with those of the lines that it wrote."""
 

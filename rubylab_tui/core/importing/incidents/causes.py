@@ -3,9 +3,9 @@
 import enum
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.importing.incidents.blame import Suspect, suspects_of
 from rubylab_tui.core.importing.incidents.diffs import Clue
 from rubylab_tui.core.importing.incidents.repository import UNSHALLOW, Change, Repository, readable
@@ -32,7 +32,7 @@ class Method(enum.StrEnum):
     BLAME = "blame"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Cause:
     """The change that caused an incident, and the reason to think so."""
 

@@ -6,17 +6,17 @@ import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from rubylab_tui.core.domain.errors import RubyLabError, located
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.files.git_commands import GitError, make_bare_repository, run_git
 
 UNSHALLOW = "Run `git fetch --unshallow` there first."
 _COMMIT_LINK = re.compile(r"https?://\S+/commits?/([0-9a-f]{7,64})\b\S*")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Commit:
     """One commit of the user's repository."""
 
@@ -33,7 +33,7 @@ class Commit:
         return f"{self.id[:12]} {subject}".rstrip()
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Change:
     """A commit or a range of commits, taken as one change."""
 

@@ -1,10 +1,10 @@
 """Reads a table that has one incident in each row."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.source import TableSource
 from rubylab_tui.core.domain.values import preview
 from rubylab_tui.core.importing.sources import read_table
@@ -30,7 +30,7 @@ _COLUMN_OF_HEADER = {
 _MAX_NAMED_ROWS = 20
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class IncidentRequest:
     """An incident as the user describes it. Only the repository and the fix are required."""
 

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.prompt_versions import (
     TEXT_SETTINGS,
     VERSION_SETTING,
@@ -24,7 +24,7 @@ from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.toml_updates import updated_toml
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Edits:
     """The files to write, and sentences about anything that was not done in the obvious way."""
 

@@ -2,13 +2,14 @@
 
 import shlex
 import shutil
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import field, fields, replace
 from pathlib import Path
 
 import tomlkit
 
 from rubylab_tui.core.domain.agent import DEFAULT_HARNESS
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.names import check_name
 from rubylab_tui.core.domain.shell_syntax import typed_words
 from rubylab_tui.core.domain.undo import Undo
@@ -37,7 +38,7 @@ def {name}(message):
 '''
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class AgentFields:
     """The fields of the agent form. Each is text, and is empty where the setting is not set."""
 
@@ -67,7 +68,7 @@ class AgentFields:
 _INLINE_SETTINGS = [key.name for key in fields(AgentFields) if key.name not in ("name", *_SUFFIXES)]
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class AgentDraft:
     """An agent opened for editing, with what its files held at that moment."""
 

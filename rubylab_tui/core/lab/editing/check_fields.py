@@ -2,10 +2,11 @@
 
 import math
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from rubylab_tui.core.domain.case_checks import CHECK_KINDS, COMMON_OPTIONS, AnyCheck, CheckKind, StateCheck, ValueForm
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.shell_syntax import typed_words
 from rubylab_tui.core.domain.values import Json, as_text, to_json
 from rubylab_tui.core.lab.editing.cases import json_from_text
@@ -20,7 +21,7 @@ SWITCHES = ("not", "ignore_case", "new_schema")
 _NUMBERS = ("threshold", "timeout")
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class CheckDraft:
     """A check opened for editing. Its fields are texts, each under the name of its setting."""
 

@@ -2,15 +2,15 @@
 
 import shutil
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from pathlib import Path
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.workspace.root import SETTINGS_FILE, Workspace
 from rubylab_tui.core.workspace.settings import parse_settings
 from rubylab_tui.core.workspace.trash import keep_copy
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class FileDraft:
     """A file opened for editing as text."""
 

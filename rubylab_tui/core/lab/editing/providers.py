@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from urllib.parse import urlsplit
 
 import tomlkit
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.names import check_name, name_from
 from rubylab_tui.core.domain.provider import Provider, is_web_address
 from rubylab_tui.core.workspace.consent.asking import is_asking, remember, require_consent, with_destinations
@@ -40,7 +41,7 @@ def name_for_server(address: str, taken: Collection[str]) -> str:
     return next(name for name in names if name not in taken)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ProviderDraft:
     """A provider as typed in the agent form. An empty `key` keeps the saved API key, unless the address is new."""
 

@@ -1,9 +1,9 @@
 """Edits a suite's rubric."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from rubylab_tui.core.domain.checks import Criterion
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.suite import Suite
 from rubylab_tui.core.lab.editing.suites import SuiteFiles
 from rubylab_tui.core.workspace.root import Workspace
@@ -11,7 +11,7 @@ from rubylab_tui.core.workspace.rubrics import settings_with_rubric, shared_name
 from rubylab_tui.core.workspace.suites import load_grading, load_suite, settings_path
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class RubricDraft:
     """A suite opened for editing its rubric, with what its settings file held at that moment."""
 

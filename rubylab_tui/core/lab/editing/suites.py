@@ -1,10 +1,11 @@
 """Creates, renames, copies and deletes suites, and edits their cases."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from rubylab_tui.core.domain.errors import ChangedMeanwhileError, RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.names import check_name
 from rubylab_tui.core.domain.suite import Case, CaseIds
 from rubylab_tui.core.domain.undo import Undo
@@ -15,7 +16,7 @@ from rubylab_tui.core.workspace.suites import cases_path, parse_grading, setting
 from rubylab_tui.core.workspace.trash import discard, move_all
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class SuiteFiles:
     """The files of one suite. Each method reads them afresh before it changes them."""
 

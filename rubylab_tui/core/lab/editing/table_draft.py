@@ -2,9 +2,10 @@
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.source import TableSource
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.importing import choices
@@ -22,7 +23,7 @@ _MAX_SHEETS_TRIED = 10
 _LAST_RESORTS = (NotOutput.PROSE, NotOutput.ONE_VALUE, NotOutput.DATES, NotOutput.AUTHORS, NotOutput.IDS)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class TableDraft:
     """A table with a role for each of its columns. `source` records those roles, ready for an import."""
 

@@ -2,10 +2,10 @@
 
 import enum
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import ABSENT, Json, canonical, json_problem, parse_json, to_json
 
 FieldPath = tuple[str | int, ...]
@@ -26,7 +26,7 @@ class Editor(enum.Enum):
     TYPE = enum.auto()
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Field:
     """One field of an output, or one that the schema names and the output lacks."""
 

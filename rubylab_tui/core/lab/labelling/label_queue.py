@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Collection
-from dataclasses import dataclass
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import RunStatus
 from rubylab_tui.core.grading.matcher import has_checks
@@ -16,7 +16,7 @@ _CASES_READ_AHEAD = 10
 _CASES_COUNTED_AT_ONCE = 200
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class LabelCounts:
     """How far the labelling of a run's outputs has come."""
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rubylab_tui.core.domain.attempt import Answer
 from rubylab_tui.core.domain.environment import FrozenEnvironment
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.production import production_output
 from rubylab_tui.core.domain.secrets import HIDDEN
 from rubylab_tui.core.domain.shift import MOMENT, with_texts
@@ -77,7 +78,7 @@ def without_fields(value: Json, left_out: Collection[str], prefix: str = "") -> 
     return {name: without_fields(value[name], left_out, f"{prefix}{name}.") for name in kept}
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class LabelRules:
     """Decides whether a value can be a label, and writes it into a case.
 

@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from rubylab_tui.core.analysis.repeats import by_case
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result, Status
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.suite import Case
@@ -15,7 +15,7 @@ from rubylab_tui.core.lab.labelling.labels import without_fields
 from rubylab_tui.core.workspace.attachment_files import with_attached
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Offered:
     """The trial whose output is offered as a case's label. `agreeing` of the case's `repeats` gave that output."""
 

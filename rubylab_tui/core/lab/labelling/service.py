@@ -2,9 +2,9 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result, Status
 from rubylab_tui.core.domain.run import Run, RunOptions, RunStatus
 from rubylab_tui.core.domain.suite import Case, Suite
@@ -26,7 +26,7 @@ _RUNS_SEARCHED = 10
 _CASES_READ_AT_ONCE = 200
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class LabelStatus:
     """How a run stands to the labels that its suite has now. Each figure is a number of cases."""
 

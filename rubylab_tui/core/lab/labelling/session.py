@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.values import ABSENT, Json, canonical
@@ -20,7 +21,7 @@ from rubylab_tui.core.lab.labelling.outputs import Offered, RunOutputs, answers,
 from rubylab_tui.core.validation.schema_check import SchemaCheck
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Draft:
     """A case's output with the corrections made so far. Nothing is saved until it is accepted."""
 

@@ -4,11 +4,12 @@ import asyncio
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rubylab_tui.core.analysis.paired import ALPHA, Z_FOR_POWER, Z_FOR_SIGNIFICANCE
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.errors import BudgetError, RubyLabError, suggest
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.optimising import Candidate, PromptSearch, SearchOptions, SearchSetup
 from rubylab_tui.core.domain.plan import Plan
@@ -43,7 +44,7 @@ _USUALLY_BROKEN = 0.05
 _LARGE_GAIN = 0.2
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class SearchPlan:
     """A search that is ready to start, with what the user should know before it spends anything."""
 

@@ -3,7 +3,7 @@
 import contextlib
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from typing import IO, TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
@@ -15,6 +15,7 @@ from rubylab_tui.core.domain.checks import Label
 from rubylab_tui.core.domain.environment import FrozenEnvironment
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.gates import Baseline, Gate
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.names import check_name
 from rubylab_tui.core.domain.prompt_versions import Prompt
 from rubylab_tui.core.domain.totals import Reuse, Spend
@@ -70,7 +71,7 @@ _COLUMNS = {
 _VALUE_ERRORS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, RubyLabError)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class CheckedPack:
     """The contents of a pack that has no fault."""
 

@@ -7,10 +7,10 @@ import os
 import tempfile
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.labels import Labels
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.lab.history import History
@@ -29,7 +29,7 @@ from rubylab_tui.core.workspace.root import SETTINGS_FILE, Workspace
 _OWN_FOLDERS = ("agents", "suites", "environments", ".rubylab")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Packed:
     """What `Packs.pack` wrote."""
 
@@ -41,7 +41,7 @@ class Packed:
     """Where a copy is kept of the user's file that the pack replaced."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class UnpackedPack:
     """What a pack's runs are in this workspace."""
 

@@ -3,11 +3,12 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.names import name_from
 from rubylab_tui.core.domain.values import Json, to_json
 from rubylab_tui.core.harnesses.callable import json_copy
@@ -16,7 +17,7 @@ from rubylab_tui.core.workspace.case_lines import check_case
 from rubylab_tui.core.workspace.schemas import parse_schema
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class NamedCallable:
     """A callable, and the name that its agent should have."""
 
@@ -24,7 +25,7 @@ class NamedCallable:
     function: Callable[..., Any]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Subjects:
     """What a program wants to test, and on which cases."""
 

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import re
 from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.schema import ANY_OUTPUT
 from rubylab_tui.core.files.locks import FileLock
 from rubylab_tui.core.lab.file_runs import FileRuns
@@ -30,7 +30,7 @@ from rubylab_tui.core.workspace.suites import cases_path, suite_names, suites_fo
 _LOCK_POLL_SECONDS = 0.01
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Placed:
     """The names under which a program's agents and cases can be run, as those in files are."""
 

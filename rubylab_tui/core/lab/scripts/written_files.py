@@ -7,11 +7,11 @@ starts with a hash of each as it was written, which shows whether somebody has e
 import itertools
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from rubylab_tui.core.domain.agent import CALLABLE_HARNESS
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json, digest, to_json
 from rubylab_tui.core.workspace.agent_config import ALTERNATIVES
 from rubylab_tui.core.workspace.agents import agent_names, agent_path
@@ -34,7 +34,7 @@ def _hash(text: str) -> str:
     return digest(text)[:12]
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class _Pair:
     """A TOML file and its data file, as they are now."""
 

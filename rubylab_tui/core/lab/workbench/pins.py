@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result, Status
 from rubylab_tui.core.domain.run import Snapshot
 from rubylab_tui.core.domain.suite import Case
@@ -30,7 +31,7 @@ class PinState(enum.StrEnum):
     DELETED = "deleted"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class PinResult:
     """A case's result, with what is needed to tell whether it still describes the draft."""
 

@@ -1,13 +1,14 @@
 """Reads and writes the prompt that a run used, wherever the workspace keeps it."""
 
 import contextlib
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import tomlkit
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.prompt_versions import Prompt
 from rubylab_tui.core.domain.prompts import Syntax
 from rubylab_tui.core.domain.values import Json, dig
@@ -23,7 +24,7 @@ def prompt_setting(stage: str | None) -> str:
     return f"stages.{stage}.prompt" if stage else "prompt"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class PromptSource:
     """The place of one prompt: a `prompt_file`, or the `prompt` setting of an agent or of a pipeline's stage.
 

@@ -1,9 +1,9 @@
 """Asks a model to fix the workbench's draft, from the pinned cases that fail."""
 
 import asyncio
-from dataclasses import dataclass
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.totals import Spend
@@ -12,7 +12,7 @@ from rubylab_tui.core.lab.workbench.session import Workbench
 from rubylab_tui.core.reports.text import figures
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Suggestion:
     """A rewritten draft, with the draft that it was made from and what it cost."""
 

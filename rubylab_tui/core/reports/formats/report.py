@@ -1,13 +1,13 @@
 """The value that every export format is given to write."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.run import FullRun
 from rubylab_tui.core.reports.text.content import ReportContent
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Report:
     """A run or an experiment, ready to export: a summary for people to read, and the full results."""
 

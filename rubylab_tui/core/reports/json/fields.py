@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from operator import attrgetter
 from typing import Any
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json
 
 
@@ -13,7 +14,7 @@ def _unchanged(value: Any) -> Any:
     return value
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Field:
     """One key of a JSON object, and the attribute that it is written from and read back into."""
 
@@ -27,7 +28,7 @@ class Field:
     """True for a key that older exports lack. The attribute then keeps its default."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Derived:
     """One key of a JSON object that is computed when writing, and ignored when reading."""
 

@@ -1,11 +1,12 @@
 """Decides what the report of a run or an experiment says, before a format turns it into Markdown, HTML or a sheet."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from rubylab_tui.core.analysis.experiments import Ranking
 from rubylab_tui.core.analysis.repeats import by_case_across
 from rubylab_tui.core.domain.correction import Correction
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.input_summary import input_preview
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import FullRun, Run
@@ -21,7 +22,7 @@ from rubylab_tui.core.reports.text.ranking_table import shared_figures_line
 from rubylab_tui.core.reports.text.tables import TextTable
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Failure:
     """A case that went wrong, with its input, what was expected and what was answered."""
 
@@ -37,7 +38,7 @@ class Failure:
         return {"Input": self.input, "Expected": self.expected, **self.outputs}
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class ReportContent:
     """Everything that a report shows. Every string in it is plain text, which each format must escape."""
 

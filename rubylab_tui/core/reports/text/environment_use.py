@@ -1,8 +1,9 @@
 """Describes how much of what a run asked for was in its environment."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.result_groups import ResultGroup
 from rubylab_tui.core.domain.values import preview
@@ -12,7 +13,7 @@ from rubylab_tui.core.reports.text.tables import ResultsByVariant, TextTable, no
 _MAX_MISS_ROWS = 30
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ReplayCoverage:
     """How much of what a run's trials asked for was in their environment."""
 

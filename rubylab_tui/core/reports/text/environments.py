@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import UTC, datetime
 
 from rubylab_tui.core.analysis.realism import realism_warnings
@@ -16,13 +16,14 @@ from rubylab_tui.core.domain.environment import (
     Table,
 )
 from rubylab_tui.core.domain.filter_values import is_private
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.environments.recordings.recording import Recording
 from rubylab_tui.core.reports.text.repeating import other_key_warnings
 from rubylab_tui.core.reports.text.tables import TextTable, wrapping
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class EnvironmentSummary:
     """An environment as lists and reports show it: its settings, its data slice and its recording."""
 
@@ -74,7 +75,7 @@ class EnvironmentSummary:
         return self.problem or "; ".join(parts) or "no data here"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class MaskedMention:
     """A real value in one field of a case, and the pseudonym that the environment has in its place."""
 

@@ -1,8 +1,9 @@
 """A titled table of plain text, which the terminal and each export format draw in their own way."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.result_groups import ResultGroup
 
@@ -10,7 +11,7 @@ ResultsByVariant = Mapping[str, Sequence[Result]]
 """Each variant's results, by the variant's letter. A single run has the letter ""."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class TextTable:
     """A title, column headers and rows. No string in it is markup."""
 

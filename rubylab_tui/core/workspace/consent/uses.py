@@ -1,13 +1,13 @@
 """Describes work that may run a workspace's code or send a key."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import Provider
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class Use:
     """The parts of a workspace that some work is about to use. An address may name variables, as `${NAME}`."""
 

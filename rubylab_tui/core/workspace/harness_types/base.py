@@ -1,12 +1,12 @@
 """`HarnessType`, the description that makes a harness known to RubyLab."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
 
 from rubylab_tui.core.domain.agent import Agent, Traits
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json, as_text
 from rubylab_tui.core.workspace.agent_files import AgentFiles
 from rubylab_tui.core.workspace.config import Config, Place, setting_names
@@ -37,7 +37,7 @@ def _list_options(agent: Agent) -> str:
     return listed or "none"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class HarnessType:
     """Describes a harness: the options that it takes, the class that runs it, and how it behaves.
 

@@ -1,6 +1,6 @@
 """The messages that pass between the coordinator and a worker. They are pickled."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Self
 
 from rubylab_tui.core.domain.agent import Agent, Isolation
@@ -8,6 +8,7 @@ from rubylab_tui.core.domain.attempt import Answer, Event, Reason, StopRunError
 from rubylab_tui.core.domain.dialogue import Message
 from rubylab_tui.core.domain.environment import FrozenEnvironment
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import Call
 from rubylab_tui.core.domain.secret_values import Secret
 
@@ -18,7 +19,7 @@ FilePiece = tuple[str, bytes, bool]
 """A part of a blob that is being uploaded: the blob's name, the next bytes, and whether they are the last."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class OpenRun:
     """Asks a worker to prepare for a run."""
 
@@ -39,7 +40,7 @@ class OpenRun:
     """Whether the suite has a plugin, which grades the trace as it was before secrets were hidden in it."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class RemoteError:
     """An error on a worker, as plain data that can be sent to the coordinator."""
 
@@ -75,7 +76,7 @@ class RemoteError:
         return error
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@immutable(kw_only=True)
 class AttemptUpdate:
     """What is new in one attempt. The final update repeats all the events and calls, and adds the outcome."""
 
@@ -96,7 +97,7 @@ class AttemptUpdate:
     """The worker's secrets that this update holds. The coordinator grades it as it is, and then hides them."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class LateCall:
     """A call that the agent reported after its attempt had ended."""
 
@@ -104,7 +105,7 @@ class LateCall:
     call: Call
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class AskUser:
     """Asks for the user's next turn. The coordinator plays the user, because a worker never gets the whole case."""
 
@@ -113,7 +114,7 @@ class AskUser:
     messages: tuple[Message, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class AskPace:
     """Asks for permission to call a provider whose rate is being limited."""
 
@@ -121,7 +122,7 @@ class AskPace:
     provider: str
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ProviderReplied:
     """Tells the coordinator's pacer how a call to a provider ended."""
 
