@@ -90,13 +90,17 @@ def decode_grading(body: Json) -> Grading:
 
 
 def encode_outcome(answer: Answer, verdict: Verdict) -> str:
+    return to_json(outcome_json(answer, verdict))
+
+
+def outcome_json(answer: Answer, verdict: Verdict) -> Json:
     """Returns an attempt's answer and verdict as one JSON object, without the fields that are columns of `trials`."""
     body = to_jsonable(answer) | to_jsonable(verdict, {"checks": _checks_json})
     columns = {"status", "reason", "score"}
     # `trials.seconds` is set only when a trial finishes, so an answer that waits for its judge keeps `seconds` here.
     if verdict.status.finished:
         columns.add("seconds")
-    return to_json({key: value for key, value in body.items() if key not in columns})
+    return {key: value for key, value in body.items() if key not in columns}
 
 
 def _checks_json(checks: tuple[Check, ...]) -> Json:
@@ -153,8 +157,12 @@ def decode_verdict(body: Json, status: Status, reason: str | None, score: float 
 
 
 def encode_trace(events: Sequence[Event]) -> str:
+    return to_json(trace_json(events))
+
+
+def trace_json(events: Sequence[Event]) -> Json:
     """Returns a trace as JSON. Each event is a list and not an object, which keeps traces small."""
-    return to_json(list(map(_event_row, events)))
+    return list(map(_event_row, events))
 
 
 def _event_row(event: Event) -> list[Json]:

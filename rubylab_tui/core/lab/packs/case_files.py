@@ -1,5 +1,6 @@
 """Puts the files and attachments of cases in a pack, and checks those of a pack that is being unpacked."""
 
+import contextlib
 import hashlib
 import json
 import re
@@ -14,21 +15,10 @@ from rubylab_tui.core.domain.values import Json, preview
 from rubylab_tui.core.files.blobs import Blobs
 from rubylab_tui.core.files.trees import FILE, FOLDER, LINK, PROGRAM, Entry, Tree, read_tree
 from rubylab_tui.core.lab.packs.archive import MAX_RECORD_BYTES, PackReader, PackWriter, blob_member, pieces_of
+from rubylab_tui.core.lab.packs.file_search import reason_to_withhold
 
-# Pieces of a file are searched with this overlap, so that a secret across two of them is found.
-_OVERLAP_BYTES = 2**14
 _MAX_LINKS_IN_A_PATH = 40
 _HASH = re.compile("[0-9a-f]{64}")
-
-
-def has_secret(path: Path, secrets: Secrets) -> bool:
-    """Searches a file of any size for the known secrets."""
-    tail = b""
-    for piece in pieces_of(path) if secrets.known else ():
-        if secrets.first_in((tail + piece).decode("utf-8", "replace")):
-            return True
-        tail = piece[-_OVERLAP_BYTES:]
-    return False
 
 
 class OutgoingFiles:
@@ -64,8 +54,8 @@ class OutgoingFiles:
             self._packed_as[attachment.hash] = attachment.hash
             if not self._blobs.has(attachment.hash):
                 self.notes.append(f"The attachment {attachment.name} was left out, because it is no longer stored.")
-            elif has_secret(self._blobs.path(attachment.hash), secrets):
-                self.notes.append(f"The attachment {attachment.name} was left out, because it holds a secret.")
+            elif reason := reason_to_withhold(pieces_of(self._blobs.path(attachment.hash)), secrets):
+                self.notes.append(f"The attachment {attachment.name} was left out, because {reason}.")
             else:
                 self.add_stored(attachment.hash)
 
@@ -90,27 +80,33 @@ class OutgoingFiles:
         key = f"file {name}"
         if key not in self._packed_as:
             path = self.stored(name)
-            if has_secret(path, secrets):
-                self.notes.append(f"A secret was hidden in {label}.")
-                self._packed_as[key] = self.add_content(_without_secrets(path, secrets))
+            if reason := reason_to_withhold(pieces_of(path), secrets):
+                self._packed_as[key] = self.add_content(self._replacement(path, label, reason, secrets))
             else:
                 self.add_stored(name)
                 self._packed_as[key] = name
         return self._packed_as[key]
 
+    def _replacement(self, path: Path, label: str, reason: str, secrets: Secrets) -> bytes:
+        """Returns a text file with its secrets hidden. Any other file is replaced as a whole."""
+        label = secrets.hide_certain(label)
+        if "/.git/objects/" in label:
+            # Without this file, the case would arrive with a broken repository.
+            problem = f"the pack was not written, because a case's git history cannot be packed: {reason}"
+            raise RubyLabError(problem, where=label, fix="Make the case again without it, and pack a new run.")
+        if path.stat().st_size <= MAX_RECORD_BYTES:
+            with contextlib.suppress(UnicodeDecodeError):
+                content = secrets.hide_certain(path.read_bytes().decode()).encode()
+                # A PDF can be valid text and still have compressed streams.
+                if not reason_to_withhold([content], secrets):
+                    self.notes.append(f"A secret was hidden in {label}.")
+                    return content
+        self.notes.append(f"The file {label} was replaced by {HIDDEN}, because {reason}.")
+        return HIDDEN.encode()
+
     def write_to(self, writer: PackWriter) -> None:
         for name, content in self._contents.items():
             writer.add(blob_member(name), [content] if isinstance(content, bytes) else pieces_of(content))
-
-
-def _without_secrets(path: Path, secrets: Secrets) -> bytes:
-    """Returns a text file with its secrets hidden. Any other file is replaced as a whole."""
-    if path.stat().st_size <= MAX_RECORD_BYTES:
-        try:
-            return secrets.hide_certain(path.read_bytes().decode()).encode()
-        except UnicodeDecodeError:
-            pass
-    return HIDDEN.encode()
 
 
 def leads_outside(tree: Tree, path: str) -> bool:

@@ -19,8 +19,9 @@ from rubylab_tui.core.environments.contents import fingerprint_of, read_contents
 from rubylab_tui.core.environments.recordings.recording import Recording, read_recording
 from rubylab_tui.core.files.blobs import hash_of
 from rubylab_tui.core.files.locks import FileLock
-from rubylab_tui.core.lab.packs.archive import PackReader, blob_member
+from rubylab_tui.core.lab.packs.archive import PackReader, blob_member, pieces_of
 from rubylab_tui.core.lab.packs.case_files import OutgoingFiles, check_hash, is_file_name
+from rubylab_tui.core.lab.packs.file_search import reason_to_withhold
 from rubylab_tui.core.lab.packs.records import EnvironmentRecord
 from rubylab_tui.core.lab.stored_people import mask_known_people_in
 from rubylab_tui.core.planning.freezing import contents_of, manifest_of
@@ -48,6 +49,12 @@ def pack_environment(
             fix="Pack a run that replayed the recording, or leave out the environment.",
         )
     for table in contents.slice.tables if contents.slice else ():
+        if reason := reason_to_withhold(pieces_of(files.stored(table.content)), secrets):
+            raise RubyLabError(
+                f"the pack was not written, because the table {table.name} of {frozen.name} cannot be packed: {reason}",
+                where=table.file,
+                fix="Leave out the environment. Or take the slice again without those rows, and pack a new run.",
+            )
         files.add_stored(table.content)
     if contents.recording:
         contents = replace(contents, recording=_add_recording(workspace, frozen, contents.recording, files, secrets))

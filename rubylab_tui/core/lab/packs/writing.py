@@ -176,8 +176,8 @@ class _RunPacker:
             "score": result.score,
             "seconds": result.seconds,
             "attempt": row.attempt,
-            "outcome": json.loads(codecs.encode_outcome(answer, result.verdict)),
-            "trace": json.loads(codecs.encode_trace(result.trace)),
+            "outcome": codecs.outcome_json(answer, result.verdict),
+            "trace": codecs.trace_json(result.trace),
         }
 
     def _record(self, owner: dict[str, int], labels: Sequence[Label]) -> Json:
