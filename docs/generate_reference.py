@@ -91,7 +91,7 @@ def command_section(name: str, command: Any) -> list[str]:
 
 
 def commands_page() -> str:
-    commands = dict(commands_in(get_command(app), "rubylab"))
+    commands = dict(commands_in(get_command(app).with_every_command(), "rubylab"))
     lines = [INTRODUCTION, "| Command | What it does |", "|---|---|"]
     for name, command in commands.items():
         summary = inspect.cleandoc(command.help).partition("\n\n")[0]

@@ -22,7 +22,7 @@ def test_every_command_and_option_is_in_the_manual():
     from typer.main import get_command
 
     manual = (ROOT / "docs/reference/commands.md").read_text()
-    for name, command in get_command(app).commands.items():
+    for name, command in get_command(app).with_every_command().commands.items():
         assert f"`rubylab {name}" in manual
         parameters = [
             parameter for each in getattr(command, "commands", {name: command}).values() for parameter in each.params

@@ -1,6 +1,6 @@
-"""The entry point of `rubylab`: gathers the commands, and turns errors into messages and exit statuses.
+"""The entry point of `rubylab`: starts the command, and turns errors into messages and exit statuses.
 
-Every command's module is imported here. To keep --help quick, a module imports the lab only when its command runs.
+--help imports every command's module. To keep it quick, a module imports the lab only when its command runs.
 """
 
 import contextlib
@@ -10,31 +10,7 @@ from typing import Annotated
 
 import typer
 
-from rubylab_tui.cli import (
-    auth,
-    cases,
-    comparing,
-    control,
-    converting,
-    doctor,
-    environments,
-    experiments,
-    exports,
-    golden,
-    importing,
-    init,
-    insights,
-    judging,
-    labelling,
-    optimising,
-    packs,
-    prompt_versions,
-    regrading,
-    rubrics,
-    running,
-    runs,
-    trust,
-)
+from rubylab_tui.cli.command_table import LazyCommands
 from rubylab_tui.cli.common import BAD_INPUT, choose_workspace
 from rubylab_tui.cli.consent_question import ask_in_terminal
 from rubylab_tui.cli.options import WorkspaceOption
@@ -43,39 +19,13 @@ from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.lab.trust import asking_with
 
 app = typer.Typer(
+    cls=LazyCommands,
     help="Test and benchmark LLM agents. With no command, it opens the screens.",
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
     add_completion=False,
 )
-# --help lists the commands in this order.
-for module in (
-    init,
-    importing,
-    converting,
-    cases,
-    running,
-    experiments,
-    optimising,
-    control,
-    runs,
-    prompt_versions,
-    comparing,
-    insights,
-    labelling,
-    regrading,
-    exports,
-    packs,
-    golden,
-    rubrics,
-    judging,
-    environments,
-    doctor,
-    trust,
-    auth,
-):
-    app.add_typer(module.commands)
 
 
 @app.callback(invoke_without_command=True)
@@ -91,7 +41,9 @@ def root(
         raise typer.Exit
     context.obj = workspace
     if context.invoked_subcommand is None:
-        init.open_screens(choose_workspace(context, None))
+        from rubylab_tui.cli.init import open_screens
+
+        open_screens(choose_workspace(context, None))
 
 
 def main() -> None:

@@ -21,7 +21,12 @@ ONLY_FOR_PRINTING = {"--json", "--all"}
 
 @pytest.mark.parametrize("name", ["run", "bench", "compare"])
 def test_every_option_of_the_command_is_a_documented_keyword(name):
-    options = {option for each in get_command(app).commands[name].params for option in each.opts if option[:2] == "--"}
+    options = {
+        option
+        for each in get_command(app).with_every_command().commands[name].params
+        for option in each.opts
+        if option[:2] == "--"
+    }
     wanted = {option[2:].replace("-", "_") for option in options - ONLY_FOR_PRINTING}
     keywords = inspect.signature(getattr(rubylab, name)).parameters
     assert wanted - keywords.keys() == set(), "Add it in rubylab_tui/api/functions.py."

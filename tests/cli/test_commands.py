@@ -152,6 +152,11 @@ def test_help_loads_no_store_and_no_runner():
     assert [name for name in ("sqlalchemy", "aiohttp", "core.running", "core.lab.lab") if name in imported] == []
 
 
+def test_the_table_of_commands_names_every_command_in_order():
+    group = get_command(app).with_every_command()
+    assert list(group.commands) == group.list_commands(None)
+
+
 def test_every_command_argument_and_option_has_a_help_text():
     def without_help(command, path):
         missing = [] if command.help else [path]
@@ -160,7 +165,7 @@ def test_every_command_argument_and_option_has_a_help_text():
             missing += without_help(subcommand, f"{path} {name}")
         return missing
 
-    assert without_help(get_command(app), "rubylab") == []
+    assert without_help(get_command(app).with_every_command(), "rubylab") == []
 
 
 def test_commands_that_only_read_or_write_files_create_no_store(bench):
