@@ -53,6 +53,7 @@ async def choose_another_server(new, server):
     await new.press("up", "another server")
     await new.press("enter", "enter Choose")
     await new.type(server.url)
+    await new.user.sees("A local server gets one case at a time. For more, set Concurrency under F6.")
     await new.press("enter", "Type the server's address, then press enter")
 
 
@@ -82,6 +83,7 @@ async def test_the_first_diff_takes_at_most_15_keys(tmp_path, server, monkeypatc
         await new.press("r", "Press r to run")
         await user.sees("completed", "Expected", '"Тема": "доставка"', '"Тема": "возврат"')
     assert new.keys == keys <= 15
+    assert ("concurrency = 1" in (workspace.root / "rubylab.toml").read_text()) == (choose is choose_another_server)
     request = server.requests[0]
     assert request.prompt.startswith("Sort.\n\nReply as JSON with these fields:\n- Тема: one of возврат, доставка")
     assert request.headers["Authorization"] == (f"Bearer {KEY}" if choose is choose_a_hosted_model else None)

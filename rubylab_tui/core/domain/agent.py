@@ -9,6 +9,7 @@ from rubylab_tui.core.domain.prompts import ESCAPE, IN_A_PROMPT, Example, Syntax
 from rubylab_tui.core.domain.values import Json, as_text
 
 DEFAULT_CONCURRENCY = 16
+MAX_CONCURRENCY = 4096
 DEFAULT_TIMEOUT = 600.0
 DEFAULT_MAX_TURNS = 25
 DEFAULT_TOOL_TIMEOUT = 120.0

@@ -97,6 +97,8 @@ class Provider:
     api_key_command: tuple[str, ...] = ()
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     """Sent with every request. Each `${VARIABLE}` in them is filled in when the API key is loaded."""
+    concurrency: int | None = None
+    """How many calls the server answers at once, if rubylab.toml says so."""
     requests_per_minute: float | None = None
     outage_seconds: float = DEFAULT_OUTAGE_SECONDS
     """How long calls keep trying while the provider is down. With 0, no call is tried again."""
@@ -110,9 +112,9 @@ class Provider:
         return shown_address(self.base_url)
 
     @property
-    def serves_one_at_a_time(self) -> bool:
-        """Whether the server queues calls, so that running trials in parallel would only time its queue."""
-        return self.dialect in (Dialect.OLLAMA, Dialect.LLAMACPP)
+    def calls_at_once(self) -> int | None:
+        """How many calls the server answers at once, if that is known. More trials would only time its queue."""
+        return self.concurrency or (1 if self.dialect in (Dialect.OLLAMA, Dialect.LLAMACPP) else None)
 
 
 @immutable(kw_only=True)

@@ -77,6 +77,7 @@ _BEFORE_A_PLAIN_TOKEN = _set(
     "stop eos bos pad unk sep cls mask start end special max min num per page continuation cursor design color "
     "next cancel separator filler unknown"
 )
+_ONLY_END_LIKE_KEY = _set("monkey donkey turkey hockey jockey whiskey")
 _AMBIGUOUS = _set("auth private cookie cookies session signature sig dsn webhook hook otp license dostup dostupa")
 
 
@@ -103,6 +104,18 @@ def kind_of_name(name: str) -> NameKind:
     # The telling word is not the last one, as in `TOKEN_GITHUB` but also in `TOKEN_COUNTER`.
     is_api_key = strongest is NameKind.CREDENTIAL and any(map(_KEY.fullmatch, words))
     return strongest if is_api_key else NameKind.AMBIGUOUS
+
+
+def is_credential_parameter(name: str) -> bool:
+    """Whether a parameter of a URL's query is named like a credential. There, a plain `key` or `sig` usually is one."""
+    kind = kind_of_name(name)
+    if kind is not NameKind.AMBIGUOUS:
+        return kind >= NameKind.CREDENTIAL
+    last = next((word for word in map(str.lower, reversed(_WORD.findall(name))) if word not in _COPIES), "")
+    # A name such as `userkey` or `sortkey` is two words, and "monkey" is not.
+    before = last.removesuffix("key")
+    is_a_key = last != before and before not in _BEFORE_A_PLAIN_KEY and last not in _ONLY_END_LIKE_KEY
+    return is_a_key or last in ("sig", "signature")
 
 
 def _kind_of_word(word: str, before: str) -> NameKind:

@@ -172,10 +172,17 @@ class SecretSearch:
                     if not (is_plain and _is_part_of_more(text, *found.span())):
                         yield found.span()
 
+    @property
+    def _parameter(self) -> str:
+        return "".join(map(_spellings, f"{self.secret.parameter}="))
+
     @functools.cached_property
     def _labelled(self) -> re.Pattern[str]:
         value = "".join(map(_spellings, self.secret.value))
-        return re.compile(rf"{_CALLED_A_PASSWORD}({value})(?![^\W_])|://[^\s:/@]*:({value})@")
+        label = _CALLED_A_PASSWORD
+        if self.secret.parameter:
+            label = rf"(?:{label}|{_spellings('?')}{self._parameter}|{_spellings('&')}{self._parameter})"
+        return re.compile(rf"{label}({value})(?![^\W_])|://[^\s:/@]*:({value})@")
 
     def as_password(self, text: str) -> Iterator[Span]:
         """Yields the places where the text calls the secret a password, as in `password=VALUE` or in a login."""

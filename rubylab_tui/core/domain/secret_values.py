@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from rubylab_tui.core.domain.randomness import is_ordinary, is_random
-from rubylab_tui.core.domain.secret_names import NameKind, kind_of_name
+from rubylab_tui.core.domain.secret_names import NameKind, is_credential_parameter, kind_of_name
 from rubylab_tui.core.domain.secret_shapes import basic_login, is_placeholder, issued_secrets
 from rubylab_tui.core.domain.values import Json, json_or_text
 
@@ -32,6 +32,13 @@ class Secret(NamedTuple):
     value: str
     certainty: Certainty = Certainty.CERTAIN
     source: str = ""
+    parameter: str = ""
+    """The parameter of a URL's query that holds the secret, if that is named like a credential."""
+
+    @property
+    def is_evident(self) -> bool:
+        """Whether the value is surely a secret where it was found, even if the same text is harmless elsewhere."""
+        return self.certainty is Certainty.CERTAIN or bool(self.parameter)
 
 
 _STAND_INS = re.compile(
@@ -60,6 +67,15 @@ _UUID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _PUBLIC_VALUE = re.compile(
     r"(pk|asst|thread|price|prod|cus|acct|sub|proj|vs|msg|req|ord|order|user|org|file|ftjob)[_-]\w+$"
     r"|sha\d+[:-]|ssh-\w+ |ecdsa-|ft:|arn:|0x[0-9a-fA-F]{40}$|-----BEGIN|data:|\S+@sha256:"
+)
+# `key=` also chooses a field or a record, as in `key=order_id`, `key=2024-01` and `key=ORD-17`.
+_FIELD_WORDS = (
+    "id|uuid|name|title|label|type|kind|status|state|date|time|day|month|year|created|updated|at|price|amount|total|"
+    "count|score|rating|rank|size|value|text|email|city|country|region|lang|language|category|tag|sku|order|customer|"
+    "product|item|sale|revenue|report|top|first|last"
+)
+_CHOOSES_DATA = re.compile(
+    rf"(?i:(?:(?:{_FIELD_WORDS})s?(?:[_.-]|(?:19|20)\d\d)?){{1,4}})|(?:19|20)\d\d(?:-\d\d){{1,2}}|[A-Z]+(?:-\d+)+"
 )
 _MAX_DEPTH = 4
 
@@ -195,13 +211,24 @@ def _in_address(address: str) -> Iterator[Secret]:
 
 
 def _in_query(address: str) -> Iterator[Secret]:
-    """Yields the value of `key=`, or a name like it, if it mixes words and digits as a made-up credential does.
+    """Yields the values of the parameters that are named like a credential, however easy they are to guess.
 
-    Many services take their credential this way, so the query needs less evidence than a variable's name does.
+    Under a vaguer name, such as `session`, a value counts if it mixes words and digits as a made-up credential does.
     """
-    for name, value in re.findall(r"[?&]([\w-]+)=([\w.~+/=%-]+)", address):
-        if kind_of_name(name) is NameKind.AMBIGUOUS and _is_mixed(unquote(value)) and not _is_exempt(value):
-            yield from (Secret(spelling) for spelling in {value, unquote(value)})
+    for name, written in re.findall(r"""[?&]([\w-]+)=([^&#'"<>]+)""", address):
+        value = unquote(written)
+        if _is_exempt(written) or re.search(r"\$\{|\{\{", written):
+            continue
+        is_vague = kind_of_name(name) is NameKind.AMBIGUOUS
+        if is_vague and _is_mixed(value):
+            yield from (Secret(spelling) for spelling in {written, value})
+        elif is_credential_parameter(name):
+            if "example" in value.lower() or (is_vague and _CHOOSES_DATA.fullmatch(value)):
+                continue
+            for spelling in {written, value}:
+                for secret in _whole(NameKind.PASSWORD, spelling):
+                    # The same text may be harmless in a case, so it is not certain.
+                    yield Secret(spelling, min(secret.certainty, Certainty.LIKELY), parameter=name)
 
 
 def _is_exempt(value: str) -> bool:

@@ -23,6 +23,10 @@ _LARGE = 50_000
 _search_for = functools.lru_cache(maxsize=2048)(SecretSearch)
 
 
+def _strength(secret: Secret) -> tuple[Certainty, bool]:
+    return secret.certainty, secret.is_evident
+
+
 class _Known:
     """The known secrets, with their searches by clue."""
 
@@ -34,7 +38,7 @@ class _Known:
     def add(self, secrets: Iterable[Secret]) -> None:
         for secret in secrets:
             known = self.secrets.get(secret.value)
-            if secret.value and (known is None or known.certainty < secret.certainty):
+            if secret.value and (known is None or _strength(known) < _strength(secret)):
                 self.secrets[secret.value] = secret
                 search = _search_for(secret)
                 for clue in search.clues:

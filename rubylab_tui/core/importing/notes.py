@@ -1,5 +1,6 @@
 """Warnings about a table that do not stop an import, such as repeated rows or cells that may be misread."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,13 +12,17 @@ from rubylab_tui.core.domain.values import Json, as_text, canonical, preview
 from rubylab_tui.core.grading.matcher import has_checks
 from rubylab_tui.core.grading.registry import cases_with_no_grader
 from rubylab_tui.core.importing import promptfoo
+from rubylab_tui.core.importing.answers import has_typed_values
 from rubylab_tui.core.importing.columns import Column, ColumnRole, Layout
 from rubylab_tui.core.importing.grid import FORMULA_ERRORS
+from rubylab_tui.core.importing.input_values import value_columns
 from rubylab_tui.core.importing.merge import Change, Kind
-from rubylab_tui.core.importing.table import Cell, DateCell, ValueCell, short_list
+from rubylab_tui.core.importing.table import Cell, DateCell, Table, ValueCell, short_list
 from rubylab_tui.core.workspace.attachment_files import with_attached
 
 _MAX_CONTRADICTIONS_SHOWN = 20
+_AMOUNT = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?")
+_ENDS_IN_ZERO = re.compile(r"[.,]\d+0$")
 
 
 def notes_on_cases(changes: Sequence[Change], grading: Grading, schema: Json, suite_folder: Path) -> Iterator[str]:
@@ -66,7 +71,7 @@ def _runs_code(case: Case) -> bool:
     return any("function" in check or "command" in check for check in case.optional_keys()["checks"])
 
 
-def notes_on_cells(layout: Layout, source: TableSource, schema: Json) -> Iterator[str]:
+def notes_on_cells(layout: Layout, source: TableSource, schema: Json, table: Table) -> Iterator[str]:
     """Warns of rows and columns that were left out, and of text cells that may not say what their author meant."""
     if layout.totals:
         yield f"The last row ({layout.totals.place}) looks like totals, and is left out. If it is a case, move it up."
@@ -82,11 +87,24 @@ def notes_on_cells(layout: Layout, source: TableSource, schema: Json) -> Iterato
                 " sent it. To send it, make it one of the input columns."
             )
     texts = [column for column in layout.inputs if not (column.part and column.part.type)]
+    with_values = value_columns(layout, table.separator)
     for column in texts + layout.having(ColumnRole.FIELD):
-        yield from _notes_on_column(layout, column, schema)
+        yield from _notes_on_column(layout, column, schema, keeps_numbers=column.index in with_values)
+        if column.part and column.index not in with_values and not has_typed_values(table):
+            yield from _note_on_numbers_as_text(layout, column)
 
 
-def _notes_on_column(layout: Layout, column: Column, schema: Json) -> Iterator[str]:
+def _note_on_numbers_as_text(layout: Layout, column: Column) -> Iterator[str]:
+    """Warns of a column of amounts such as 1.50 that stays text, since a template takes the text "0.00" for true."""
+    filled = [text for row in layout.body if (text := row.cell(column.index).strip())]
+    if all(map(_AMOUNT.fullmatch, filled)) and (example := next(filter(_ENDS_IN_ZERO.search, filled), None)):
+        yield (
+            f"The column '{column.header}' is read as text, so that {example} is sent as it is written. To calculate"
+            " with it in a template, end its name with :number."
+        )
+
+
+def _notes_on_column(layout: Layout, column: Column, schema: Json, *, keeps_numbers: bool) -> Iterator[str]:
     node = column.schema if column.role is ColumnRole.FIELD else {"type": "string"}
     node = schemas.items(node, schema) or node
     types = schemas.types(node, schema)
@@ -98,6 +116,8 @@ def _notes_on_column(layout: Layout, column: Column, schema: Json) -> Iterator[s
     for row in layout.body:
         # A record has no row number, and its values keep their types in an input.
         if column.part and row.number is None:
+            continue
+        if keeps_numbers and isinstance(row.cell(column.index), ValueCell):
             continue
         if warning := _warning_for_text(row.cell(column.index), is_nullable="null" in types):
             places_by_warning[warning].append(row.place)

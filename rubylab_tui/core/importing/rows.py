@@ -14,6 +14,7 @@ from rubylab_tui.core.importing.case_cells import is_blank
 from rubylab_tui.core.importing.cells import NUMBER_TYPES, ColumnFormat, FieldReader, as_text, spelled
 from rubylab_tui.core.importing.columns import OPTIONAL_COLUMNS, Column, ColumnRole, Layout, Part
 from rubylab_tui.core.importing.headers import PART_TYPES, part_of
+from rubylab_tui.core.importing.input_values import cell_value, value_columns
 from rubylab_tui.core.importing.lists import read_structure
 from rubylab_tui.core.importing.lost_digits import STORED_AS_FLOAT
 from rubylab_tui.core.importing.numbers import marks_shown
@@ -88,6 +89,7 @@ class _RowReader:
         self._input_order = [part_of(name).path[0] for name in source.input_columns]
         self._separator = table.separator
         self._is_typed = has_typed_values(table)
+        self._value_columns = set() if self._is_typed else value_columns(layout, table.separator)
         self.places_by_warning: defaultdict[str, list[str]] = defaultdict(list)
         self._readers = {}
         for column in layout.expected:
@@ -184,10 +186,12 @@ class _RowReader:
             if cell.inexact == STORED_AS_FLOAT:
                 raise ValueError(f"{cell.inexact}. If it is a measurement, end the column's name with :number")
             value = cell.value
-        elif isinstance(cell, ValueCell) and isinstance(cell.value, bool) and not part.type:
-            value = cell.value
+        elif column.index in self._value_columns and (shown := cell_value(cell, self._separator)) is not None:
+            value = shown
         elif not is_input and not part.type:
             value = case_cells.metadata_value(cell, self._separator)
+        elif isinstance(cell, ValueCell) and cell.inexact and not part.type:
+            raise ValueError(f"{cell.inexact}. If it is a quantity, end the column's name with :number")
         else:
             value = read_structure(cell) if part.type == "json" else as_text(cell)
         if value is not ABSENT:

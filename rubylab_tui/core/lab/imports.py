@@ -253,7 +253,7 @@ class Imports:
         notes += [
             *parsed.notes,
             *notes_on_cases(merged.changes, grading, schema, files.cases.parent),
-            *notes_on_cells(preview.layout, source, schema),
+            *notes_on_cells(preview.layout, source, schema, table),
         ]
         # The cases are written first. If the hashes and settings were then not written, the only effect would be that
         # the cases count as edited by hand.

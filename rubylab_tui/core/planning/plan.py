@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.agent import MAX_CONCURRENCY, Agent
 from rubylab_tui.core.domain.environment import FrozenEnvironment
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.plan import Plan
@@ -29,7 +29,6 @@ from rubylab_tui.core.planning.secret_checks import (
     check_suite_has_no_secret,
 )
 from rubylab_tui.core.planning.slice_tables import tables_for
-from rubylab_tui.core.workspace.agent_config import MAX_CONCURRENCY
 from rubylab_tui.core.workspace.agents import load_agent, require_schema
 from rubylab_tui.core.workspace.case_files import files_of
 from rubylab_tui.core.workspace.config import load_toml

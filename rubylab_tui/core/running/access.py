@@ -39,7 +39,7 @@ class ProviderAccess:
     secrets: Secrets
     prices: PriceList
     own_concurrency: int | None
-    """The concurrency that the agent sets, or 1 for a server that answers one call at a time."""
+    """The concurrency that the agent sets, or else the number of calls that its providers answer at once."""
     lane: str | None
     """The server or the program that does the agent's work. Runs in the same lane share a concurrency limit."""
 
@@ -94,7 +94,6 @@ def load_access(
     for model in (*agent.models, *support_models):
         # Loads the price list now, rather than while a trial is being timed.
         prices.knows(model)
-    one_at_a_time = any(provider.serves_one_at_a_time for provider in (*own, *others))
     return ProviderAccess(
         providers={provider.name: provider for provider in (*own, *others)},
         known_providers=settings.providers,
@@ -102,9 +101,19 @@ def load_access(
         network=network,
         secrets=load_secrets(workspace, agent),
         prices=prices,
-        own_concurrency=agent.concurrency or (1 if one_at_a_time else None),
+        own_concurrency=agent.concurrency or _concurrency_of(own, others),
         lane=own[0].address if own else agent.traits.target,
     )
+
+
+def _concurrency_of(own: Sequence[Provider], others: Sequence[Provider]) -> int | None:
+    """Returns the most trials that no provider would queue. A judge's or a user's provider can only lower it."""
+    limits = [provider.calls_at_once for provider in (*own, *others) if provider.calls_at_once]
+    if not limits:
+        return None
+    if not (own and all(provider.calls_at_once for provider in own)):
+        limits.append(DEFAULT_CONCURRENCY)
+    return min(limits)
 
 
 def use_of(

@@ -11,6 +11,7 @@ from rubylab_tui.core.domain.agent import (
     DEFAULT_MEMORY_MB,
     DEFAULT_TIMEOUT,
     DEFAULT_TOOL_TIMEOUT,
+    MAX_CONCURRENCY,
     Isolation,
 )
 from rubylab_tui.core.domain.errors import RubyLabError
@@ -23,8 +24,6 @@ from rubylab_tui.core.workspace.template_checks import (
     check_no_secret_in_url,
     check_placeholders,
 )
-
-MAX_CONCURRENCY = 4096
 
 INLINE_OR_IN_A_FILE = ("prompt", "message", "schema")
 ALTERNATIVES = {key: f"{key}_file" for key in INLINE_OR_IN_A_FILE} | {f"{key}_file": key for key in INLINE_OR_IN_A_FILE}

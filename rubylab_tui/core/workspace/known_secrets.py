@@ -78,11 +78,10 @@ def _in_table(table: Json, variables: Mapping[str, str]) -> Iterator[Secret]:
             # Only a trial can fill in a placeholder, so the variables beside it are looked at one by one.
             for variable in variables_in(template):
                 yield from secrets_in(variable, variables[variable], kind_of_name(name))
-            if name == "url":
-                # The rest of the address is written out, and may hold a key. A variable may stand for its host.
-                written = re.sub(r"\{\{.*?\}\}|\$\{\w+\}", "0", re.sub(r"^\$\{\w+\}", "https://host", template))
-                found = secrets_in(name, written)
-                yield from (each for each in found if each.certainty is Certainty.CERTAIN and each.value in template)
+            # The rest is written out, and may be an address with a key. A variable may stand for its host.
+            written = re.sub(r"\{\{.*?\}\}|\$\{\w+\}", "0", re.sub(r"^\$\{\w+\}", "https://host", template))
+            found = (each for each in secrets_in(name, written) if each.value in template)
+            yield from (each for each in found if each.parameter or (name == "url" and each.is_evident))
         elif "${" in template:
             # A value that is put together from a secret and other text is no more secret than its parts are.
             filled = fill_text(template, {}, variables)
@@ -91,4 +90,4 @@ def _in_table(table: Json, variables: Mapping[str, str]) -> Iterator[Secret]:
         else:
             # A guess from the shape alone is not enough for what a person chose to write in an agent's file.
             is_named = kind_of_name(name) >= NameKind.AMBIGUOUS
-            yield from (each for each in secrets_in(name, template) if is_named or each.certainty is Certainty.CERTAIN)
+            yield from (each for each in secrets_in(name, template) if is_named or each.is_evident)

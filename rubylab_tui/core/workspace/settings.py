@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveFloat
 
+from rubylab_tui.core.domain.agent import MAX_CONCURRENCY
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
 from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import (
@@ -96,6 +97,7 @@ class _ProviderConfig(Config):
     api_key_env: Annotated[str, AfterValidator(_variable_name)] | None = None
     api_key_command: Annotated[tuple[str, ...], BeforeValidator(_command)] | None = None
     headers: Annotated[dict[str, str], AfterValidator(_headers)] | None = None
+    concurrency: Annotated[int, Field(ge=1, le=MAX_CONCURRENCY)] | None = None
     requests_per_minute: PositiveFloat | None = None
     outage_seconds: NonNegativeFloat | None = None
 

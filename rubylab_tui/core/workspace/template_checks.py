@@ -42,11 +42,15 @@ def check_no_secret(table: Mapping[str, Json], where: str) -> None:
     """
     for name, value in table.items():
         if isinstance(value, str) and not re.search(r"\$\{|\{\{", value) and _is_secret(name, value):
-            raise RubyLabError(
-                f"'{name}' looks like a secret, and this file is kept with every run",
-                where=where,
-                fix="Put the value in .env as BOT_KEY=..., and write ${BOT_KEY} here.",
-            )
+            raise _written_out(name, where)
+
+
+def _written_out(name: str, where: str) -> RubyLabError:
+    return RubyLabError(
+        f"'{name}' looks like a secret, and this file is kept with every run",
+        where=where,
+        fix="Put the value in .env as BOT_KEY=..., and write ${BOT_KEY} here.",
+    )
 
 
 def _is_secret(name: str, value: str) -> bool:
@@ -54,7 +58,7 @@ def _is_secret(name: str, value: str) -> bool:
     if value and kind >= NameKind.CREDENTIAL and _ALWAYS_FROM_A_VARIABLE.search(name):
         return True
     least = Certainty.WORD if kind >= NameKind.AMBIGUOUS else Certainty.CERTAIN
-    return any(secret.certainty >= least for secret in secrets_in(name, value))
+    return any(secret.certainty >= least or secret.is_evident for secret in secrets_in(name, value))
 
 
 def check_no_secret_in_url(url: str | None, where: str) -> None:
@@ -65,6 +69,10 @@ def check_no_secret_in_url(url: str | None, where: str) -> None:
         raise RubyLabError("this is not a valid address", where=where, fix="Check its square brackets.") from None
     login = address.netloc.rpartition("@")[0]
     check_no_secret({"password": login, **dict(parse_qsl(address.query))}, where)
+    # A variable may stand for the host, so the query is looked at under a host that is always valid.
+    for secret in secrets_in("url", f"https://host/?{address.query}"):
+        if secret.parameter:
+            raise _written_out(secret.parameter, where)
 
 
 def check_no_secret_inside(value: Json, where: str) -> None:

@@ -7,6 +7,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.widgets import Input, Static
 
+from rubylab_tui.core.domain.agent import DEFAULT_CONCURRENCY
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import Provider
@@ -23,7 +24,7 @@ from rubylab_tui.screens.agents.provider_fields import ProviderFields
 from rubylab_tui.screens.agents.schema_source import ask_for_schema
 from rubylab_tui.screens.form import FormScreen
 from rubylab_tui.screens.shell import job
-from rubylab_tui.widgets.fields import ChoiceField, FieldRow, PickField
+from rubylab_tui.widgets.fields import ChoiceField, FieldRow, LineField, PickField
 
 
 @immutable
@@ -72,6 +73,10 @@ class AgentForm(FormScreen[SavedAgent]):
 
     def on_mount(self) -> None:
         self._show_rows()
+
+    def on_provider_fields_changed(self) -> None:
+        calls_at_once = self._provider.calls_at_once if self._has_provider else None
+        self.query_one("#concurrency", LineField).placeholder = str(calls_at_once or DEFAULT_CONCURRENCY)
 
     def offers(self, action: str) -> bool:
         return action != "list_models" or self._has_provider

@@ -4,13 +4,15 @@ from collections.abc import Iterable
 
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup
-from textual.widgets import Input
+from textual.message import Message
+from textual.widgets import Input, Static
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.names import check_name
 from rubylab_tui.core.domain.provider import DEFAULT_MODEL, Provider, is_web_address, split_model
 from rubylab_tui.core.lab.editing.providers import (
     ProviderDraft,
+    gets_one_call_at_a_time,
     is_on_this_machine,
     is_usual_hosted_address,
     name_for_server,
@@ -23,6 +25,7 @@ from rubylab_tui.widgets.fields import FieldRow, LineField, PickField
 from rubylab_tui.widgets.row_list import Column, RowList
 
 ANOTHER_SERVER = "another server…"
+_ONE_AT_A_TIME = "A local server gets one case at a time. For more, set Concurrency under F6."
 
 
 class _ProviderPicker(Pick):
@@ -68,6 +71,9 @@ class _ProviderPicker(Pick):
 class ProviderFields(VerticalGroup):
     """Edits an agent's model, and the address and API key of its provider."""
 
+    class Changed(Message):
+        """The provider or its address may have changed."""
+
     def __init__(self, providers: dict[str, Provider], model: str) -> None:
         super().__init__()
         self._providers = providers
@@ -79,11 +85,13 @@ class ProviderFields(VerticalGroup):
         self.model = LineField(name, id="model", hint="type its name, or press F2 for the list")
         self._address_row = FieldRow({"Address": self.address})
         self._server_row = FieldRow({"Server name": self.server_name})
+        self._one_at_a_time = Static(one_line(_ONE_AT_A_TIME, FAINT))
         self._is_unfolded = False
 
     def compose(self) -> ComposeResult:
         yield FieldRow({"Provider": self.choice, "API key": self.key})
         yield self._address_row
+        yield self._one_at_a_time
         yield self._server_row
         yield FieldRow({"Model": self.model})
 
@@ -113,6 +121,13 @@ class ProviderFields(VerticalGroup):
         return f"{self.provider_name}:{name}" if name else ""
 
     @property
+    def calls_at_once(self) -> int | None:
+        """How many calls the provider will be taken to answer at once when the form is saved, if that is known."""
+        if gets_one_call_at_a_time(self._known, self._typed_address):
+            return 1
+        return self._known.calls_at_once if self._known else None
+
+    @property
     def _uses_saved_key_variable(self) -> bool:
         return bool(self._known and self._known.api_key_env and self._typed_address == self._known.address)
 
@@ -135,6 +150,8 @@ class ProviderFields(VerticalGroup):
         else:
             self.key.placeholder = "paste it here" if self._uses_saved_key_variable else "optional"
         self.server_name.placeholder = name_for_server(self._typed_address, self._providers)
+        self._one_at_a_time.display = gets_one_call_at_a_time(self._known, self._typed_address)
+        self.post_message(self.Changed())
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if event.input is self.address:

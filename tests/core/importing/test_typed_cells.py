@@ -7,7 +7,7 @@ import pytest
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.lab.suites import Suites
-from tests.support.importing import TEXT, as_lines, fields, imported, preview_of, sheet_of
+from tests.support.importing import TEXT, as_lines, fields, imported, preview_of, sheet_of, workbook
 
 INTEGER = {"type": "integer"}
 # pyarrow's serialised schema for a text column `message`, and a column `day` of timestamps in Europe/Oslo.
@@ -45,7 +45,7 @@ def test_a_boolean_input_is_the_same_from_a_sheet_and_from_its_csv(bench):
 
 def test_the_word_true_can_stay_text_and_survives_an_export(bench):
     lines = imported(bench, "a,b\ntrue,true\nfalse,maybe\n", input_columns=("a:text", "b"))
-    assert (values(lines, "a"), values(lines, "b")) == (["true", "false"], ["true", "maybe"])
+    assert (values(lines, "a"), values(lines, "b")) == (["true", "false"], [True, "maybe"])
     suites = Suites(bench.workspace)
     suites.export_cases(suites.files("bot", "smoke"), suites.load("bot", "smoke").cases, bench.root / "out.csv")
     assert imported(bench, None, "out.csv", suite="copy") == lines
@@ -126,3 +126,54 @@ def test_a_fine_tuning_reply_is_read_as_an_answer_and_a_problem_names_the_files_
 def test_rows_are_called_ungraded_only_if_no_grader_applies(bench, settings, table, is_ungraded):
     bench.write("suites/bot/smoke.toml", settings)
     assert any("ungraded" in note for note in preview_of(bench, table).notes) == is_ungraded
+
+
+def test_numbers_in_an_input_are_the_same_from_a_sheet_and_from_its_csv(bench):
+    columns = {
+        "n": [0, 12, -2.5, ""],
+        "some": [0, "n/a", "n/a", False],
+        "code": ["007", 123, 4, 5],
+        "q": ["Why?", "How?", "Who?", 42],
+    }
+    rows = [list(columns), *zip(*columns.values(), strict=True)]
+    tables = {
+        "a.xlsx": sheet_of(*rows),
+        "b.csv": "".join(",".join(map(str, row)) + "\n" for row in rows),
+        "c.csv": "".join(";".join(map(str, row)) + "\n" for row in rows).replace(".", ","),
+    }
+    sheet, *others = [
+        imported(bench, content, name, suite=name[0], input_columns=tuple(columns)) for name, content in tables.items()
+    ]
+    expected = columns | {"code": ["007", "123", "4", "5"], "q": ["Why?", "How?", "Who?", "42"]}
+    assert repr({name: values(sheet, name) for name in columns}) == repr(expected)
+    assert list(map(repr, others)) == [repr(sheet)] * 2
+
+
+@pytest.mark.parametrize("code", ["007", "1e5", "+41790001122", "1.50", "-0", "1234567890123456", "A12", "12 345"])
+def test_a_column_with_a_number_that_would_be_written_differently_stays_text(bench, code):
+    assert values(imported(bench, f"q,n\na,{code}\nb,0\n", input_columns=("q", "n")), "n") == [code, "0"]
+
+
+def test_a_sheets_number_is_sent_as_its_format_shows_it(bench):
+    def fill(book, sheet):
+        sheet.write_row(0, 0, ["zip", "price", "n"])
+        for column, (number, shown) in enumerate([(123, "00000"), (1.5, "0.00"), (0, "0")]):
+            sheet.write(1, column, number, book.add_format({"num_format": shown}))
+
+    columns = ("zip", "price", "n")
+    [line] = imported(bench, workbook(fill), "t.xlsx", input_columns=columns)
+    assert line["input"] == {"zip": "00123", "price": "1.50", "n": 0}
+    notes = " ".join(preview_of(bench, None, "t.xlsx", input_columns=columns).notes)
+    assert ("'price' is read as text, so that 1.50" in notes, "'n'" in notes) == (True, False)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
+def test_numbers_and_texts_of_digits_survive_an_export(bench, name):
+    lines = imported(bench, "n,zip,mixed\n0,10115,1\n,80331,n/a\n", input_columns=("n", "zip:text", "mixed"))
+    assert [line["input"] for line in lines] == [
+        {"n": 0, "zip": "10115", "mixed": 1},
+        {"n": "", "zip": "80331", "mixed": "n/a"},
+    ]
+    suites = Suites(bench.workspace)
+    suites.export_cases(suites.files("bot", "smoke"), suites.load("bot", "smoke").cases, bench.root / name)
+    assert imported(bench, None, name, suite="copy") == lines

@@ -2,12 +2,14 @@ from dataclasses import replace
 
 import pytest
 
+from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.lab.editing import agents as agent_editing
 from rubylab_tui.core.lab.editing.agents import AgentDraft, AgentFields
 from rubylab_tui.core.lab.editing.providers import ProviderDraft
 from rubylab_tui.core.lab.editing.suites import SuiteFiles
+from rubylab_tui.core.running.access import load_access
 from rubylab_tui.core.workspace.agents import load_agent
 from rubylab_tui.core.workspace.settings import load_settings
 from rubylab_tui.core.workspace.suites import load_suite
@@ -122,3 +124,21 @@ async def test_a_new_suite_does_not_inherit_the_runs_of_a_deleted_one(bench, lab
     await lab.catalog.rename_suite("bot", "smoke", "other")
     await undo.apply()
     assert {entry.name: len(entry.trend) for entry in await lab.catalog.suites("bot")} == {"other": 0, "smoke": 1}
+
+
+def test_a_self_hosted_server_from_the_form_gets_one_call_at_a_time(bench):
+    def concurrency(provider, address=None, own=None):
+        if address:
+            ProviderDraft(bench.workspace, provider, address, "").save()
+        return load_access(bench.workspace, Agent(name="bot", model=f"{provider}:m", concurrency=own)).concurrency_on()
+
+    # These addresses are only written to the file, and never called.
+    for number, host in enumerate(["localhost:1234", "127.0.0.1:8080", "[::1]:8080", "192.168.1.20", "studio.local"]):
+        assert concurrency(f"mine{number}", f"http://{host}/v1") == 1
+    assert concurrency("mine0", own=4) == 4
+    assert concurrency("mine0", "https://llm.example/v1") == 16
+    assert concurrency("vllm", "http://localhost:9000/v1") == 16
+    assert concurrency("local", bench.server.url) == 16
+    bench.settings("concurrency = 32")
+    assert concurrency("local", "http://localhost:9000/v1") == 32
+    assert load_access(bench.workspace, Agent(name="bot", model="vllm:m"), ["local:judge"]).concurrency_on() == 16

@@ -45,13 +45,13 @@ async def test_an_address_in_a_pack_has_no_login_and_no_query(bench, lab, server
     bench.write(".env", f"BOT_CITY=Oslo\nBOT_ADDRESS={address.replace('?', '/chat?')}")
     bench.bare_agent('harness = "http"\nurl = "${BOT_ADDRESS}"')
     await run(lab)
-    await run(lab, overrides={"url": f"{server.url}/bot?key=swordfish&q=${{BOT_CITY}}"})
+    await run(lab, overrides={"url": f"{server.url}/bot?team=swordfish&q=${{BOT_CITY}}"})
     for run_id, path in ((1, "chat/completions"), (2, "chat"), (3, "bot")):
         await lab.packs.pack(run_id, tmp_path / f"pack{run_id}")
         content = content_of(tmp_path / f"pack{run_id}").decode()
         assert f'"POST {server.url}/{path}"' in content
         assert [word for word in ("robin", "plumpass", "acmeltd", "swordfish") if word in content] == []
-    assert "/bot?key=[hidden]&q=${BOT_CITY}" in content
+    assert "/bot?team=[hidden]&q=${BOT_CITY}" in content
 
 
 @pytest.fixture

@@ -211,3 +211,15 @@ def test_the_shells_folder_is_no_password(text, is_secret):
     path = "/tmp/yard-0d1pm5nk/d59c10da0cde/work"
     assert (path not in Secrets(()).hide(text.format(path))) is is_secret
     assert PASSWORD not in Secrets(()).hide(text.format(PASSWORD))
+
+
+def test_a_parameter_that_is_named_like_a_credential_needs_no_random_value():
+    def is_hidden(query):
+        address = f"https://bot.example/chat?v=2&{query}&lang=en"
+        return Secrets(secrets_in("url", address)).sparing(query.partition("=")[2]).hide(address) != address
+
+    weak = "key=swordfish key=letmein key=abc key=123456 key=open_sesame key=p%40ss! Key=admin shop-key=tulip sig=tulip"
+    weak += " token=tulip auth=tulip access_key=tulip userkey=tulip key_prod=tulip"
+    assert [query for query in weak.split() if not is_hidden(query)] == []
+    harmless = "key=price key=order_id key=createdAt key=2024-01 key=ORD-17 key={{input}} key=${K} key=none key=EXAMPLE"
+    assert [query for query in f"{harmless} sort_key=tulip monkey=tulip license=mit".split() if is_hidden(query)] == []

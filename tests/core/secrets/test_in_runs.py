@@ -230,3 +230,29 @@ async def test_a_mark_kept_from_another_expectation_is_reported_and_is_no_score_
         await regrade(user.app.screen, 2)
         await until(lambda: len(user.app._notifications) > 0, 20)
         assert ["keeps 2 stored marks" in each.message for each in user.app._notifications] == [True]
+
+
+async def test_a_weak_key_in_an_address_is_refused_or_hidden(bench, lab, server):
+    address = f"{server.url}/bot?key=swordfish"
+    bench.suite(cases(1))
+    for settings in (
+        f'harness = "http"\nurl = "{address}"',
+        f'harness = "http"\nurl = "{address}&q={{{{input}}}}"',
+        'harness = "http"\nurl = "${BOT_HOST}/bot?key=abc"',
+        f'harness = "command"\ncommand = ["echo", "{address}"]',
+        f'harness = "command"\ncommand = ["echo", "{address}&model={{{{model}}}}"]',
+        f'harness = "command"\ncommand = ["echo"]\nenv = {{ BACKEND = "{address}" }}',
+        f'model = "local:small"\ntools.shop.url = "{address}"',
+    ):
+        bench.bare_agent(settings)
+        with pytest.raises(RubyLabError, match="secret") as refused:
+            await run(lab)
+        assert "swordfish" not in str(refused.value)
+    bench.agent()
+    with pytest.raises(RubyLabError, match="secret"):
+        await run(lab, overrides={"params.callback": address})
+    bench.write(".env", f"BACKEND={address}")
+    server.reply = lambda request: completion({"intent": f"swordfish was refused by {address}"})
+    await run(lab, note=address)
+    assert b"/bot?key=[hidden]" in bench.stored_bytes()
+    assert b"swordfish" not in bench.stored_bytes()

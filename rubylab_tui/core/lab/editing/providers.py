@@ -1,5 +1,6 @@
 """Saves a provider's address and API key from the agent form."""
 
+import ipaddress
 import os
 import re
 from collections.abc import Collection
@@ -11,7 +12,7 @@ import tomlkit
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.names import check_name, name_from
-from rubylab_tui.core.domain.provider import Provider, is_web_address
+from rubylab_tui.core.domain.provider import Dialect, Provider, is_web_address
 from rubylab_tui.core.workspace.consent.asking import is_asking, remember, require_consent, with_destinations
 from rubylab_tui.core.workspace.consent.destinations import Destinations
 from rubylab_tui.core.workspace.consent.uses import Use
@@ -24,6 +25,27 @@ def is_on_this_machine(address: str) -> bool:
     """Whether an address is that of a local server, which seldom needs an API key."""
     host = urlsplit(address).hostname if is_web_address(address) else None
     return re.fullmatch(r"localhost|::1|0\.0\.0\.0|127(\.\d+){3}", host or "") is not None
+
+
+def _is_self_hosted(address: str) -> bool:
+    """Whether an address is on this machine or on a private network."""
+    host = (urlsplit(address).hostname or "") if is_web_address(address) else ""
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return host in ("localhost", "host.docker.internal") or host.endswith((".localhost", ".local"))
+
+
+def gets_one_call_at_a_time(saved: Provider | None, address: str) -> bool:
+    """Whether saving a provider at this address writes `concurrency = 1` for it. `saved` is None for a new one.
+
+    A self-hosted server often answers one call at a time, and the time in its queue would count as the agent's.
+    """
+    if saved is None:
+        return _is_self_hosted(address)
+    # A built-in name or a dialect already says what kind of server it is.
+    is_known = saved.concurrency or saved.name in BUILT_IN or saved.dialect is not Dialect.OTHER
+    return not is_known and address.rstrip("/") != saved.address and _is_self_hosted(address)
 
 
 def is_usual_hosted_address(provider: str, address: str) -> bool:
@@ -69,6 +91,12 @@ class ProviderDraft:
             # The old address's API key and headers may be secret, and must not be sent to the new address.
             for setting in ("api_key_env", "api_key_command", "headers"):
                 table.pop(setting, None)
+            if gets_one_call_at_a_time(current, self.address):
+                table["concurrency"] = tomlkit.item(1).comment(
+                    "Raise this if the server answers several calls at once."
+                )
+            elif current and _is_self_hosted(current.address) and not _is_self_hosted(self.address):
+                table.pop("concurrency", None)
         if self.key:
             table.pop("api_key_command", None)
         if self.key and not is_usual_hosted_address(self.name, self.address):

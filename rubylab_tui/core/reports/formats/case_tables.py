@@ -13,11 +13,11 @@ from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.suite import OPTIONAL_KEYS, WHOLE_OUTPUT, Case, Grading
 from rubylab_tui.core.domain.values import ABSENT, Json, as_text, canonical, to_json
 from rubylab_tui.core.importing import promptfoo
-from rubylab_tui.core.importing.booleans import is_saved_boolean
 from rubylab_tui.core.importing.case_cells import conversation_in
 from rubylab_tui.core.importing.cells import JSON_MARK, SPELLINGS, ColumnFormat, FieldReader, spelled
 from rubylab_tui.core.importing.columns import OPTIONAL_COLUMNS, WHOLE_COLUMN, ColumnRole, Part
 from rubylab_tui.core.importing.headers import ANSWERS_COLUMN, INPUT_PREFIX, field_of, part_name, part_of
+from rubylab_tui.core.importing.input_values import cell_value
 from rubylab_tui.core.importing.lists import split_list
 from rubylab_tui.core.importing.table import simplified
 from rubylab_tui.core.reports.formats.spreadsheets import FORMULA, XLSX_CELL_LENGTH, csv_bytes, xlsx_bytes, xlsx_length
@@ -145,9 +145,9 @@ class _Sheet:
     def _input_cells(self, value: Json) -> list[str]:
         if self._input_fields:
             parts = [value.get(name, ABSENT) for name in self._input_fields]
-            # The importer would read a column of texts such as "true" as booleans.
+            # The importer would read texts such as "true" and "7" as booleans and numbers.
             return [
-                _as_json(part) if isinstance(part, str) and is_saved_boolean(part) else self._text(part)
+                _as_json(part) if isinstance(part, str) and cell_value(part, ",") is not None else self._text(part)
                 for part in parts
             ]
         # The importer would read such a text as a conversation.
