@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rubylab_tui.cli.common import with_lab, workspace_of
-from rubylab_tui.cli.importing import run_import
 from rubylab_tui.cli.options import (
     AgentArgument,
     AllowDropOption,
@@ -122,6 +121,8 @@ def run_suite(
     workspace = workspace_of(context, flags.workspace)
     file_runs = FileRuns(workspace)
     if file_runs.names_a_file(agent, suite):
+        from rubylab_tui.cli.importing import run_import
+
         suite, options = file_runs.import_file(agent, suite, options, run_import)
 
     async def work(lab: "Lab") -> int:

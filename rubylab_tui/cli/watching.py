@@ -8,7 +8,6 @@ from collections.abc import Awaitable
 from rubylab_tui.cli.cancelling import start_cancellable
 from rubylab_tui.cli.common import FAILED, STOPPED
 from rubylab_tui.cli.output.console import console, say, streams_share_a_terminal
-from rubylab_tui.cli.output.experiments import print_experiment
 from rubylab_tui.cli.output.gates import (
     say_gate_result,
     say_rechecking,
@@ -46,6 +45,8 @@ async def run_and_report(lab: Lab, starting: Awaitable[Handle], *, json: bool, h
     is_experiment = isinstance(handle, ExperimentHandle)
     extra = result.baselines_json(as_experiment=is_experiment)
     if isinstance(handle, ExperimentHandle):
+        from rubylab_tui.cli.output.experiments import print_experiment
+
         await print_experiment(lab, handle, json=json, extra=extra)
     else:
         await print_run(lab, run, json=json, max_diffs=_SHOWN_FAILURES, extra=extra)

@@ -16,18 +16,14 @@ from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.totals import Reviewed
 from rubylab_tui.core.domain.unpacked import run_called
 from rubylab_tui.core.domain.values import Json, to_json
-from rubylab_tui.core.reports.json.runs import result_json
 from rubylab_tui.core.reports.text import figures, retries, run_remarks
 from rubylab_tui.core.reports.text.early_stopping import dropped_sentence
 from rubylab_tui.core.reports.text.environment_use import environment_use_tables
 from rubylab_tui.core.reports.text.packs import origin_sentence
 from rubylab_tui.core.reports.text.stages import lost_item_tables, stage_tables
 from rubylab_tui.display import diff_layout, indicators
-from rubylab_tui.display.diff import diff_of
-from rubylab_tui.display.failures import failure_line
 from rubylab_tui.display.palette import FAINT, WARN
 from rubylab_tui.display.text import one_line, safe
-from rubylab_tui.display.trace import steps_of
 
 if TYPE_CHECKING:
     from rubylab_tui.core.lab.lab import Lab
@@ -79,6 +75,8 @@ async def print_run(
 
 
 async def _print_json(lab: "Lab", report: "RunReport", extra: dict[str, Json], only: list[int] | None) -> None:
+    from rubylab_tui.core.reports.json.runs import result_json
+
     run = report.run
     value = report.json_without_results() | extra
     flaky = set(report.flaky)
@@ -137,6 +135,9 @@ def _print_figures(report: "RunReport", answering_models: set[str], *, with_tabl
 
 
 def _result_lines(result: Result, run: Run, snapshot: Snapshot, width: int) -> list[Text]:
+    from rubylab_tui.display.diff import diff_of
+    from rubylab_tui.display.trace import steps_of
+
     repeat = f" #{result.repeat}" if run.options.repeat > 1 else ""
     heading = [
         indicators.status(result.verdict.status),
@@ -144,6 +145,8 @@ def _result_lines(result: Result, run: Run, snapshot: Snapshot, width: int) -> l
         Text(figures.duration(result.answer.seconds), FAINT),
     ]
     if result.status.is_failure:
+        from rubylab_tui.display.failures import failure_line
+
         room = width - Text("  ").join(heading).cell_len - 2
         heading.append(failure_line(result, max(_NARROWEST_REASON, room)))
     if result.reused_from is not None:

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.attachments import Attachment
@@ -27,15 +27,16 @@ from rubylab_tui.core.planning.plan import make_plan
 from rubylab_tui.core.planning.prompt_checks import input_to_try
 from rubylab_tui.core.planning.prompt_versions import Versions, with_version
 from rubylab_tui.core.planning.same_time import at_time_of
-from rubylab_tui.core.planning.variants import plan_variants
 from rubylab_tui.core.running.budget import Budget
 from rubylab_tui.core.running.fingerprint import changed_file, kind_of_file
-from rubylab_tui.core.running.judge_calls import Question
 from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store import changes, prompt_versions, run_queries, usage_queries
 from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.workspace.agents import load_agent
 from rubylab_tui.core.workspace.root import Workspace
+
+if TYPE_CHECKING:
+    from rubylab_tui.core.running.judge_calls import Question
 
 T = TypeVar("T")
 
@@ -112,6 +113,8 @@ class Control:
             # A run that was itself given stored findings leads back to the one that made them.
             findings = await self._history.record(run.options.findings_from or run.id)
             options = replace(options, findings_from=findings.run.id)
+        from rubylab_tui.core.planning.variants import plan_variants
+
         plans = await asyncio.to_thread(
             plan_variants, self._workspace, agents, suite, varied, options, versions, variants, findings, suite_agent
         )
@@ -197,7 +200,7 @@ class Control:
         agent: str,
         judges: Sequence[Judge],
         where: str,
-        questions: Sequence[Question[T]],
+        questions: "Sequence[Question[T]]",
         advance: Callable[[int, int], None] | None = None,
     ) -> list[T | TrialError]:
         """Asks the judges each question, and charges the calls to `agent`. `where` names the judges' file."""

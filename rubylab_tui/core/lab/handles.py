@@ -4,15 +4,18 @@ import abc
 import asyncio
 from collections import Counter
 from collections.abc import AsyncGenerator, Sequence
+from typing import TYPE_CHECKING
 
-from rubylab_tui.core.analysis.experiments import Ranking
 from rubylab_tui.core.domain.attempt import Fault
 from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.run import FullRun, Run, RunStatus
 from rubylab_tui.core.domain.totals import Totals
 from rubylab_tui.core.lab.control import Control
-from rubylab_tui.core.lab.experiments import Experiments
 from rubylab_tui.core.lab.history import History
+
+if TYPE_CHECKING:
+    from rubylab_tui.core.analysis.experiments import Ranking
+    from rubylab_tui.core.lab.experiments import Experiments
 
 
 @immutable
@@ -104,18 +107,18 @@ class RunHandle(Handle):
 class ExperimentHandle(Handle):
     """A handle on all the runs of an experiment."""
 
-    def __init__(self, run_id: int, control: Control, history: History, experiments: Experiments) -> None:
+    def __init__(self, run_id: int, control: Control, history: History, experiments: "Experiments") -> None:
         super().__init__(run_id, control, history)
         self._experiments = experiments
 
     async def runs(self) -> list[Run]:
         return await self._history.experiment_runs(self.run_id)
 
-    async def ranking(self) -> Ranking:
+    async def ranking(self) -> "Ranking":
         """Ranks the variants on their results so far."""
         return await self._experiments.ranking(await self.runs())
 
-    async def wait(self) -> Ranking:
+    async def wait(self) -> "Ranking":
         """Waits until every variant has stopped, for any reason, and returns their ranking."""
         await self._wait_until_stopped()
         return await self.ranking()

@@ -22,7 +22,6 @@ from rubylab_tui.core.domain.usage import UsageReport
 from rubylab_tui.core.domain.values import encodable, preview
 from rubylab_tui.core.lab.standings import read_standings
 from rubylab_tui.core.lab.stored_secrets import StoredSecrets, hide_in_results, hide_in_rows, hide_in_snapshot
-from rubylab_tui.core.reports.formats.run_file import read_run_file
 from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store import changes, prompt_searches, result_queries, run_queries, run_totals, usage_queries
 from rubylab_tui.core.store.database import Store, Transaction
@@ -130,6 +129,8 @@ class History:
     async def load(self, name: RunName) -> FullRun:
         """Reads a whole run, from the store or from an exported file."""
         if is_exported_run(name):
+            from rubylab_tui.core.reports.formats.run_file import read_run_file
+
             record = await asyncio.to_thread(read_run_file, Path(str(name)))
             secrets = self._secrets.load(record.snapshot)
             results = await asyncio.to_thread(hide_in_results, record.results, secrets)

@@ -32,7 +32,6 @@ from rubylab_tui.core.planning.secret_checks import check_suite_has_no_secret
 from rubylab_tui.core.planning.slice_tables import tables_for, with_primary_keys
 from rubylab_tui.core.reports.text import figures
 from rubylab_tui.core.reports.text.labelling import labelled_afterwards_note
-from rubylab_tui.core.running.code.marking import CodeMarker
 from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store import changes, regrades
 from rubylab_tui.core.store.database import Store
@@ -194,6 +193,8 @@ class Regrading:
         }
         if not urgent:
             return results
+        from rubylab_tui.core.running.code.marking import CodeMarker
+
         async with contextlib.aclosing(CodeMarker(self._workspace, snapshot, suite.settings_file)) as code:
             await code.open(
                 [each.case for each in urgent.values()], keys.variables(self._workspace), calls_the_agent=False

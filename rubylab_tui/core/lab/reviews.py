@@ -19,9 +19,7 @@ from rubylab_tui.core.judging.work import work_of
 from rubylab_tui.core.lab.catalog import Catalog
 from rubylab_tui.core.lab.editing.suites import SuiteFiles
 from rubylab_tui.core.lab.history import History
-from rubylab_tui.core.reports.text.samples import work_sections
 from rubylab_tui.core.store.database import Store
-from rubylab_tui.core.store.unpacking import stored_labels
 from rubylab_tui.core.workspace.labels import load_labels, put_label
 from rubylab_tui.core.workspace.root import Workspace
 
@@ -48,11 +46,15 @@ class Reviews:
         own = load_labels(self.workspace, self._files(run).labels)
         if run.options.unpacked is None:
             return own
+        from rubylab_tui.core.store.unpacking import stored_labels
+
         packed = stored_labels(self.store.blobs, run.options.unpacked)
         return {(label.case, label.output, label.text): label for label in packed} | own
 
     async def work(self, run: Run, result: Result) -> list[tuple[str, str]]:
         """Returns all that the judge can be shown of a trial's steps, files and rows, each with a heading."""
+        from rubylab_tui.core.reports.text.samples import work_sections
+
         traced = await self.history.result(run.id, result.position)
         return work_sections(work_of(traced.answer, traced.trace, whole_steps=True))
 

@@ -15,8 +15,6 @@ from rubylab_tui.core.lab.history import History
 from rubylab_tui.core.lab.retries import Retries
 from rubylab_tui.core.lab.reviews import Reviews
 from rubylab_tui.core.lab.samples import Samples
-from rubylab_tui.core.reports.json.judging import correction_json
-from rubylab_tui.core.reports.json.runs import run_json
 
 
 @immutable(kw_only=True)
@@ -37,6 +35,9 @@ class RunReport:
 
     def json_without_results(self) -> dict[str, Json]:
         """Returns the run's JSON apart from `results`, which may be too many to hold at once."""
+        from rubylab_tui.core.reports.json.judging import correction_json
+        from rubylab_tui.core.reports.json.runs import run_json
+
         body = run_json(self.run, self.results or [])
         del body["results"]
         body |= {"reviewed": to_jsonable(self.reviewed), "corrected": correction_json(self.correction)}
