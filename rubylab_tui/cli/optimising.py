@@ -7,7 +7,7 @@ import typer
 
 from rubylab_tui.cli.cancelling import start_cancellable
 from rubylab_tui.cli.common import STOPPED, approves, with_lab, workspace_of
-from rubylab_tui.cli.options import AgentArgument, JsonOption, SuiteArgument, WorkspaceOption
+from rubylab_tui.cli.options import AgentArgument, ClusterOption, JsonOption, SuiteArgument, WorkspaceOption
 from rubylab_tui.cli.output.console import say
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.optimising import DEFAULT_MAX_CALLS, PromptSearch, SearchOptions
@@ -51,6 +51,7 @@ def optimize(
         int, typer.Option(metavar="N", help="Try the cases in another order. The held-out cases stay the same.")
     ] = 0,
     concurrency: Annotated[int | None, typer.Option(metavar="N", help="Run at most N trials at once.")] = None,
+    cluster: ClusterOption = None,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:
@@ -68,6 +69,7 @@ def optimize(
         stage=stage,
         seed=seed,
         concurrency=concurrency,
+        cluster=cluster,
     )
 
     async def work(lab: "Lab") -> int:
@@ -91,6 +93,7 @@ def searches(
     resume: Annotated[bool, typer.Option("--resume", help="Carry on with a search that stopped.")] = False,
     cancel: Annotated[bool, typer.Option("--cancel", help="Stop a search that is running.")] = False,
     budget: _BudgetOption = None,
+    cluster: ClusterOption = None,
     apply: _ApplyOption = False,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
@@ -105,12 +108,14 @@ def searches(
         raise RubyLabError("--cancel cannot go with --resume or --apply")
     if budget is not None and not resume:
         raise RubyLabError("--budget needs --resume")
+    if cluster and not resume:
+        raise RubyLabError("--cluster needs --resume")
 
     async def work(lab: "Lab") -> int:
         from rubylab_tui.cli.output.optimising import print_search, print_searches
 
         async def resumed(search_id: int) -> int:
-            await lab.optimising.resume(search_id, budget)
+            await lab.optimising.resume(search_id, budget, cluster)
             return search_id
 
         if number is None:

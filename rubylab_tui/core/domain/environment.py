@@ -235,6 +235,8 @@ class FrozenEnvironment:
     """Whether the run calls the real tool servers and records their replies."""
     now: str | None = None
     """The moment that the data was shifted to, in ISO 8601. RubyLab 0.2.0 stored none."""
+    is_time_fixed: bool = False
+    """Whether every trial's clock starts at `now`, however recent that is. It is set for the runs of a search."""
 
     def meets_real_clock(self, agent: Agent) -> bool:
         """Whether the agent has code, or a tool server that is not replayed, and so can learn the real time."""
@@ -245,6 +247,8 @@ class FrozenEnvironment:
         """Whether the run's time is so far behind the real one that its database needs a clock of its own."""
         if self.now is None or self.records:
             return False
+        if self.is_time_fixed:
+            return True
         tolerance = _CLOCK_TOLERANCE_FOR_PROGRAMS if self.meets_real_clock(agent) else _CLOCK_TOLERANCE
         return real_time - datetime.fromisoformat(self.now).timestamp() > tolerance
 

@@ -27,6 +27,8 @@ class SearchOptions:
     """For a pipeline, the stage whose prompt is rewritten."""
     seed: int = 0
     concurrency: int | None = None
+    cluster: str | None = None
+    """The scheduler's address, or "local". With None, rubylab.toml decides."""
 
 
 @immutable(kw_only=True)

@@ -231,7 +231,7 @@ class Lab:
 
     async def close(self) -> None:
         """Stops the work that this lab does in the background, other than runs."""
-        if self.live_searches:
+        if "optimising" in vars(self):
             await self.optimising.close()
         await self.gates.close()
 

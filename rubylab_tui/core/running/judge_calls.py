@@ -7,12 +7,13 @@ from typing import TypeVar
 from rubylab_tui.core.domain.attempt import Channel, Reason, StopRunError, TrialError
 from rubylab_tui.core.domain.checks import Judge
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.provider import Call, Provider, Role
+from rubylab_tui.core.domain.provider import Provider, Role
 from rubylab_tui.core.judging.panel import Panel
 from rubylab_tui.core.providers.pacing import Pacer
 from rubylab_tui.core.running.access import load_access
-from rubylab_tui.core.running.attempt import Attempt
+from rubylab_tui.core.running.outside_attempt import OutsideAttempt
 from rubylab_tui.core.running.repeated_errors import HeldError, RepeatedErrors
+from rubylab_tui.core.store.outside_calls import OutsideCalls
 from rubylab_tui.core.workspace.root import Workspace
 
 T = TypeVar("T")
@@ -25,11 +26,12 @@ async def consult(
     where: str,
     questions: Sequence[Question[T]],
     pacer_of: Callable[[Provider], Pacer],
-    answered: Callable[[list[Call]], Awaitable[None]],
+    new_calls: Callable[[], OutsideCalls],
+    answered: Callable[[], None],
 ) -> list[T | TrialError]:
     """Asks the questions in parallel, and returns each one's answer or error, in order.
 
-    `answered` is given each question's paid calls when it ends, however it ends.
+    However a question ends, its calls are recorded with one result of `new_calls`, and then `answered` is called.
     """
     access = await asyncio.to_thread(load_access, workspace, None, [judge.model for judge in judges], where)
     connections = access.connect(pacer_of)
@@ -39,7 +41,7 @@ async def consult(
 
     async def ask(number: int, question: Question[T]) -> T | TrialError:
         async with slots:
-            attempt = Attempt(access)
+            attempt = OutsideAttempt(access, new_calls())
             try:
                 with attempt.acting(Role.JUDGE):
                     answer: T = access.secrets.hide(await question(panel, attempt))
@@ -55,7 +57,8 @@ async def consult(
                     raise errors.repeated from None
                 return TrialError(Reason.JUDGE_ERROR, access.secrets.hide(f"The judge failed: {error.problem}"))
             finally:
-                await answered(attempt.calls)
+                await attempt.record_calls()
+                answered()
 
     asking: list[asyncio.Task[T | TrialError]] = []
     try:

@@ -28,6 +28,8 @@ from rubylab_tui.core.store.database import Store
 # A run stops before its end once this many trials have called a model and none has shown the override. The second
 # number is for calls that may well be a helper's, because they have no value that the override was meant to replace.
 _TRIALS_TO_STOP = {Finding.REPLACED: 20, Finding.ABSENT: 100}
+NEVER_ARRIVED = "never arrived"
+"""The words by which a run's stop reason shows that this check stopped it."""
 _GEMINI_MODEL = re.compile(r"/models/([^/:]+):\w+$")
 
 
@@ -128,7 +130,7 @@ class OverrideWatch:
             if has_ended or has_seen_enough:
                 value = preview(str(self._overrides[check.key]))
                 seen = check.problem.format(check.against.instead)
-                problem = f"the override {check.key}={value} never arrived: {seen}"
+                problem = f"the override {check.key}={value} {NEVER_ARRIVED}: {seen}"
                 fix = f"{check.fix} Then start a new run."
                 if not has_ended:
                     fix += " If the agent uses this setting only on rare cases, resume the run instead."

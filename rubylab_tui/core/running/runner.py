@@ -9,6 +9,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from rubylab_tui.core.domain.agent import Agent
@@ -19,7 +20,7 @@ from rubylab_tui.core.domain.checks import Judge
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.optimising import Rewrite
 from rubylab_tui.core.domain.plan import Plan
-from rubylab_tui.core.domain.provider import Call, Provider
+from rubylab_tui.core.domain.provider import Provider
 from rubylab_tui.core.domain.run import Run, RunOptions, Snapshot
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.totals import Spend
@@ -41,7 +42,7 @@ from rubylab_tui.core.running.worker_slots import WorkerSlots
 from rubylab_tui.core.store import changes, regrades, result_queries, usage_queries
 from rubylab_tui.core.store.database import Store, Transaction
 from rubylab_tui.core.store.early_stopping import StoredContest, contest_to_run
-from rubylab_tui.core.store.writer import record_tried_calls
+from rubylab_tui.core.store.outside_calls import OutsideCalls
 from rubylab_tui.core.workspace.root import Workspace
 
 P = ParamSpec("P")
@@ -75,6 +76,11 @@ class Runner:
         return list(self._executions)
 
     @property
+    def store(self) -> Store:
+        """The runner's own connections to the store. Only work that is given to `on_own_loop` may use them."""
+        return self._store
+
+    @property
     def awaits_late_answers(self) -> bool:
         return bool(self._collecting)
 
@@ -99,7 +105,7 @@ class Runner:
             return claims
 
         try:
-            return await self._on_own_loop(self._begin(list(map(request_of, plans)), budget, create))
+            return await self.on_own_loop(self._begin(list(map(request_of, plans)), budget, create))
         except asyncio.CancelledError:
             # A draft's run is in no list, so nobody could stop one whose caller never learnt its number.
             if plans[0].is_draft:
@@ -125,7 +131,7 @@ class Runner:
                 )
             await self._begin(requests, budget, reopen, resumed=runs[0][0].id)
 
-        await self._on_own_loop(begin())
+        await self.on_own_loop(begin())
 
     async def grade(self, graded: Sequence[regrades.Regrade], joining: int | None = None) -> list[int]:
         """Stores new runs of outputs that already exist, and returns their numbers.
@@ -137,10 +143,10 @@ class Runner:
             return await self._store.write(regrades.create_regrades, graded, joining)
 
         if all(result.status.finished for each in graded for result in each.results):
-            return [claim.run_id for claim in await self._on_own_loop(create())]
+            return [claim.run_id for claim in await self.on_own_loop(create())]
         plans = [each.frozen.plan for each in graded]
         requests = [replace(request_of(plan), calls_the_agent=False) for plan in plans]
-        return await self._on_own_loop(self._begin(requests, Budget(plans[0].options.budget), create))
+        return await self.on_own_loop(self._begin(requests, Budget(plans[0].options.budget), create))
 
     async def consult(
         self,
@@ -153,14 +159,15 @@ class Runner:
         """Asks judges questions outside any run. The calls are charged to `agent`."""
         done = 0
 
-        async def answered(calls: list[Call]) -> None:
+        def answered() -> None:
             nonlocal done
-            await self._store.write(record_tried_calls, agent, calls)
             done += 1
             if advance:
                 advance(done, len(questions))
 
-        return await self._on_own_loop(consult(self._workspace, judges, where, questions, self._pacer, answered))
+        new_calls = partial(OutsideCalls, self._store, agent)
+        asking = consult(self._workspace, judges, where, questions, self._pacer, new_calls, answered)
+        return await self.on_own_loop(asking)
 
     async def check_search(self, plan: Plan, budget: Budget, rewriter_model: str | None) -> None:
         """Raises `RubyLabError` if a search could not run this plan or reach its rewriter. No model is called."""
@@ -171,7 +178,7 @@ class Runner:
             if rewriter_model:
                 await check_rewriter(self._workspace, rewriter_model, self._pacer)
 
-        await self._on_own_loop(check())
+        await self.on_own_loop(check())
 
     async def rewrite(
         self, model: str, request: RewriteRequest, run_id: int | None, on_paid: Callable[[Spend], None] | None = None
@@ -180,13 +187,8 @@ class Runner:
 
         `on_paid` is told their sum, on the runner's thread, even if no reply can be used.
         """
-
-        async def record(calls: list[Call]) -> None:
-            await self._store.write(record_tried_calls, request.agent.name, calls, run_id)
-            if on_paid:
-                on_paid(Spend.of(calls))
-
-        return await self._on_own_loop(ask_rewriter(self._workspace, model, request, self._pacer, record))
+        calls = OutsideCalls(self._store, request.agent.name, run_id)
+        return await self.on_own_loop(ask_rewriter(self._workspace, model, request, self._pacer, calls, on_paid))
 
     async def try_message(
         self, agent: Agent, message: Json, *, attachments: tuple[Attachment, ...] = (), is_probe: bool = False
@@ -201,14 +203,22 @@ class Runner:
             prepared = await self._open(request_to_try(agent, is_probe=is_probe), Budget(None))
             return await try_once(self._store, agent, prepared, case, is_probe=is_probe)
 
-        return await self._on_own_loop(prepare_and_try())
+        return await self.on_own_loop(prepare_and_try())
 
     async def write(self, change: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Makes a change to the store on the runner's loop.
 
         Every write is made here. If the screens' loop froze while it held the write lock, all runs would stop.
         """
-        return await self._on_own_loop(self._store.write(change, *args, **kwargs))
+        return await self.on_own_loop(self._store.write(change, *args, **kwargs))
+
+    async def on_own_loop(self, work: Coroutine[Any, Any, T]) -> T:
+        """Awaits `work` on the runner's loop, where it goes on even if the caller's loop freezes."""
+
+        async def tracked() -> T:
+            return await self._track(work)
+
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(tracked(), self._loop))
 
     async def wait(self, run_id: int, seconds: float | None) -> bool:
         """Waits at most `seconds` for a run, and returns whether it has ended."""
@@ -220,7 +230,7 @@ class Runner:
                         await self._executions[run_id].released.wait()
             return run_id not in self._executions
 
-        return await self._on_own_loop(ended())
+        return await self.on_own_loop(ended())
 
     async def wait_for_late_answers(self, seconds: float | None) -> None:
         """Waits for the superseded attempts of finished runs, whose cost is known only when they answer."""
@@ -229,7 +239,7 @@ class Runner:
             if self._collecting:
                 await asyncio.wait(self._collecting, timeout=seconds)
 
-        await self._on_own_loop(wait())
+        await self.on_own_loop(wait())
 
     def cancel(self, run_id: int) -> None:
         """Cancels a run of this process without waiting. Does nothing if it has ended."""
@@ -259,12 +269,6 @@ class Runner:
             with contextlib.suppress(SystemExit, KeyboardInterrupt):
                 self._loop.run_forever()
                 return
-
-    async def _on_own_loop(self, work: Coroutine[Any, Any, T]) -> T:
-        async def tracked() -> T:
-            return await self._track(work)
-
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(tracked(), self._loop))
 
     def _track(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Starts a task that `close` will wait for."""

@@ -7,11 +7,11 @@ from rubylab_tui.core.domain.attempt import Answer, StopRunError, TryResult
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import LOCAL, RunOptions, Snapshot
 from rubylab_tui.core.domain.suite import Case, Grading
-from rubylab_tui.core.running.attempt import Attempt
+from rubylab_tui.core.running.outside_attempt import OutsideAttempt
 from rubylab_tui.core.running.preparing import PreparedRun
 from rubylab_tui.core.running.run_request import RunRequest
 from rubylab_tui.core.store.database import Store
-from rubylab_tui.core.store.writer import record_tried_calls
+from rubylab_tui.core.store.outside_calls import OutsideCalls
 
 # A try gives up on an outage quickly, because the user is waiting and can simply try again.
 _OUTAGE_SECONDS_FOR_A_TRY = 8.0
@@ -28,7 +28,7 @@ def request_to_try(agent: Agent, *, is_probe: bool) -> RunRequest:
 
 async def try_once(store: Store, agent: Agent, prepared: PreparedRun, case: Case, *, is_probe: bool) -> TryResult:
     """Makes one attempt and grades it. However it ends, `prepared` is closed and the calls are charged to the agent."""
-    attempt = Attempt(prepared.access, test_data=case.input)
+    attempt = OutsideAttempt(prepared.access, OutsideCalls(store, agent.name), test_data=case.input)
     assert prepared.act is not None
     try:
         answer = await attempt.make(prepared.act, replace(case.new_request(), is_probe=is_probe))
@@ -42,7 +42,7 @@ async def try_once(store: Store, agent: Agent, prepared: PreparedRun, case: Case
         verdict = prepared.grader.grade(case, answer)
     finally:
         await prepared.cleanup.aclose()
-        await store.write(record_tried_calls, agent.name, attempt.calls)
+        await attempt.record_calls()
     attempt.put_in_order()
     costs = [call.cost_usd for call in attempt.calls]
     return TryResult(

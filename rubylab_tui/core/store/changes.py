@@ -20,6 +20,7 @@ from rubylab_tui.core.domain.values import Json, digest, encodable, preview
 from rubylab_tui.core.files.blobs import Blobs
 from rubylab_tui.core.store import codecs, prompt_versions, reusing, sqlite
 from rubylab_tui.core.store.database import Transaction
+from rubylab_tui.core.store.outside_calls import record_lost_charges
 from rubylab_tui.core.store.result_queries import IS_ANSWERED
 from rubylab_tui.core.store.run_queries import IS_OWN, run_row
 from rubylab_tui.core.store.sent_calls import CallKind, ledger_counts, lost_calls
@@ -301,6 +302,8 @@ def rename_agent(transaction: Transaction, name: str, new: str) -> None:
     retire(transaction, new, None)
     transaction.sql.execute(update(runs).where(runs.c.agent == name, runs.c.retired_at.is_(None)).values(agent=new))
     transaction.sql.execute(_update_runs_of(name, None).values(suite_agent=new))
+    # Calls that a crash kept out of the ledger are added first, so that they get the new name too.
+    record_lost_charges(transaction)
     transaction.sql.execute(update(calls).where(calls.c.agent == name).values(agent=new))
     prompt_versions.rename_agent(transaction, name, new)
 

@@ -14,9 +14,11 @@ from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.optimising import PromptSearch, SearchSetup, SearchState
 from rubylab_tui.core.domain.run import RunStatus
+from rubylab_tui.core.domain.totals import Spend
 from rubylab_tui.core.domain.values import to_json
 from rubylab_tui.core.store import changes, codecs, run_queries, run_totals
 from rubylab_tui.core.store.database import Transaction
+from rubylab_tui.core.store.outside_calls import lost_charges, record_lost_charges
 from rubylab_tui.core.store.sqlite import RunLock
 from rubylab_tui.core.store.tables import prompt_searches, runs, spending, tallies
 
@@ -40,6 +42,7 @@ def reopen_search(transaction: Transaction, search_id: int, budget: float | None
     if row.status == RunStatus.COMPLETED:
         raise RubyLabError(f"search {search_id} is completed, so there is nothing to resume")
     lock = _take_lock(transaction, search_id, row.record)
+    record_lost_charges(transaction)
     changes.update_run(transaction, row.record, budget=budget, cancel_requested=False)
     set_status(transaction, search_id, RunStatus.RUNNING, None)
     return lock
@@ -128,6 +131,13 @@ def _search(transaction: Transaction, row: Row[Any]) -> PromptSearch:
     columns = spending.c["priced_usd", "calls", "unpriced_calls", "abandoned_calls"]
     sums = select(*(func.coalesce(func.sum(column), 0) for column in columns))
     sums = sums.select_from(spending.join(runs, runs.c.id == spending.c.run_id)).where(runs.c.search == row.id)
+    lost_by_rewriter = lost_by_runs = Spend()
+    if status is RunStatus.INTERRUPTED:
+        # The calls that a crash cut off are not in the ledger yet.
+        charges = [charge for charge in lost_charges(transaction) if charge.run_id == row.record]
+        lost_by_rewriter = Spend.of([call for charge in charges for call in charge.calls])
+        lost = run_queries.calls_lost_in_crashes(transaction)
+        lost_by_runs = Spend.of([call for run, call in lost if run.search == row.id])
     return PromptSearch(
         id=row.id,
         record_id=row.record,
@@ -142,6 +152,6 @@ def _search(transaction: Transaction, row: Row[Any]) -> PromptSearch:
         state=codecs.typed(SearchState, transaction.unpack(row.state)),
         calls=calls.get(True, 0),
         held_out_calls=calls.get(False, 0),
-        spend=run_totals.spend_from(sql.execute(sums).one()),
-        rewriter_spend=run_totals.get_spend(transaction, row.record),
+        spend=run_totals.spend_from(sql.execute(sums).one()) + lost_by_rewriter + lost_by_runs,
+        rewriter_spend=run_totals.get_spend(transaction, row.record) + lost_by_rewriter,
     )

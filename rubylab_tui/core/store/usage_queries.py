@@ -1,18 +1,20 @@
 """Reports what has been spent, and estimates what a planned run will cost, from the ledger of calls."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sqlalchemy import func, select
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.plan import Plan
+from rubylab_tui.core.domain.provider import Call
 from rubylab_tui.core.domain.result import Status
 from rubylab_tui.core.domain.stored_findings import finding_stages
 from rubylab_tui.core.domain.totals import Spend
 from rubylab_tui.core.domain.usage import Estimate, Grouping, UsageReport
 from rubylab_tui.core.store import sqlite
 from rubylab_tui.core.store.database import Transaction
+from rubylab_tui.core.store.outside_calls import lost_charges
 from rubylab_tui.core.store.run_queries import IS_OWN, calls_lost_in_crashes, get_run
 from rubylab_tui.core.store.run_totals import SPEND, get_spend, spend_from
 from rubylab_tui.core.store.tables import calls, runs, trials
@@ -39,20 +41,30 @@ def usage_report(transaction: Transaction) -> UsageReport:
         query = query.order_by(name.desc()) if grouping is Grouping.DAY else query.order_by(SPEND[0].desc(), name)
         groups[grouping] = {row[0]: spend_from(row[1:]) for row in transaction.sql.execute(query)}
     total = get_spend(transaction)
-    # A call that was lost in a crash is not in the ledger until its run resumes, so it is added here.
-    one_lost = Spend(abandoned_calls=1)
-    for run, call in calls_lost_in_crashes(transaction):
-        total += one_lost
+    # A call that was lost in a crash reaches the ledger only later, as when its run resumes, so it is added here.
+    for agent, suite, at, call in _lost_calls(transaction):
+        spend = Spend.of([call])
+        total += spend
         names = {
-            Grouping.AGENT: run.agent,
-            Grouping.SUITE: f"{run.suite_agent}/{run.suite}",
+            Grouping.AGENT: agent,
+            Grouping.SUITE: suite,
             Grouping.MODEL: call.model,
-            Grouping.DAY: time.strftime("%Y-%m-%d", time.localtime(run.created_at + run.wall_seconds)),
+            Grouping.DAY: time.strftime("%Y-%m-%d", time.localtime(at)),
             Grouping.ROLE: call.role.value,
         }
         for grouping, group in names.items():
-            groups[grouping][group] = groups[grouping].get(group, Spend()) + one_lost
+            groups[grouping][group] = groups[grouping].get(group, Spend()) + spend
     return UsageReport(total, {grouping: list(sums.items()) for grouping, sums in groups.items()})
+
+
+def _lost_calls(transaction: Transaction) -> Iterator[tuple[str, str | None, float, Call]]:
+    """Yields each call that a crash kept out of the ledger, after its agent, its suite and its time."""
+    for run, call in calls_lost_in_crashes(transaction):
+        yield run.agent, f"{run.suite_agent}/{run.suite}", run.created_at + run.wall_seconds, call
+    for charge in lost_charges(transaction):
+        suite = transaction.sql.execute(select(_GROUPS[Grouping.SUITE]).where(runs.c.id == charge.run_id)).scalar()
+        for call in charge.calls:
+            yield charge.agent, suite, charge.at, call
 
 
 def estimate(transaction: Transaction, plans: Sequence[Plan]) -> Estimate:

@@ -222,11 +222,3 @@ def call_row(call: Call, **owner: Json) -> Row:
             "at": time.time(),
         }
     )
-
-
-def record_tried_calls(
-    transaction: Transaction, agent: str, tried_calls: list[Call], run_id: int | None = None
-) -> None:
-    """Adds to the ledger the calls that belong to no trial, as when an agent is tried on one input."""
-    if tried_calls:
-        transaction.sql.execute(insert(calls), [call_row(call, agent=agent, run_id=run_id) for call in tried_calls])

@@ -55,15 +55,18 @@ class Services:
     comparing: Comparing
 
 
-def frozen_plan(transaction: Transaction, record_id: int) -> Plan:
-    """Reads a search's agent, grading and cases exactly as they were frozen, with nothing hidden."""
+def frozen_plan(transaction: Transaction, record_id: int, cluster: str | None) -> Plan:
+    """Reads a search's agent, grading and cases exactly as they were frozen, with nothing hidden.
+
+    `cluster`, if it is given, replaces the one that the search began with.
+    """
     run = run_queries.get_run(transaction, record_id, 0)
     return Plan(
         suite_agent=run.suite_agent,
         suite=run.suite,
         snapshot=run_queries.get_snapshot(transaction, record_id),
         cases=tuple(result.case.unshifted for result in result_queries.get_results(transaction, record_id, None)),
-        options=run.options,
+        options=replace(run.options, cluster=cluster or run.options.cluster),
         partial=True,
         kin_judge=run.kin_judge,
     )
@@ -136,6 +139,7 @@ class Job:
             # A resumed search goes through its stored steps again, at no cost.
             if steps != self._search.steps[: len(steps)] and not searcher.ended_because:
                 await self._save(replace(self._search.state, steps=steps))
+        self._trials.check_prompt_arrives()
         if searcher.ended_because == OUT_OF_BUDGET and not any(step.raced or step.problem for step in steps):
             # The search stays open, so that it can be resumed with a larger budget.
             raise spending.too_small()

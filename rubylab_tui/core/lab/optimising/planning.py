@@ -71,7 +71,8 @@ class SearchPlanner:
 
     async def plan(self, agent_name: str, suite: str, options: SearchOptions, suite_agent: str | None) -> SearchPlan:
         _check_options(options)
-        whole = await self._control.plan(agent_name, suite, RunOptions(concurrency=options.concurrency), suite_agent)
+        run_options = RunOptions(concurrency=options.concurrency, cluster=options.cluster)
+        whole = await self._control.plan(agent_name, suite, run_options, suite_agent)
         agent = whole.snapshot.agent
         options = replace(options, stage=_stage_to_search(agent, options))
         split = await asyncio.to_thread(_split_graded_cases, whole, self._workspace)
@@ -200,8 +201,9 @@ def _split_graded_cases(plan: Plan, workspace: Workspace) -> Split:
 
 def _fingerprint(record: Plan, options: SearchOptions) -> str:
     snapshot = record.snapshot
+    options = replace(options, budget=None, concurrency=None, cluster=None)
     parts = [
-        to_json([record.suite_agent, record.suite, to_jsonable(replace(options, budget=None, concurrency=None))]),
+        to_json([record.suite_agent, record.suite, to_jsonable(options)]),
         codecs.encode_agent(snapshot.agent),
         codecs.encode_grading(snapshot.grading),
         snapshot.environment.fingerprint if snapshot.environment else "",

@@ -1,7 +1,6 @@
 """Starts, follows, cancels, resumes and applies searches for a better prompt."""
 
 import asyncio
-import contextlib
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import replace
@@ -19,7 +18,8 @@ from rubylab_tui.core.domain.secret_values import Certainty
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.totals import Spend
 from rubylab_tui.core.lab.optimising.applying import apply_search
-from rubylab_tui.core.lab.optimising.job import AFTER, BEFORE, Job, Services, frozen_plan, without_lead_from_repeats
+from rubylab_tui.core.lab.optimising.job import AFTER, BEFORE, Services, frozen_plan, without_lead_from_repeats
+from rubylab_tui.core.lab.optimising.live_searches import LiveSearches
 from rubylab_tui.core.lab.optimising.planning import SearchPlan, SearchPlanner
 from rubylab_tui.core.lab.optimising.shown_inputs import remember_shown, shown_inputs
 from rubylab_tui.core.lab.reusing import Reusing
@@ -32,7 +32,6 @@ from rubylab_tui.core.running.budget import Budget
 from rubylab_tui.core.running.rewriter import WHERE
 from rubylab_tui.core.store import changes, prompt_searches, result_queries, run_queries
 from rubylab_tui.core.store.database import Transaction
-from rubylab_tui.core.store.sqlite import RunLock
 from rubylab_tui.core.workspace.known_secrets import load_secrets
 from rubylab_tui.core.workspace.settings import load_settings
 
@@ -53,12 +52,12 @@ class Optimising:
     def __init__(self, lab: Services, reusing: Reusing) -> None:
         self._lab = lab
         self._planner = SearchPlanner(lab.workspace, lab.store, lab.control, reusing)
-        self._jobs: dict[int, tuple[asyncio.Task[None], asyncio.Event]] = {}
+        self._live = LiveSearches(lab.workspace, lab.runner)
 
     @property
     def live(self) -> list[int]:
         """The numbers of the searches that this process is running."""
-        return list(self._jobs)
+        return self._live.numbers
 
     async def plan(self, agent: str, suite: str, options: SearchOptions, suite_agent: str | None = None) -> SearchPlan:
         """Plans a search of the agent as its files have it. Raises `RubyLabError` if it would be in vain."""
@@ -72,31 +71,33 @@ class Optimising:
         """
         lab, options = self._lab, plan.setup.options
         if plan.stopped:
-            await self.resume(plan.stopped.id, float("inf") if options.budget is None else options.budget)
+            await self.resume(
+                plan.stopped.id, float("inf") if options.budget is None else options.budget, options.cluster
+            )
             return plan.stopped.id
         lab.store.check_writable()
         await lab.runner.check_search(replace(plan.record, reused=()), Budget(options.budget), options.rewriter)
         frozen = await asyncio.to_thread(changes.freeze, plan.record, lab.store.blobs)
+        limit = Budget(options.budget).limit
+        return await self._live.begin(
+            lambda transaction: prompt_searches.create_search(transaction, frozen, plan.setup, limit)
+        )
 
-        async def create() -> int:
-            limit = Budget(options.budget).limit
-            search_id, lock = await lab.runner.write(prompt_searches.create_search, frozen, plan.setup, limit)
-            self._begin(search_id, lock)
-            return search_id
+    async def resume(self, search_id: int, budget: float | None = None, cluster: str | None = None) -> None:
+        """Carries on with a stopped search, in the background. `budget` and `cluster` replace its own.
 
-        # Once the search may be in the store, it has to be carried out whether or not the caller still waits.
-        return await asyncio.shield(create())
-
-    async def resume(self, search_id: int, budget: float | None = None) -> None:
-        """Carries on with a stopped search, in the background. `budget` replaces the one that it had."""
+        If this raises, as when the user declines to trust the workspace, the search is as it was.
+        """
         search = await self.get(search_id)
         limit = search.budget if budget is None else Budget(budget).limit
         await asyncio.to_thread(self.check_model, search.setup.options.rewriter, limit)
-
-        async def reopen() -> None:
-            self._begin(search_id, await self._lab.runner.write(prompt_searches.reopen_search, search_id, limit))
-
-        await asyncio.shield(reopen())
+        if search.can_resume:
+            # Consent is asked for now, since nobody may be there to answer once the search is in the background.
+            record = await self._lab.store.read(frozen_plan, search.record_id, cluster)
+            await self._lab.runner.check_search(record, Budget(limit), search.setup.options.rewriter)
+        await self._live.begin(
+            lambda transaction: (search_id, prompt_searches.reopen_search(transaction, search_id, limit)), cluster
+        )
 
     async def get(self, search_id: int) -> PromptSearch:
         """Reads a search as it is now."""
@@ -117,11 +118,11 @@ class Optimising:
     async def progress(self, search_id: int, interval: float = 0.2) -> AsyncGenerator[PromptSearch, None]:
         """Yields the search now, then every `interval` seconds, and once more when it has stopped."""
         while True:
-            job = self._jobs.get(search_id)
+            is_ours = search_id in self.live
             search = await self.get(search_id)
             yield search
-            if job:
-                await asyncio.wait([job[0]], timeout=interval)
+            if is_ours:
+                await self._live.wait(search_id, interval)
             elif search.is_running:
                 await asyncio.sleep(interval)
             else:
@@ -132,16 +133,14 @@ class Optimising:
         return [search async for search in self.progress(search_id, 1.0) if not search.is_running][-1]
 
     async def wait_for_all(self) -> None:
-        while self._jobs:
-            await asyncio.wait([task for task, _ in self._jobs.values()])
+        await self._live.wait_for_all()
 
     async def cancel(self, search_id: int) -> None:
         """Stops a search, whichever process runs it, and returns once it has stopped. Its results are kept."""
         search = await self.get(search_id)
         if not search.is_running:
             raise RubyLabError(f"search {search_id} is {search.status}, so there is nothing to cancel")
-        if job := self._jobs.get(search_id):
-            job[1].set()
+        self._live.cancel(search_id)
         await self._lab.runner.write(changes.update_run, search.record_id, cancel_requested=True)
         deadline = time.monotonic() + _OWNER_TIMEOUT_SECONDS
         async for now in self.progress(search_id, 0.05):
@@ -153,12 +152,11 @@ class Optimising:
 
     def cancel_live(self) -> None:
         """Cancels every search of this process without waiting, so a signal handler can call it."""
-        for _, cancelled in self._jobs.values():
-            cancelled.set()
+        for search_id in self.live:
+            self._live.cancel(search_id)
 
     async def close(self) -> None:
-        self.cancel_live()
-        await self.wait_for_all()
+        await self._live.close()
 
     async def comparison(self, search: PromptSearch) -> Comparison | None:
         """Returns the held-out cases that changed, or None if the search has not run them."""
@@ -234,27 +232,6 @@ class Optimising:
         with located(WHERE):
             settings.provider_of(model, where=WHERE)
         Budget(budget).check_can_be_kept([model], PriceList(settings.prices, settings.providers), WHERE)
-
-    def _begin(self, search_id: int, lock: RunLock) -> None:
-        cancelled = asyncio.Event()
-        self._jobs[search_id] = asyncio.create_task(self._carry_out(search_id, lock, cancelled)), cancelled
-
-    async def _carry_out(self, search_id: int, lock: RunLock, cancelled: asyncio.Event) -> None:
-        lab = self._lab
-        try:
-            try:
-                search = await lab.store.read(prompt_searches.get_search, search_id)
-                record = await lab.store.read(frozen_plan, search.record_id)
-                status, reason = await Job(lab, search, record, cancelled).run()
-            except Exception as error:  # noqa: BLE001 - nobody awaits a search, so its failure is stored for watchers
-                status = RunStatus.INTERRUPTED
-                reason = str(error) if isinstance(error, RubyLabError) else f"RubyLab failed: {error!r}."
-            # If the store cannot be written, the free lock still shows the search as interrupted.
-            with contextlib.suppress(RubyLabError):
-                await lab.runner.write(prompt_searches.set_status, search_id, status, reason)
-        finally:
-            lock.release()
-            del self._jobs[search_id]
 
 
 def _stored_cases(transaction: Transaction, results: Sequence[tuple[int, Result]]) -> list[Case]:

@@ -20,6 +20,7 @@ from rubylab_tui.core.lab.workbench.prompt_source import prompt_setting
 from rubylab_tui.core.optimising.cases import Outcome
 from rubylab_tui.core.optimising.failures import outcome_of
 from rubylab_tui.core.optimising.search import OUT_OF_CALLS, SearchOverError
+from rubylab_tui.core.running.override_watch import NEVER_ARRIVED
 from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store import codecs, prompt_searches
 from rubylab_tui.core.store.database import Store
@@ -29,6 +30,9 @@ CASES_TO_MEASURE_COST = 2
 # After a cancel, the calls that are under way get this long to finish, since they are paid for already.
 _SECONDS_TO_FINISH = 3.0
 _POLL_SECONDS = 0.1
+# A search stops once this many trials have not used a new prompt, unless some other trial has. One batch says too
+# little, because its few cases may all be ones that the agent answers without its prompt.
+_TRIALS_WITHOUT_PROMPT = 12
 
 
 class SearchCancelledError(Exception):
@@ -68,6 +72,8 @@ class Trials:
         self._code = dict(record.snapshot.code)
         self._calls_by_run: dict[int, int] = {}
         self._calls_cut_off = 0
+        self._runs_without_prompt: dict[int, Run] = {}
+        self._has_prompt_arrived = False
         start = self.hash_of(search.setup.start)
         self.spending = Spending(search.budget, len(self._held_out), start, search.rewriter_spend)
 
@@ -75,7 +81,7 @@ class Trials:
         """Reads the runs that the search made before it was stopped."""
         for row in await self._store.read(prompt_searches.batch_rows, self._search.id, self._search.record_id):
             run = await self._read(row.agent_hash, row.id)
-            if run.options.by_outcome and run.can_resume:
+            if run.options.by_outcome and not _is_usable(run):
                 self._calls_cut_off += run.spend.abandoned_calls
 
     def agent_of(self, candidate: Candidate) -> Agent:
@@ -108,6 +114,12 @@ class Trials:
             run = await self._run(candidate, self._search.setup.held_out, run, is_for_verdict=True)
         return replace(await self._history.record(run.id), name=name)
 
+    def check_prompt_arrives(self, least_trials: int = 1) -> None:
+        """Raises `RunStoppedError` if at least this many trials were given a new prompt, and none has used it."""
+        runs = list(self._runs_without_prompt.values())
+        if not self._has_prompt_arrived and sum(run.totals.finished for run in runs) >= least_trials:
+            raise self._stopped_by(runs[-1])
+
     async def _run(
         self, candidate: Candidate, case_ids: Sequence[str], stopped: Run | None, *, is_for_verdict: bool
     ) -> Run:
@@ -119,20 +131,29 @@ class Trials:
         if stopped:
             run_id = stopped.id
             spent = credits_of(stopped.total_spend.priced_usd) or 0
-            await self._control.retry_stuck(run_id, float("inf") if left is None else spent + left)
+            await self._control.retry_stuck(
+                run_id, float("inf") if left is None else spent + left, self._record.options.cluster
+            )
         else:
             run_id = await self._control.start(self._plan(candidate, case_ids, left, is_for_verdict=is_for_verdict))
         await self._wait(run_id)
         run = await self._read(self.hash_of(candidate), run_id)
-        if run.status is RunStatus.COMPLETED:
+        if _is_usable(run):
+            if run.id in self._runs_without_prompt:
+                self.check_prompt_arrives(_TRIALS_WITHOUT_PROMPT)
             return run
         if self._cancelled.is_set() or run.status is RunStatus.CANCELLED:
             raise SearchCancelledError
-        # The run's own message would name its share of the budget, and the override that carries the candidate.
+        # The run's own message would name its share of the budget.
         self.spending.left()
-        override = f"the override {prompt_setting(self._stage)}={preview(candidate.prompt)}"
-        reason = (run.stop_reason or "A run stopped.").replace(override, "the new prompt")
-        raise RunStoppedError(reason.replace("start a new run", "start a new search"))
+        raise self._stopped_by(run)
+
+    def _stopped_by(self, run: Run) -> RunStoppedError:
+        """Gives a run's stop reason in the words of a search, without the override that carries the candidate."""
+        reason = run.stop_reason or "A run stopped."
+        for setting, prompt in run.options.overrides.items():
+            reason = reason.replace(f"the override {setting}={preview(str(prompt))}", "the new prompt")
+        return RunStoppedError(reason.replace("start a new run", "start a new search"))
 
     def _plan(
         self, candidate: Candidate, case_ids: Sequence[str], budget: float | None, *, is_for_verdict: bool
@@ -142,9 +163,11 @@ class Trials:
         if candidate.prompt != self._search.setup.start.prompt and not agent.is_only_models:
             # The user's own code may ignore the prompt that it is given. A run checks that each override arrives.
             overrides = {prompt_setting(self._stage): candidate.prompt}
+        # Otherwise a run uses the real clock while that is close to its own, and later candidates see a later time.
+        environment = record.snapshot.environment and replace(record.snapshot.environment, is_time_fixed=True)
         return replace(
             record,
-            snapshot=replace(record.snapshot, agent=agent, code={}),
+            snapshot=replace(record.snapshot, agent=agent, code={}, environment=environment),
             cases=tuple(self._cases[case_id] for case_id in case_ids),
             options=replace(record.options, overrides=overrides, budget=budget, by_outcome=not is_for_verdict),
             search=self._search.id,
@@ -166,7 +189,11 @@ class Trials:
             self._verdict_runs[key] = run
             return run
         self._calls_by_run[run_id] = run.totals.finished
-        if run.can_resume:
+        if _lacked_its_prompt(run):
+            self._runs_without_prompt[run_id] = run
+        elif run.options.overrides and run.status is RunStatus.COMPLETED:
+            self._has_prompt_arrived = True
+        if not _is_usable(run):
             self._stopped[key] = run
         else:
             self._stopped.pop(key, None)
@@ -182,3 +209,13 @@ class Trials:
         if file := self._control.changed_code(snapshot):
             problem = "this file changed during the search, so its results would be of two different agents"
             raise RubyLabError(problem, where=file, fix="Undo the change and resume, or start a new search.")
+
+
+def _lacked_its_prompt(run: Run) -> bool:
+    """Whether a batch of search cases has all its results, and none of its trials used the candidate's prompt."""
+    has_every_result = run.totals.finished == run.totals.total
+    return run.options.by_outcome and has_every_result and NEVER_ARRIVED in (run.stop_reason or "")
+
+
+def _is_usable(run: Run) -> bool:
+    return run.status is RunStatus.COMPLETED or _lacked_its_prompt(run)
