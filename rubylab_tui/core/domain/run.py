@@ -50,6 +50,8 @@ class Snapshot:
     code: dict[str, str] = field(default_factory=dict)
     """The hash of each file that a python agent loaded."""
     environment: FrozenEnvironment | None = None
+    providers: dict[str, str] = field(default_factory=dict, compare=False)
+    """The hash of each provider that takes part in the answers. An export and a run of 0.2.0 have none."""
 
     def has_same_data_as(self, other: "Snapshot") -> bool:
         """Returns whether both runs had the same frozen environment, or both had none."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from rubylab_tui.core.domain.query_values import chooses_data, is_mixed
 from rubylab_tui.core.domain.randomness import is_ordinary, is_random
 from rubylab_tui.core.domain.secret_names import NameKind, is_credential_parameter, kind_of_name
 from rubylab_tui.core.domain.secret_shapes import basic_login, is_placeholder, issued_secrets
@@ -67,15 +68,6 @@ _UUID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _PUBLIC_VALUE = re.compile(
     r"(pk|asst|thread|price|prod|cus|acct|sub|proj|vs|msg|req|ord|order|user|org|file|ftjob)[_-]\w+$"
     r"|sha\d+[:-]|ssh-\w+ |ecdsa-|ft:|arn:|0x[0-9a-fA-F]{40}$|-----BEGIN|data:|\S+@sha256:"
-)
-# `key=` also chooses a field or a record, as in `key=order_id`, `key=2024-01` and `key=ORD-17`.
-_FIELD_WORDS = (
-    "id|uuid|name|title|label|type|kind|status|state|date|time|day|month|year|created|updated|at|price|amount|total|"
-    "count|score|rating|rank|size|value|text|email|city|country|region|lang|language|category|tag|sku|order|customer|"
-    "product|item|sale|revenue|report|top|first|last"
-)
-_CHOOSES_DATA = re.compile(
-    rf"(?i:(?:(?:{_FIELD_WORDS})s?(?:[_.-]|(?:19|20)\d\d)?){{1,4}})|(?:19|20)\d\d(?:-\d\d){{1,2}}|[A-Z]+(?:-\d+)+"
 )
 _MAX_DEPTH = 4
 
@@ -220,10 +212,10 @@ def _in_query(address: str) -> Iterator[Secret]:
         if _is_exempt(written) or re.search(r"\$\{|\{\{", written):
             continue
         is_vague = kind_of_name(name) is NameKind.AMBIGUOUS
-        if is_vague and _is_mixed(value):
+        if is_vague and is_mixed(value):
             yield from (Secret(spelling) for spelling in {written, value})
         elif is_credential_parameter(name):
-            if "example" in value.lower() or (is_vague and _CHOOSES_DATA.fullmatch(value)):
+            if "example" in value.lower() or (is_vague and chooses_data(value)):
                 continue
             for spelling in {written, value}:
                 for secret in _whole(NameKind.PASSWORD, spelling):
@@ -234,16 +226,6 @@ def _in_query(address: str) -> Iterator[Secret]:
 def _is_exempt(value: str) -> bool:
     """Whether a value is a placeholder, a public identifier or a path, however random it looks."""
     return bool(is_placeholder(value) or _PUBLIC_VALUE.match(value) or _is_path(unquote(value)))
-
-
-def _is_mixed(value: str) -> bool:
-    """Whether a value has digits among its letters, as `Zq9plum71harbour` has and `sales2024report` has not."""
-    for segment in re.findall(r"[A-Za-z0-9]+", value):
-        undated = re.sub(r"(?<!\d)(19|20)\d\d(?!\d)", "", segment)
-        shortest = 8 if len(re.findall(r"\d+", undated)) > 1 else 16
-        if len(undated) >= shortest and re.search(r"[A-Za-z]\d+[A-Za-z]", undated):
-            return True
-    return False
 
 
 def _in_path(address: str) -> Iterator[Secret]:

@@ -26,6 +26,7 @@ from rubylab_tui.core.planning.grader_data import changed_data
 from rubylab_tui.core.planning.plan import make_plan
 from rubylab_tui.core.planning.prompt_checks import input_to_try
 from rubylab_tui.core.planning.prompt_versions import Versions, with_version
+from rubylab_tui.core.planning.provider_hashes import changed_providers, provider_hashes
 from rubylab_tui.core.planning.same_time import at_time_of
 from rubylab_tui.core.running.budget import Budget
 from rubylab_tui.core.running.fingerprint import changed_file, kind_of_file
@@ -33,7 +34,7 @@ from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store import changes, prompt_versions, run_queries, usage_queries
 from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.workspace.agents import load_agent
-from rubylab_tui.core.workspace.root import Workspace
+from rubylab_tui.core.workspace.root import SETTINGS_FILE, Workspace
 
 if TYPE_CHECKING:
     from rubylab_tui.core.running.judge_calls import Question
@@ -156,10 +157,19 @@ class Control:
         # Each action refuses an unpacked run by itself. This stops one that takes such a run's options regardless.
         if any(plan.options.unpacked for plan in plans):
             raise RubyLabError("a run cannot be started with the settings of an unpacked run")
-        run_id = (await self._runner.start(plans))[0]
+        current = [await asyncio.to_thread(self._with_present_providers, plan) for plan in plans]
+        run_id = (await self._runner.start(current))[0]
         if plans[0].is_draft:
             self._drafts.add(run_id)
         return run_id
+
+    def _with_present_providers(self, plan: Plan) -> Plan:
+        """Hashes the providers again, since they may have changed between the planning of a run and its start."""
+        if (plan.reused or plan.whole) and (changed := self.changed_provider(plan.snapshot)):
+            problem = f"the provider '{changed}' changed after the stored answers for this run were chosen"
+            raise RubyLabError(problem, where=SETTINGS_FILE, fix="Start the run again.")
+        providers = provider_hashes(self._workspace, plan.snapshot, plan.cases)
+        return replace(plan, snapshot=replace(plan.snapshot, providers=providers))
 
     async def wait(self, run_id: int, seconds: float | None = None) -> bool:
         """Waits up to `seconds` for a run of this process to end, and returns whether it has."""
@@ -278,6 +288,10 @@ class Control:
     def changed_code(self, snapshot: Snapshot) -> str | None:
         """Returns a file of the agent's that has changed since the run loaded it, if there is one."""
         return changed_file(self._workspace.root, snapshot.code)
+
+    def changed_provider(self, snapshot: Snapshot) -> str | None:
+        """Returns the name of a provider that may no longer give the model that the run had, if there is one."""
+        return next(iter(changed_providers(self._workspace, snapshot.providers)), None)
 
     async def changed_data(self, record: FullRun) -> str | None:
         """Returns a file that has changed since the run's grading functions read it, if there is one."""

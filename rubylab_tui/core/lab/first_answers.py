@@ -7,7 +7,6 @@ nothing.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Row
@@ -22,6 +21,7 @@ from rubylab_tui.core.domain.run import FullRun, RunStatus, Selection, Snapshot
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.values import digest
 from rubylab_tui.core.planning.grader_data import changed_data
+from rubylab_tui.core.planning.provider_hashes import provider_hashes, provider_of_user
 from rubylab_tui.core.running.fingerprint import changed_file
 from rubylab_tui.core.store import codecs, result_queries, run_queries
 from rubylab_tui.core.store.database import Transaction
@@ -77,7 +77,7 @@ class FirstAnswers:
 def find_first_answers(transaction: Transaction, workspace: Workspace, search: Search) -> FirstAnswers:
     """Reads the suite's runs by this agent, oldest first."""
     finder = _Finder(transaction, workspace, search)
-    for row, snapshot in _runs_of_agent(transaction, workspace.root, search):
+    for row, snapshot in _runs_of_agent(transaction, workspace, search):
         if finder.is_done:
             break
         finder.read(row, snapshot)
@@ -95,6 +95,7 @@ class _Finder:
         self._cases = {case.id: case for case in search.cases}
         self._hashes = {case.id: digest(codecs.encode_case(case)) for case in search.cases}
         self._questions: dict[str, str] = {}
+        self._providers = provider_hashes(workspace, search.snapshot, search.cases)
 
     @property
     def is_done(self) -> bool:
@@ -111,6 +112,9 @@ class _Finder:
         has_other_timeout = snapshot.agent.timeout != wanted.agent.timeout
         for case_id, trials in self._trials_by_case(row.id).items():
             if self._cases[case_id].dates and not same_dates:
+                continue
+            user_provider = provider_of_user(self._cases[case_id], wanted.grading)
+            if user_provider and snapshot.providers.get(user_provider) != self._providers[user_provider]:
                 continue
             if has_other_timeout and any(_depends_on_timeout(trial, wanted.agent.timeout) for trial in trials):
                 continue
@@ -185,9 +189,12 @@ class _Finder:
         return self._questions[case_hash]
 
 
-def _runs_of_agent(transaction: Transaction, root: Path, search: Search) -> Iterator[tuple[Row[Any], Snapshot]]:
-    """Yields the runs that this exact agent made on the same data, with the code that is in the workspace now."""
+def _runs_of_agent(
+    transaction: Transaction, workspace: Workspace, search: Search
+) -> Iterator[tuple[Row[Any], Snapshot]]:
+    """Yields the runs that this exact agent made on the same data, with today's code and today's providers."""
     wanted = search.snapshot
+    providers = provider_hashes(workspace, wanted)
     is_same_agent: dict[str, bool] = {}
     for row in _runs_in_order(transaction, search):
         if is_same_agent.get(row.agent_hash) is False or row.imported_from or row.findings_from:
@@ -201,7 +208,9 @@ def _runs_of_agent(transaction: Transaction, root: Path, search: Search) -> Iter
             is_same_agent[row.agent_hash]
             and snapshot.has_same_data_as(wanted)
             and snapshot.grading.user_model == wanted.grading.user_model
-            and not changed_file(root, row.code)
+            # A run of 0.2.0 has no hashes, so it counts only if the agent names no model.
+            and providers.items() <= snapshot.providers.items()
+            and not changed_file(workspace.root, row.code)
         ):
             yield row, snapshot
 

@@ -24,6 +24,7 @@ from rubylab_tui.core.planning.freezing import check_contained, freeze
 from rubylab_tui.core.planning.grader_code import with_code
 from rubylab_tui.core.planning.preflight import check_cases, check_expectations, check_judges, check_stages
 from rubylab_tui.core.planning.prompt_checks import check_templates
+from rubylab_tui.core.planning.provider_hashes import provider_hashes
 from rubylab_tui.core.planning.secret_checks import (
     check_agent_has_no_secret,
     check_suite_has_no_secret,
@@ -168,12 +169,12 @@ def plan_on(
         check_contained(agent, environment)
     frozen_cases = with_trees(workspace, suite, cases, secrets)
     check_can_receive(agent, suite, frozen_cases, settings)
+    grading = with_code(workspace, suite, cases, secrets, agent)
+    snapshot = Snapshot(agent=agent, grading=grading, environment=environment)
     return Plan(
         suite_agent=suite.agent,
         suite=suite.name,
-        snapshot=Snapshot(
-            agent=agent, grading=with_code(workspace, suite, cases, secrets, agent), environment=environment
-        ),
+        snapshot=replace(snapshot, providers=provider_hashes(workspace, snapshot, cases)),
         cases=frozen_cases,
         options=replace(options, selection=_selection(suite, options), note=secrets.hide(options.note)),
         kin_judge=check_judges(agent, suite, cases, families, workspace.root),

@@ -27,6 +27,7 @@ from rubylab_tui.core.domain.totals import Spend
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.domain.variant_names import naming_variant
 from rubylab_tui.core.optimising.rewriting import RewriteRequest
+from rubylab_tui.core.planning.provider_hashes import hashes_after_resume
 from rubylab_tui.core.providers.pacing import Pacer
 from rubylab_tui.core.running.budget import Budget
 from rubylab_tui.core.running.early_stopping import EarlyStopping
@@ -116,11 +117,17 @@ class Runner:
     async def resume(self, runs: Sequence[tuple[Run, Snapshot]], budget: Budget) -> None:
         """Carries on with the unfinished trials of stopped runs. If this raises, the runs are as they were."""
 
+        requests: list[RunRequest] = []
+
         async def reopen() -> list[changes.Claim]:
+            for (run, snapshot), request in zip(runs, requests, strict=True):
+                if request.calls_the_agent:
+                    hashes = await asyncio.to_thread(hashes_after_resume, self._workspace, snapshot.providers)
+                    if hashes != snapshot.providers:
+                        await self._store.write(changes.update_run, run.id, providers=hashes)
             return await self._store.write(changes.reopen_runs, [run.id for run, _ in runs], budget.limit)
 
         async def begin() -> None:
-            requests = []
             for run, snapshot in runs:
                 cases, unanswered = await self._store.read(result_queries.unfinished_cases, run.id)
                 requests.append(

@@ -157,6 +157,7 @@ def _insert_run(
         agent_hash=agent_document["hash"],
         grading_hash=grading_document["hash"],
         code={},
+        providers=plan.snapshot.providers,
         overrides=options.overrides,
         repeat=options.repeat,
         concurrency=options.concurrency,

@@ -159,6 +159,7 @@ def get_snapshot(transaction: Transaction, run_id: int) -> Snapshot:
         agent=agent,
         grading=codecs.decode_grading(document(row.grading_hash)),
         code=row.code,
+        providers=row.providers or {},
         environment=codecs.decode_environment(row.environment),
     )
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import JSON, Boolean, Column, Float, Index, Integer, MetaData, Table, Text, text
 
-FORMAT_VERSION = "0003"
+FORMAT_VERSION = "0004"
 metadata = MetaData()
 
 # Agents, grading settings and cases, as runs used them. Each is stored once, under the hash of its JSON.
@@ -82,6 +82,10 @@ runs = Table(
     Column("dropped", JSON(none_as_null=True)),
     # For an unlisted run that is part of a search for a better prompt: its `id` in `prompt_searches`.
     Column("search", Integer),
+    # A hash of the address and the other settings of each provider that took part in its answers.
+    Column("providers", JSON(none_as_null=True)),
+    # When `prune` removed the run's traces.
+    Column("pruned_at", Float),
     Index("runs_by_suite", "suite_agent", "suite"),
     Index("runs_by_search", "search"),
     # With this, the number of a run is never used twice.

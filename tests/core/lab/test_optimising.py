@@ -229,3 +229,16 @@ async def test_a_suggestion_sends_held_out_failures_only_if_it_has_no_others_and
     assert (await plan(lab)).setup.held_out == held_out
     assert await suggest(*hidden) == ({each.case.input for each in hidden}, 2)
     assert set((await plan(lab)).setup.held_out) == set(held_out) - {each.case_id for each in hidden}
+
+
+async def test_a_search_takes_nothing_from_a_provider_that_has_changed(bench, lab):
+    serve(bench, 40, rewrite=lambda request: fault(401, "Bad key."))
+    stopped = await search(lab)
+    same = await plan(lab)
+    assert (same.stopped.id, bool(same.record.reused)) == (stopped.id, True)
+    bench.write("rubylab.toml", bench.read("rubylab.toml").replace(bench.server.url, f"{bench.server.url}?route=west"))
+    other = await plan(lab)
+    assert (other.stopped, other.record.reused) == (None, ())
+    bench.server.reply = lambda request: teach(request) if is_rewrite(request) else answer(request)
+    await lab.optimising.resume(stopped.id)
+    assert "the provider 'local' changed" in (await lab.optimising.wait(stopped.id)).stop_reason

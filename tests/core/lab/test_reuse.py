@@ -1,5 +1,8 @@
 """`run --reuse` calls the agent only for the cases that it has not answered."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from rubylab_tui.core.domain.errors import RubyLabError
@@ -108,3 +111,52 @@ async def test_it_is_refused_with_a_gate_and_for_a_web_service(bench, lab, serve
     with pytest.raises(RubyLabError, match="cannot see whether it has changed"):
         await reuse(lab)
     assert await lab.history.runs() == []
+
+
+async def test_another_server_or_another_route_on_it_reuses_nothing(bench, lab, server):
+    async def reused_with(query="", provider="", variables=""):
+        bench.settings(provider)
+        bench.write("rubylab.toml", bench.read("rubylab.toml").replace(server.url, server.url + query))
+        bench.write(".env", variables)
+        return (await reuse(lab))[0].reused.trials
+
+    bench.suite(cases(1))
+    await run(lab)
+    assert await reused_with("?deployment=plumtree") == 0
+    assert b"plumtree" not in bench.stored_bytes()
+    assert await reused_with(provider='structured_output = "prompt"') == 0
+    routed = 'headers = { X-Route = "${ROUTE}" }'
+    assert [await reused_with("", routed, f"ROUTE={route}") for route in ("east", "west", "east")] == [0, 0, 1]
+    assert await reused_with("/?key=swordfish", 'api_key_env = "NEW_KEY"\nconcurrency = 2', "NEW_KEY=abcdef123") == 1
+
+
+async def test_a_run_with_no_hash_of_its_provider_is_reused_only_if_it_had_no_provider(bench, lab):
+    async def reused_without_hash():
+        await run(lab)
+        with closing(sqlite3.connect(bench.root / ".rubylab/store.sqlite")) as store, store:
+            store.execute("UPDATE runs SET providers = NULL")
+        return (await reuse(lab))[0].reused.trials
+
+    bench.suite(cases(1))
+    assert await reused_without_hash() == 0
+    bench.command_agent("print('{}')")
+    assert await reused_without_hash() == 1
+
+
+async def test_a_run_that_was_resumed_on_another_server_is_reused_for_neither(bench, lab):
+    bench.suite(cases(4))
+    stopped, _ = await run(lab, budget=1, concurrency=1)
+    bench.settings('headers = { X-Route = "west" }')
+    await lab.control.retry_stuck(stopped.id, float("inf"))
+    assert (await finish(lab, stopped.id))[0].totals.passed == 4
+    assert (await reuse(lab))[0].reused.trials == 0
+    bench.settings()
+    assert (await reuse(lab))[0].reused.trials == 0
+
+
+async def test_a_dialogue_is_run_again_if_its_users_provider_has_changed(bench, lab, server):
+    bench.suite([case("plain"), case("talk") | {"user": {"goal": "Ask", "model": "actor:user", "max_turns": 2}}])
+    for route in ("east", "west"):
+        bench.settings(top=f'[providers.actor]\nbase_url = "{server.url}?route={route}"')
+        _, results = await reuse(lab)
+    assert [each.reused_from for each in results] == [1, None]

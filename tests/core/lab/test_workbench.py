@@ -246,3 +246,14 @@ async def test_a_kept_draft_comes_back_and_never_overwrites_another_change(bench
 def test_combining_two_edits_loses_neither(theirs, ours, combined, overlaps):
     texts = (text.replace(" ", "\n") for text in ("a b c", theirs, ours))
     assert combine(*texts) == (combined.replace(" ", "\n"), overlaps)
+
+
+async def test_a_changed_provider_outdates_the_results_and_the_whole_suite_runs_again(bench, lab):
+    bench.suite([case("a", "no")])
+    workbench = await opened(lab)
+    assert workbench.outdated_by(workbench.pins["a"]) is None
+    bench.settings('headers = { X-Route = "west" }')
+    await workbench.refresh()
+    assert workbench.outdated_by(workbench.pins["a"]) == "the provider"
+    done, _ = await finish(lab, (await lab.start_plan(await workbench.plan_whole_suite())).run_id)
+    assert done.reused.trials == 0

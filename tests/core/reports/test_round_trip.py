@@ -57,7 +57,8 @@ def assert_round_trip(record, folder):
     quiet_since = record.run.quiet_since if record.run.status is RunStatus.RUNNING else 0
     # `asdict` also compares the fields that `==` skips, such as a case's `original`.
     assert asdict(read.run) == asdict(replace(record.run, quiet_since=quiet_since))
-    assert asdict(read.snapshot) == asdict(record.snapshot)
+    # The hashes of the providers stay in the store.
+    assert asdict(read.snapshot) == asdict(replace(record.snapshot, providers={}))
     assert list(map(asdict, read.results)) == list(map(asdict, record.results))
     return read.run
 

@@ -14,6 +14,7 @@ from rubylab_tui.core.domain.run import Snapshot
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.lab.editing.adopting import plan_edits
 from rubylab_tui.core.lab.editing.replacing import replace_files
+from rubylab_tui.core.planning.provider_hashes import changed_providers
 from rubylab_tui.core.reports.text.snapshot_changes import agent_changes
 from rubylab_tui.core.running.fingerprint import changed_file
 from rubylab_tui.core.workspace.agents import agent_path, load_agent
@@ -31,6 +32,8 @@ def apply_search(workspace: Workspace, search: PromptSearch, before: Snapshot, p
     if _behaviour(current) == _behaviour(proved):
         return Adoption(agent=name, source=source)
     changed = changed_file(workspace.root, before.code)
+    if providers := changed_providers(workspace, before.providers):
+        changed = f"the provider '{providers[0]}'"
     if _behaviour(current) != _behaviour(before.agent):
         changed = ", ".join(change.name for change in agent_changes(_behaviour(before.agent), _behaviour(current)))
     if changed is not None:

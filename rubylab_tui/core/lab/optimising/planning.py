@@ -206,6 +206,7 @@ def _fingerprint(record: Plan, options: SearchOptions) -> str:
         to_json([record.suite_agent, record.suite, to_jsonable(options)]),
         codecs.encode_agent(snapshot.agent),
         codecs.encode_grading(snapshot.grading),
+        to_json(snapshot.providers),
         snapshot.environment.fingerprint if snapshot.environment else "",
         *map(codecs.encode_case, record.cases),
     ]

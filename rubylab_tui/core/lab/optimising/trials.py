@@ -24,6 +24,7 @@ from rubylab_tui.core.running.override_watch import NEVER_ARRIVED
 from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store import codecs, prompt_searches
 from rubylab_tui.core.store.database import Store
+from rubylab_tui.core.workspace.root import SETTINGS_FILE
 
 # Under a budget, a new candidate runs this many cases first, to show what it costs.
 CASES_TO_MEASURE_COST = 2
@@ -206,9 +207,13 @@ class Trials:
         snapshot = replace(self._record.snapshot, code=self._code)
         if self._search.setup.options.rewriter:
             check_is_not_read_from_disk(snapshot.agent, self._stage, self._code)
+        fix = "Undo the change and resume, or start a new search."
         if file := self._control.changed_code(snapshot):
             problem = "this file changed during the search, so its results would be of two different agents"
-            raise RubyLabError(problem, where=file, fix="Undo the change and resume, or start a new search.")
+            raise RubyLabError(problem, where=file, fix=fix)
+        if provider := self._control.changed_provider(snapshot):
+            problem = f"the provider '{provider}' changed during the search, so its results would be of two servers"
+            raise RubyLabError(problem, where=SETTINGS_FILE, fix=fix)
 
 
 def _lacked_its_prompt(run: Run) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.plan import Plan
-from rubylab_tui.core.domain.run import Run, RunOptions, RunStatus
+from rubylab_tui.core.domain.run import Run, RunOptions, RunStatus, Snapshot
 from rubylab_tui.core.domain.suite import Case, Suite
 from rubylab_tui.core.domain.templates import IN_WORKSPACE
 from rubylab_tui.core.domain.values import preview
@@ -20,6 +20,7 @@ from rubylab_tui.core.lab.workbench.draft import PromptDraft
 from rubylab_tui.core.lab.workbench.pins import Pin, PinResult, PinState, deciding_trials
 from rubylab_tui.core.planning.plan import check_can_pass, environment_of, make_plan, plan_on
 from rubylab_tui.core.planning.prompt_checks import check_templates
+from rubylab_tui.core.planning.provider_hashes import provider_hashes
 from rubylab_tui.core.planning.same_time import following
 from rubylab_tui.core.workspace.harness_types.registry import can_change_unseen
 
@@ -62,6 +63,7 @@ class Workbench:
         self._history = history
         self._suite = Suite(agent=run.suite_agent, name=run.suite)
         self._other_settings: Agent | None = None
+        self._providers: dict[str, str] = {}
         self._live: dict[int, _DraftRun] = {}
 
     @property
@@ -89,6 +91,8 @@ class Workbench:
             return "the case"
         if self._other_settings not in (None, latest.other_settings):
             return "the agent"
+        if any(self._providers.get(name, then) != then for name, then in latest.snapshot.providers.items()):
+            return "the provider"
         return None if replace(latest.snapshot.grading, code={}) == self._suite.grading else "the grading"
 
     def tally(self) -> Counter[PinState]:
@@ -105,6 +109,9 @@ class Workbench:
         with contextlib.suppress(RubyLabError):
             agent = await asyncio.to_thread(self._source.agent_with, self.draft.saved)
             self._other_settings = self._source.other_settings_of(agent)
+            present = Snapshot(agent=agent, grading=self._suite.grading)
+            workspace, cases = self._source.workspace, self._suite.cases
+            self._providers = await asyncio.to_thread(provider_hashes, workspace, present, cases)
 
     async def add(self, case_ids: Sequence[str]) -> None:
         """Pins these cases, each with its earlier result. A case that has been deleted is listed but not pinned."""
