@@ -111,7 +111,7 @@ async def test_no_field_of_a_run_or_a_result_is_left_out(record, tmp_path):
         code=filled(dict[str, str]),
         environment=whole.environment,
     )
-    assert [each.name for each in fields(Snapshot)] == ["agent", "grading", "code", "environment"]
+    assert [each.name for each in fields(Snapshot)] == ["agent", "grading", "code", "environment", "providers"]
     result = filled(Result)
     result = replace(result, position=0, case=replace(result.case, original=result.case))
     assert_round_trip(replace(record, run=whole, snapshot=snapshot, results=[result]), tmp_path)
