@@ -11,6 +11,7 @@ import typer
 
 from rubylab_tui.cli.consent_question import abandoning_questions
 from rubylab_tui.cli.output.console import say
+from rubylab_tui.cli.start_up import importing
 from rubylab_tui.core.workspace.root import Workspace, open_workspace
 
 if TYPE_CHECKING:
@@ -56,7 +57,8 @@ def workspace_of(context: typer.Context, given: Path | None) -> Workspace:
 
 def with_lab(workspace: Workspace, work: "Callable[[Lab], Awaitable[T]]") -> T:
     """Opens the lab on a new event loop, calls `work` with it, closes the lab, and returns what `work` returned."""
-    from rubylab_tui.core.lab.lab import open_lab
+    with importing():
+        from rubylab_tui.core.lab.lab import open_lab
 
     async def open_and_work() -> T:
         async with open_lab(workspace) as lab:

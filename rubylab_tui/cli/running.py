@@ -23,6 +23,7 @@ from rubylab_tui.cli.options import (
     with_option_group,
 )
 from rubylab_tui.cli.output.progress import say_estimate
+from rubylab_tui.cli.start_up import importing, start_importing_aiohttp
 from rubylab_tui.core.domain.run import RunOptions
 
 if TYPE_CHECKING:
@@ -114,8 +115,10 @@ def run_suite(
     start: "Callable[[Lab, str, RunOptions], Awaitable[Handle]]",
 ) -> None:
     """Imports the suite if it is a file, calls `start`, reports the result, and exits with the gate's status."""
-    from rubylab_tui.cli.watching import run_and_report
-    from rubylab_tui.core.lab.file_runs import FileRuns
+    start_importing_aiohttp()
+    with importing():
+        from rubylab_tui.cli.watching import run_and_report
+        from rubylab_tui.core.lab.file_runs import FileRuns
 
     options = flags.run_options()
     workspace = workspace_of(context, flags.workspace)

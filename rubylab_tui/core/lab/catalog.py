@@ -16,7 +16,6 @@ from rubylab_tui.core.lab.editing.providers import ProviderDraft
 from rubylab_tui.core.lab.editing.suites import SuiteFiles
 from rubylab_tui.core.providers.faults import ProviderError
 from rubylab_tui.core.providers.pacing import Pacer
-from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store import changes, prompt_versions, run_queries
 from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.workspace.agents import agent_names, load_agent
@@ -85,10 +84,9 @@ class SuiteEntry:
 class Catalog:
     """The workspace's agents, suites and providers. One broken file does not hide the others."""
 
-    def __init__(self, workspace: Workspace, store: Store, runner: Runner) -> None:
+    def __init__(self, workspace: Workspace, store: Store) -> None:
         self._workspace = workspace
         self._store = store
-        self._runner = runner
         # Maps (agent, suite name) to the `suite_stamp` at the time of loading, and the loaded suite.
         self._loaded_suites: dict[tuple[str, str], tuple[object, Suite]] = {}
 
@@ -174,11 +172,11 @@ class Catalog:
 
     async def rename_agent(self, name: str, new: str) -> None:
         agent_editing.rename_agent(self._workspace, name, new)
-        await self._runner.write(changes.rename_agent, name, new)
+        await self._store.write(changes.rename_agent, name, new)
 
     async def rename_suite(self, agent: str, name: str, new: str) -> None:
         SuiteFiles(self._workspace, agent, name).rename(new)
-        await self._runner.write(changes.rename_suite, agent, name, new)
+        await self._store.write(changes.rename_suite, agent, name, new)
 
     async def delete_agent(self, name: str) -> Undo:
         return await self._deleted(agent_editing.delete_agent(self._workspace, name), name, None)
@@ -188,11 +186,11 @@ class Catalog:
 
     async def _deleted(self, files: Undo, agent: str, suite: str | None) -> Undo:
         """Detaches the runs of a deleted agent or suite, and returns an undo for both the files and the runs."""
-        retired_at = await self._runner.write(changes.retire, agent, suite)
+        retired_at = await self._store.write(changes.retire, agent, suite)
 
         async def restore() -> None:
             files.apply()
-            await self._runner.write(changes.reinstate, retired_at)
+            await self._store.write(changes.reinstate, retired_at)
 
         return Undo(files.what, restore)
 

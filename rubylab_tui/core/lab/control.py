@@ -193,17 +193,21 @@ class Control:
 
         For an agent that reads an input's fields, a message that is a JSON object is taken as that object.
         """
+        from rubylab_tui.core.running.single_calls import try_message
+
         self._store.check_writable()
         loaded = load_agent(self._workspace, agent)
         given = await asyncio.to_thread(input_to_try, loaded, message)
         await asyncio.to_thread(store_example_attachments, self._workspace, loaded)
-        return await self._runner.try_message(loaded, given)
+        return await try_message(self._runner, loaded, given)
 
     async def probe(self, agent: Agent, message: Json, attachments: tuple[Attachment, ...] = ()) -> TryResult:
         """Sends the agent's real request once. No tool that the model asks for is run."""
+        from rubylab_tui.core.running.single_calls import try_message
+
         self._store.check_writable()
         await asyncio.to_thread(store_example_attachments, self._workspace, agent)
-        return await self._runner.try_message(agent, message, attachments=attachments, is_probe=True)
+        return await try_message(self._runner, agent, message, attachments=attachments, is_probe=True)
 
     async def consult(
         self,
@@ -214,8 +218,10 @@ class Control:
         advance: Callable[[int, int], None] | None = None,
     ) -> list[T | TrialError]:
         """Asks the judges each question, and charges the calls to `agent`. `where` names the judges' file."""
+        from rubylab_tui.core.running.single_calls import ask_judges
+
         self._store.check_writable()
-        return await self._runner.consult(agent, judges, where, questions, advance)
+        return await ask_judges(self._runner, agent, judges, where, questions, advance)
 
     def cancel_live(self) -> None:
         """Cancels every run of this process without waiting, so a signal handler can call it."""
@@ -237,7 +243,7 @@ class Control:
             raise RubyLabError(f"run {run_id} is {status}, so there is nothing to cancel")
         # The request goes through the store, which the owner of the run polls.
         for each in live:
-            await self._runner.write(changes.update_run, each, cancel_requested=True)
+            await self._store.write(changes.update_run, each, cancel_requested=True)
         for each in live:
             await self._wait_for_owner(each, self._has_stopped)
 
@@ -268,7 +274,7 @@ class Control:
             # Only the gate is left to decide. Its extra trials come out of the run's budget.
             if budget is not None:
                 for run in group:
-                    await self._runner.write(changes.update_run, run.id, budget=Budget(budget).limit)
+                    await self._store.write(changes.update_run, run.id, budget=Budget(budget).limit)
             return 0
         if not stopped and dropped:
             raise RubyLabError(
@@ -310,7 +316,7 @@ class Control:
                 problem += f", and {waiting:,} only wait for the provider"
             raise RubyLabError(problem, fix="To restart its running trials anyway, cancel it and then resume it.")
         for run in stuck:
-            await self._runner.write(changes.update_run, run.id, requeue_before=run.quiet_since)
+            await self._store.write(changes.update_run, run.id, requeue_before=run.quiet_since)
             await self._wait_for_owner(run.id, self._has_requeued)
         return sum(run.totals.stuck for run in stuck)
 

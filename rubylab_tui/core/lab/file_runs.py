@@ -9,7 +9,6 @@ from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.names import name_from
 from rubylab_tui.core.domain.run import RunOptions, Selection
 from rubylab_tui.core.domain.source import file_stem, is_link
-from rubylab_tui.core.importing.file_formats import READERS
 from rubylab_tui.core.lab.editing.suites import SuiteFiles
 from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.suites import suite_names
@@ -30,6 +29,8 @@ class FileRuns:
             return False
         if is_link(suite):
             raise RubyLabError("a link needs a suite's name", fix=f"Run `rubylab import {agent} NAME LINK` first.")
+        from rubylab_tui.core.importing.file_formats import READERS
+
         return "/" in suite or Path(suite).is_file() or Path(suite).suffix.lower() in READERS
 
     def import_file(

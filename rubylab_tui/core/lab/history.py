@@ -261,18 +261,18 @@ class History:
 
     async def set_note(self, run_id: int, note: str) -> None:
         note = (await self._secrets_of(run_id)).hide(note)
-        await self._runner.write(changes.update_run, run_id, note=encodable(note))
+        await self._store.write(changes.update_run, run_id, note=encodable(note))
 
     async def set_gate(self, run_id: int, gate: Gate | None) -> None:
-        await self._runner.write(changes.update_run, run_id, gate=to_jsonable(gate))
+        await self._store.write(changes.update_run, run_id, gate=to_jsonable(gate))
 
     async def set_gate_result(self, run_id: int, result: GateResult) -> None:
-        await self._runner.write(changes.update_run, run_id, gate_result=to_jsonable(result))
+        await self._store.write(changes.update_run, run_id, gate_result=to_jsonable(result))
 
     async def set_hidden(self, run_id: int, hidden: bool) -> None:
         if hidden and (await self.run(run_id)).status is RunStatus.RUNNING:
             raise RubyLabError(f"run {run_id} is still running, and would spend unseen", fix="Cancel it first.")
-        await self._runner.write(changes.update_run, run_id, hidden=hidden)
+        await self._store.write(changes.update_run, run_id, hidden=hidden)
 
     async def _secrets_of(self, run_id: int) -> Secrets:
         self._secrets.forget_if_outdated()

@@ -22,17 +22,13 @@ from rubylab_tui.core.domain.run import RunOptions, RunStatus
 from rubylab_tui.core.domain.suite import Suite
 from rubylab_tui.core.domain.usage import Estimate
 from rubylab_tui.core.domain.values import Json
-from rubylab_tui.core.lab.agents import Agents
 from rubylab_tui.core.lab.baselines import Baselines
 from rubylab_tui.core.lab.catalog import Catalog
 from rubylab_tui.core.lab.comparing import Comparing
 from rubylab_tui.core.lab.control import Control
-from rubylab_tui.core.lab.experiments import Experiments
 from rubylab_tui.core.lab.gates import GateCheck, GateRequest, Gates, reuse_with_a_gate
 from rubylab_tui.core.lab.handles import ExperimentHandle, Handle, RunHandle
 from rubylab_tui.core.lab.history import History, RunName
-from rubylab_tui.core.lab.insights import InsightQueries
-from rubylab_tui.core.lab.prompt_versions import PromptVersions
 from rubylab_tui.core.lab.rechecks import OnRecheck
 from rubylab_tui.core.lab.regrading import Regrading
 from rubylab_tui.core.lab.retries import Retries
@@ -48,17 +44,21 @@ from rubylab_tui.core.workspace.known_secrets import load_secrets
 from rubylab_tui.core.workspace.root import Workspace, open_workspace
 
 if TYPE_CHECKING:
+    from rubylab_tui.core.lab.agents import Agents
     from rubylab_tui.core.lab.doctor import Doctor
     from rubylab_tui.core.lab.environments import Environments
+    from rubylab_tui.core.lab.experiments import Experiments
     from rubylab_tui.core.lab.exports import Exports
     from rubylab_tui.core.lab.golden import GoldenSets
     from rubylab_tui.core.lab.imported_runs import ImportedRuns
     from rubylab_tui.core.lab.imports import Imports
     from rubylab_tui.core.lab.incidents import Incidents
+    from rubylab_tui.core.lab.insights import InsightQueries
     from rubylab_tui.core.lab.judging import Judging
     from rubylab_tui.core.lab.labelling.service import Labelling
     from rubylab_tui.core.lab.optimising.service import Optimising
     from rubylab_tui.core.lab.packs.service import Packs
+    from rubylab_tui.core.lab.prompt_versions import PromptVersions
     from rubylab_tui.core.lab.recordings import Recordings
     from rubylab_tui.core.lab.suites import Suites
     from rubylab_tui.core.lab.trace_imports import TraceImports
@@ -85,17 +85,13 @@ class Lab:
         self._runner = runner
         self.env_notice: str | None = None
         """What the user should be told about git and .env, if anything."""
-        self.agents = Agents(workspace)
-        self.catalog = Catalog(workspace, store, runner)
+        self.catalog = Catalog(workspace, store)
         self.history = History(workspace, store, runner)
         self.control = Control(workspace, store, runner, self.history)
         self._reusing = Reusing(workspace, store, self.history)
         self._whole_suite = WholeSuite(workspace, self.catalog, self._reusing)
         self.retries = Retries(workspace, store, self.catalog, self._reusing)
         self.comparing = Comparing(store, self.history)
-        self.experiments = Experiments(workspace, self.history)
-        self.versions = PromptVersions(workspace, store, self.history)
-        self.insights = InsightQueries(store, self.history)
         self.regrading = Regrading(workspace, store, runner, self.catalog, self.history)
         self.reviews = Reviews(workspace, store, self.catalog, self.history)
         self.samples = Samples(self.history, self.reviews)
@@ -254,6 +250,30 @@ class Lab:
     # A plain run needs none of the services below, so each is imported on first use to keep start-up quick.
 
     @cached_property
+    def agents(self) -> "Agents":
+        from rubylab_tui.core.lab.agents import Agents
+
+        return Agents(self.workspace)
+
+    @cached_property
+    def experiments(self) -> "Experiments":
+        from rubylab_tui.core.lab.experiments import Experiments
+
+        return Experiments(self.workspace, self.history)
+
+    @cached_property
+    def insights(self) -> "InsightQueries":
+        from rubylab_tui.core.lab.insights import InsightQueries
+
+        return InsightQueries(self._store, self.history)
+
+    @cached_property
+    def versions(self) -> "PromptVersions":
+        from rubylab_tui.core.lab.prompt_versions import PromptVersions
+
+        return PromptVersions(self.workspace, self._store, self.history)
+
+    @cached_property
     def doctor(self) -> "Doctor":
         from rubylab_tui.core.lab.doctor import Doctor
 
@@ -325,7 +345,7 @@ class Lab:
     def packs(self) -> "Packs":
         from rubylab_tui.core.lab.packs.service import Packs
 
-        return Packs(self.workspace, self._store, self._runner, self.history, self.reviews)
+        return Packs(self.workspace, self._store, self.history, self.reviews)
 
     @cached_property
     def recordings(self) -> "Recordings":

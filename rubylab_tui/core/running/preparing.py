@@ -29,7 +29,6 @@ from rubylab_tui.core.providers.pacing import Pacer
 from rubylab_tui.core.running.access import ProviderAccess, load_access, use_of
 from rubylab_tui.core.running.attempt import Act, Attempt, NextTurn
 from rubylab_tui.core.running.budget import Budget, check_priced
-from rubylab_tui.core.running.code.marking import CodeMarker
 from rubylab_tui.core.running.executors.local_factory import make_local_executor
 from rubylab_tui.core.running.override_watch import OverrideWatch
 from rubylab_tui.core.running.run_request import RunRequest
@@ -45,6 +44,7 @@ from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.settings import load_settings
 
 if TYPE_CHECKING:
+    from rubylab_tui.core.running.code.marking import CodeMarker
     from rubylab_tui.core.running.trial_masking import MaskTrial
 
 # Named as text, so that Dask and the masker are imported only by a run that uses them.
@@ -65,7 +65,7 @@ class PreparedRun:
     user_of: Callable[[Case], NextTurn | None]
     """Returns the user for a case's dialogue, or None if the case is not a dialogue."""
     grader: GradingPipeline
-    code: CodeMarker | None
+    code: "CodeMarker | None"
     """Runs the suite's functions and commands, if it has any."""
     environment: FrozenEnvironment | None
     mask: "MaskTrial | None"
@@ -182,11 +182,13 @@ async def prepare_run(
 
 async def _open_code(
     workspace: Workspace, request: RunRequest, access: ProviderAccess, cluster: str, cleanup: contextlib.AsyncExitStack
-) -> CodeMarker | None:
+) -> "CodeMarker | None":
     commands = await asyncio.to_thread(grader_commands, request.snapshot.grading, request.cases)
     if not commands:
         return None
     await asyncio.to_thread(require_consent, workspace, Use(grader_commands=commands))
+    from rubylab_tui.core.running.code.marking import CodeMarker
+
     code = CodeMarker(workspace, request.snapshot, request.settings_file)
     cleanup.push_async_callback(code.aclose)
     try:

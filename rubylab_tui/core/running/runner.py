@@ -9,44 +9,30 @@ import threading
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from rubylab_tui.core.domain.agent import Agent
-from rubylab_tui.core.domain.attachments import Attachment
-from rubylab_tui.core.domain.attempt import TrialError, TryResult
 from rubylab_tui.core.domain.callables import GivenCallable
-from rubylab_tui.core.domain.checks import Judge
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.optimising import Rewrite
 from rubylab_tui.core.domain.plan import Plan
 from rubylab_tui.core.domain.provider import Provider
 from rubylab_tui.core.domain.run import Run, RunOptions, Snapshot
-from rubylab_tui.core.domain.suite import Case
-from rubylab_tui.core.domain.totals import Spend
-from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.domain.variant_names import naming_variant
-from rubylab_tui.core.optimising.rewriting import RewriteRequest
 from rubylab_tui.core.planning.provider_hashes import hashes_after_resume
 from rubylab_tui.core.providers.pacing import Pacer
 from rubylab_tui.core.running.budget import Budget
 from rubylab_tui.core.running.early_stopping import EarlyStopping
-from rubylab_tui.core.running.execution import Execution
-from rubylab_tui.core.running.judge_calls import Question, consult
-from rubylab_tui.core.running.leak_watch import LeakWatch
-from rubylab_tui.core.running.preparing import PreparedRun, prepare_run, require_consent_for_all
-from rubylab_tui.core.running.rewriter import ask_rewriter, check_rewriter
 from rubylab_tui.core.running.run_request import RunRequest, request_of, run_request
 from rubylab_tui.core.running.scheduler import Scheduler
-from rubylab_tui.core.running.trying import request_to_try, try_once
 from rubylab_tui.core.running.worker_slots import WorkerSlots
 from rubylab_tui.core.store import changes, regrades, result_queries, usage_queries
-from rubylab_tui.core.store.database import Store, Transaction
+from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.store.early_stopping import StoredContest, contest_to_run
-from rubylab_tui.core.store.outside_calls import OutsideCalls
 from rubylab_tui.core.workspace.root import Workspace
 
-P = ParamSpec("P")
+if TYPE_CHECKING:
+    from rubylab_tui.core.running.execution import Execution
+    from rubylab_tui.core.running.preparing import PreparedRun
+
 T = TypeVar("T")
 
 
@@ -58,7 +44,7 @@ class Runner:
         """Why each run stopped, by run number, if the reason could not be written to the store."""
         self.callables: dict[str, GivenCallable] = {}
         """The functions of the callable agents that this process can run, by the agent's name."""
-        self._workspace = workspace
+        self.workspace = workspace
         self._store = Store(workspace.private)
         self._pacers: defaultdict[str, Pacer] = defaultdict(Pacer)
         self._worker_slots = WorkerSlots()
@@ -122,7 +108,7 @@ class Runner:
         async def reopen() -> list[changes.Claim]:
             for (run, snapshot), request in zip(runs, requests, strict=True):
                 if request.calls_the_agent:
-                    hashes = await asyncio.to_thread(hashes_after_resume, self._workspace, snapshot.providers)
+                    hashes = await asyncio.to_thread(hashes_after_resume, self.workspace, snapshot.providers)
                     if hashes != snapshot.providers:
                         await self._store.write(changes.update_run, run.id, providers=hashes)
             return await self._store.write(changes.reopen_runs, [run.id for run, _ in runs], budget.limit)
@@ -154,70 +140,6 @@ class Runner:
         plans = [each.frozen.plan for each in graded]
         requests = [replace(request_of(plan), calls_the_agent=False) for plan in plans]
         return await self.on_own_loop(self._begin(requests, Budget(plans[0].options.budget), create))
-
-    async def consult(
-        self,
-        agent: str,
-        judges: Sequence[Judge],
-        where: str,
-        questions: Sequence[Question[T]],
-        advance: Callable[[int, int], None] | None,
-    ) -> list[T | TrialError]:
-        """Asks judges questions outside any run. The calls are charged to `agent`."""
-        done = 0
-
-        def answered() -> None:
-            nonlocal done
-            done += 1
-            if advance:
-                advance(done, len(questions))
-
-        new_calls = partial(OutsideCalls, self._store, agent)
-        asking = consult(self._workspace, judges, where, questions, self._pacer, new_calls, answered)
-        return await self.on_own_loop(asking)
-
-    async def check_search(self, plan: Plan, budget: Budget, rewriter_model: str | None) -> None:
-        """Raises `RubyLabError` if a search could not run this plan or reach its rewriter. No model is called."""
-
-        async def check() -> None:
-            prepared = await self._open(self._with_callable(request_of(plan)), budget)
-            await prepared.cleanup.aclose()
-            if rewriter_model:
-                await check_rewriter(self._workspace, rewriter_model, self._pacer)
-
-        await self.on_own_loop(check())
-
-    async def rewrite(
-        self, model: str, request: RewriteRequest, run_id: int | None, on_paid: Callable[[Spend], None] | None = None
-    ) -> Rewrite:
-        """Asks a model for a new prompt. The calls are charged to that run, or else to the request's agent.
-
-        `on_paid` is told their sum, on the runner's thread, even if no reply can be used.
-        """
-        calls = OutsideCalls(self._store, request.agent.name, run_id)
-        return await self.on_own_loop(ask_rewriter(self._workspace, model, request, self._pacer, calls, on_paid))
-
-    async def try_message(
-        self, agent: Agent, message: Json, *, attachments: tuple[Attachment, ...] = (), is_probe: bool = False
-    ) -> TryResult:
-        """Sends the agent one input outside any run.
-
-        A probe sends the agent's request once, with no retry, and carries out no tool calls.
-        """
-        case = Case(id="", input=message, attached=attachments)
-
-        async def prepare_and_try() -> TryResult:
-            prepared = await self._open(request_to_try(agent, is_probe=is_probe), Budget(None))
-            return await try_once(self._store, agent, prepared, case, is_probe=is_probe)
-
-        return await self.on_own_loop(prepare_and_try())
-
-    async def write(self, change: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Makes a change to the store on the runner's loop.
-
-        Every write is made here. If the screens' loop froze while it held the write lock, all runs would stop.
-        """
-        return await self.on_own_loop(self._store.write(change, *args, **kwargs))
 
     async def on_own_loop(self, work: Coroutine[Any, Any, T]) -> T:
         """Awaits `work` on the runner's loop, where it goes on even if the caller's loop freezes."""
@@ -293,21 +215,25 @@ class Runner:
         await self._store.close()
         await self._loop.shutdown_default_executor()
 
-    def _pacer(self, provider: Provider) -> Pacer:
+    def pacer(self, provider: Provider) -> Pacer:
+        """Returns the pacer that all of this process's calls to a provider share."""
         pacer = self._pacers[provider.name]
         pacer.requests_per_minute = provider.requests_per_minute
         return pacer
 
-    def _with_callable(self, request: RunRequest) -> RunRequest:
+    def with_callable(self, request: RunRequest) -> RunRequest:
         agent = request.snapshot.agent
         return replace(request, given=self.callables.get(agent.name)) if agent.is_callable else request
 
-    async def _open(self, request: RunRequest, budget: Budget) -> PreparedRun:
+    async def prepare(self, request: RunRequest, budget: Budget) -> "PreparedRun":
+        """Opens what a run needs. Call it on the runner's loop."""
+        from rubylab_tui.core.running.preparing import prepare_run
+
         agent = request.snapshot.agent
         # A budget needs the cost of earlier runs only if the agent, or one of its stages, may have no model to price.
         if budget.limit is not None and len(agent.models) < len(agent.stages_or_self):
             request = replace(request, was_priced=await self._store.read(usage_queries.was_priced, agent))
-        return await prepare_run(self._workspace, request, budget, self._pacer, self._worker_slots)
+        return await prepare_run(self.workspace, request, budget, self.pacer, self._worker_slots)
 
     async def _begin(
         self,
@@ -317,6 +243,10 @@ class Runner:
         resumed: int | None = None,
     ) -> list[int]:
         """Prepares the runs, takes them over in the store with `take`, and starts them."""
+        # A command that only reads the store never imports the harnesses and the HTTP client.
+        from rubylab_tui.core.running.execution import Execution
+        from rubylab_tui.core.running.leak_watch import LeakWatch
+        from rubylab_tui.core.running.preparing import require_consent_for_all
 
         async def take_and_execute(on_failure: contextlib.AsyncExitStack) -> list[int]:
             async with on_failure:
@@ -334,16 +264,16 @@ class Runner:
                 self._track(self._execute(execution, claim, prepared))
             return live
 
-        requests = [self._with_callable(request) for request in requests]
+        requests = [self.with_callable(request) for request in requests]
         if len(requests) > 1:
-            await asyncio.to_thread(require_consent_for_all, self._workspace, requests)
+            await asyncio.to_thread(require_consent_for_all, self.workspace, requests)
         opened = []
         async with contextlib.AsyncExitStack() as cleanup:
             for index, request in enumerate(requests):
                 others = [other.snapshot.agent for other in requests if other is not request]
                 # A resume may have only some of the variants, so their letters are not known here.
                 with naming_variant(index, request.options.overrides if others and resumed is None else {}):
-                    opened.append(await self._open(replace(request, other_variants=others), budget))
+                    opened.append(await self.prepare(replace(request, other_variants=others), budget))
                 cleanup.push_async_callback(opened[-1].cleanup.aclose)
             # Once a run may be in the store, it has to be carried out whether or not the caller still waits.
             return await asyncio.shield(self._track(take_and_execute(cleanup.pop_all())))
@@ -358,7 +288,7 @@ class Runner:
             on_failure.callback(claim.lock.release)
         return await self._store.read(contest_to_run, claims[0].run_id)
 
-    async def _execute(self, execution: Execution, claim: changes.Claim, prepared: PreparedRun) -> None:
+    async def _execute(self, execution: "Execution", claim: changes.Claim, prepared: "PreparedRun") -> None:
         """Carries out one run, releases its lock, and then clears up after it."""
         try:
             await execution.run()

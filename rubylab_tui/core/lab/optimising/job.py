@@ -28,6 +28,7 @@ from rubylab_tui.core.planning.prompt_checks import check_templates
 from rubylab_tui.core.planning.secret_checks import check_agent_has_no_secret
 from rubylab_tui.core.providers.prices import PriceList
 from rubylab_tui.core.reports.text.comparing import comparison_summary
+from rubylab_tui.core.running import single_calls
 from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store import prompt_searches, result_queries, run_queries, run_totals
 from rubylab_tui.core.store.database import Store, Transaction
@@ -108,7 +109,7 @@ class Job:
                 self._cancelled.set()
 
     async def _save(self, state: SearchState) -> None:
-        await self._lab.runner.write(prompt_searches.save_state, self._search.id, state)
+        await self._lab.store.write(prompt_searches.save_state, self._search.id, state)
         self._search = replace(self._search, state=state)
 
     async def _try_candidates(self) -> None:
@@ -184,7 +185,7 @@ class Job:
             # A rewrite is worth paying for only if it can run on its failures and then start a race.
             trials = min(len(request.failures) + RACE_BATCH, self._search.setup.search_cases)
             spending.check_can_afford(spending.best, trials, self._likely_cost(model, request))
-        asking = asyncio.create_task(self._lab.runner.rewrite(model, request, self._search.record_id))
+        asking = asyncio.create_task(single_calls.rewrite(self._lab.runner, model, request, self._search.record_id))
         cancelling = asyncio.create_task(self._cancelled.wait())
         await asyncio.wait([asking, cancelling], return_when=asyncio.FIRST_COMPLETED)
         cancelling.cancel()

@@ -28,6 +28,7 @@ from rubylab_tui.core.optimising.failures import by_priority, of_different_topic
 from rubylab_tui.core.optimising.rewriting import RewriteRequest
 from rubylab_tui.core.optimising.splitting import input_key, may_be_held_out, split_cases
 from rubylab_tui.core.providers.prices import PriceList
+from rubylab_tui.core.running import single_calls
 from rubylab_tui.core.running.budget import Budget
 from rubylab_tui.core.running.rewriter import WHERE
 from rubylab_tui.core.store import changes, prompt_searches, result_queries, run_queries
@@ -76,7 +77,9 @@ class Optimising:
             )
             return plan.stopped.id
         lab.store.check_writable()
-        await lab.runner.check_search(replace(plan.record, reused=()), Budget(options.budget), options.rewriter)
+        await single_calls.check_search(
+            lab.runner, replace(plan.record, reused=()), Budget(options.budget), options.rewriter
+        )
         frozen = await asyncio.to_thread(changes.freeze, plan.record, lab.store.blobs)
         limit = Budget(options.budget).limit
         return await self._live.begin(
@@ -94,7 +97,7 @@ class Optimising:
         if search.can_resume:
             # Consent is asked for now, since nobody may be there to answer once the search is in the background.
             record = await self._lab.store.read(frozen_plan, search.record_id, cluster)
-            await self._lab.runner.check_search(record, Budget(limit), search.setup.options.rewriter)
+            await single_calls.check_search(self._lab.runner, record, Budget(limit), search.setup.options.rewriter)
         await self._live.begin(
             lambda transaction: (search_id, prompt_searches.reopen_search(transaction, search_id, limit)), cluster
         )
@@ -141,7 +144,7 @@ class Optimising:
         if not search.is_running:
             raise RubyLabError(f"search {search_id} is {search.status}, so there is nothing to cancel")
         self._live.cancel(search_id)
-        await self._lab.runner.write(changes.update_run, search.record_id, cancel_requested=True)
+        await self._lab.store.write(changes.update_run, search.record_id, cancel_requested=True)
         deadline = time.monotonic() + _OWNER_TIMEOUT_SECONDS
         async for now in self.progress(search_id, 0.05):
             if now.is_running and time.monotonic() > deadline:
@@ -206,7 +209,7 @@ class Optimising:
         given_up = set(filter(may_be_held_out, (input_key(cases[case_id]) for case_id in shown))) - known
         await asyncio.to_thread(remember_shown, self._lab.workspace, given_up)
         request = RewriteRequest(agent=agent, stage=stage, prompt=prompt, failures=failures)
-        reply = await self._lab.runner.rewrite(model, request, None, on_paid)
+        reply = await single_calls.rewrite(self._lab.runner, model, request, None, on_paid)
         if reply.prompt is None:
             raise RubyLabError(reply.problem, where=WHERE)
         return SuggestedPrompt(reply.prompt, len(given_up))

@@ -20,7 +20,6 @@ from rubylab_tui.core.lab.packs.checking import CheckedPack, check_pack, reading
 from rubylab_tui.core.lab.packs.writing import write_pack
 from rubylab_tui.core.lab.reviews import Reviews
 from rubylab_tui.core.lab.suites import Suites
-from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store import unpacking
 from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.workspace.known_secrets import env_files
@@ -58,10 +57,9 @@ class UnpackedPack:
 class Packs:
     """Moves runs between workspaces."""
 
-    def __init__(self, workspace: Workspace, store: Store, runner: Runner, history: History, reviews: Reviews) -> None:
+    def __init__(self, workspace: Workspace, store: Store, history: History, reviews: Reviews) -> None:
         self._workspace = workspace
         self._store = store
-        self._runner = runner
         self._history = history
         self._reviews = reviews
 
@@ -128,7 +126,7 @@ class Packs:
             is_own = await self._store.read(unpacking.are_all_own, pack.runs)
             if not is_own:
                 await asyncio.to_thread(self._copy_blobs, reader, pack)
-            stored = await self._runner.write(unpacking.store_unpacked, pack.runs, pack.is_experiment)
+            stored = await self._store.write(unpacking.store_unpacked, pack.runs, pack.is_experiment)
             if pack.environment and not is_own:
                 from rubylab_tui.core.lab.packs.environments import install_environment
 
