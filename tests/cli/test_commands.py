@@ -152,6 +152,13 @@ def test_help_loads_no_store_and_no_runner():
     assert [name for name in ("sqlalchemy", "aiohttp", "core.running", "core.lab.lab") if name in imported] == []
 
 
+def test_a_command_that_only_reads_loads_no_http_client(bench):
+    command = [sys.executable, "-X", "importtime", "-m", "rubylab_tui", "runs"]
+    imported = subprocess.run(command, cwd=bench.root, capture_output=True, text=True, check=True).stderr
+    assert "sqlalchemy" in imported
+    assert [name for name in ("aiohttp", "running.execution", "cli.running") if name in imported] == []
+
+
 def test_the_table_of_commands_names_every_command_in_order():
     group = get_command(app).with_every_command()
     assert list(group.commands) == group.list_commands(None)

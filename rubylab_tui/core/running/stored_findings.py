@@ -1,6 +1,7 @@
 """Gives a trial the output that a pipeline's finding stages had in a stored run, in place of running them."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.attempt import AgentRequest, Answer, Channel, EventKind
@@ -10,9 +11,11 @@ from rubylab_tui.core.domain.provider import Role
 from rubylab_tui.core.domain.run import RunOptions
 from rubylab_tui.core.domain.stages import passed_on_title
 from rubylab_tui.core.domain.stored_findings import earlier_answer
-from rubylab_tui.core.running.attempt import Act
 from rubylab_tui.core.store import result_queries
 from rubylab_tui.core.store.database import Store
+
+if TYPE_CHECKING:
+    from rubylab_tui.core.running.attempt import Act
 
 
 class StoredFindings:
@@ -24,7 +27,7 @@ class StoredFindings:
         self._source = options.findings_from
         self._repeat = options.repeat
 
-    def before(self, act: Act, trial: Trial, store: Store) -> Act:
+    def before(self, act: "Act", trial: Trial, store: Store) -> "Act":
         """Returns `act`, extended to start from the stored findings. If there were none, no validator is called."""
 
         async def act_on_findings(request: AgentRequest, channel: Channel) -> Answer:

@@ -2,7 +2,7 @@
 
 from dataclasses import field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rubylab_tui.core.domain.agent import Agent, Isolation
 from rubylab_tui.core.domain.callables import GivenCallable
@@ -10,7 +10,9 @@ from rubylab_tui.core.domain.environment import FrozenEnvironment
 from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import Provider
 from rubylab_tui.core.files.blobs import Blobs
-from rubylab_tui.core.providers.connection import Connections
+
+if TYPE_CHECKING:
+    from rubylab_tui.core.providers.connection import Connections
 
 
 @immutable(kw_only=True)
@@ -23,7 +25,7 @@ class RunSetup:
     blobs: Blobs
     locks: Path
     """The folder of the lock files that let an agent run one trial at a time."""
-    connections: Connections
+    connections: "Connections"
     providers: dict[str, Provider]
     """Every provider, without its API key. A known program may call one that RubyLab is not connected to."""
     variables: dict[str, str] = field(repr=False)
