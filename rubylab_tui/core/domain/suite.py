@@ -7,6 +7,7 @@ import operator
 import re
 from collections import Counter
 from dataclasses import field, replace
+from typing import Any
 
 from rubylab_tui.core.domain.allowed_changes import AllowedChanges, rows_to_keep
 from rubylab_tui.core.domain.attachments import Attachment, hashes_of
@@ -126,7 +127,11 @@ class ExpectedCall:
 
 @immutable(kw_only=True)
 class Case:
-    """An input for an agent, and what is expected of the answer."""
+    """An input for an agent, and what is expected of the answer.
+
+    A case of a large suite may keep its large values in a file, and read them on each use: see
+    `files/spilled_cases.py`. So code that goes through a whole suite should not collect its cases' values.
+    """
 
     id: str
     input: Json
@@ -158,6 +163,19 @@ class Case:
     """Values for the case's checks to read. The agent never sees them."""
     original: "Case | None" = field(default=None, compare=False)
     """The case as its suite has it, if this copy has had its dates shifted."""
+
+    @property
+    def spilled_size(self) -> int:
+        """The size in bytes of the values that the case keeps in a file."""
+        return 0
+
+    def in_memory(self) -> "Case":
+        """Returns the case with all its values read, for code that uses them many times."""
+        return self
+
+    def changed(self, **changes: Any) -> "Case":
+        """Returns a copy with these fields changed. Unlike `replace`, it leaves the other values in their file."""
+        return replace(self, **changes)
 
     @property
     def unshifted(self) -> "Case":

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from rubylab_tui.core.domain.agent import Agent
@@ -27,7 +26,7 @@ def with_stored_attachments(workspace: Workspace, suite: Suite, case: Case, secr
     with located(f"{suite.file}, case '{case.id}'"):
         for written in case.attachments:
             check_pdf_has_no_secret(folder / written, written, secrets)
-        return replace(case, attached=store_attachments(case.attachments, folder, workspace, taken))
+        return case.changed(attached=store_attachments(case.attachments, folder, workspace, taken))
 
 
 def check_pdf_has_no_secret(path: Path, written: str, secrets: Secrets) -> None:

@@ -223,7 +223,7 @@ def with_trees(
     for case in cases:
         if case.files and case.files not in trees:
             trees[case.files] = store_case_files(workspace, files_of(workspace, suite, case), secrets)
-    with_files = (replace(case, tree=trees[case.files]) if case.files else case for case in cases)
+    with_files = (case.changed(tree=trees[case.files]) if case.files else case for case in cases)
     return tuple(
         with_stored_attachments(workspace, suite, case, secrets) if case.attachments else case for case in with_files
     )

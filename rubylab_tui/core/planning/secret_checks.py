@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.batches import in_batches
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.secret_values import Certainty, Secret
 from rubylab_tui.core.domain.secrets import Secrets
@@ -42,8 +43,7 @@ def check_suite_has_no_secret(suite: Suite, cases: Sequence[Case], secrets: Secr
     fix = "Replace it with a made-up value."
     if secret := secrets.first_in(suite.grading):
         raise _refusal("this file", secret, suite.settings_file, fix)
-    for start in range(0, len(cases), _CASES_AT_A_TIME):
-        batch = cases[start : start + _CASES_AT_A_TIME]
+    for batch in in_batches(cases, _CASES_AT_A_TIME, lambda case: case.spilled_size):
         if secrets.first_in(batch):
             for case in batch:
                 if secret := secrets.first_in(case):

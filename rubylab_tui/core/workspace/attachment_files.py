@@ -48,8 +48,8 @@ def with_attached(case: Case, folder: Path) -> Case:
     if not case.attachments:
         return case
     with contextlib.suppress(RubyLabError):
-        return replace(case, attached=read_attachments(case.attachments, folder))
-    return replace(case, attached=())
+        return case.changed(attached=read_attachments(case.attachments, folder))
+    return case.changed(attached=())
 
 
 def with_all_attached(workspace: Workspace, suite: Suite) -> Suite:

@@ -1,7 +1,6 @@
 """Reads, checks and writes a suite's cases, which are one JSON object per line."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +12,8 @@ from rubylab_tui.core.domain.errors import RubyLabError, at_line
 from rubylab_tui.core.domain.shift import MOMENT
 from rubylab_tui.core.domain.suite import Case, CaseIds, Mode
 from rubylab_tui.core.domain.values import Json, json_problem, parse_json, to_json
+from rubylab_tui.core.files.spill import Spill
+from rubylab_tui.core.files.spilled_cases import kept_small
 from rubylab_tui.core.workspace.attachment_files import with_attached
 from rubylab_tui.core.workspace.check_tables import Checks
 from rubylab_tui.core.workspace.config import Config, ModelName, check
@@ -133,15 +134,16 @@ def check_case(line: Json, where: str) -> None:
     check(_CaseConfig, line, lambda *_: where)
 
 
-def parse_cases(text: str, file: str, folder: Path | None = None) -> tuple[Case, ...]:
-    """Parses the text of a suite's file. A case without an id is given one that is made from its content.
+def parse_cases(text: str | Iterable[str], file: str, folder: Path | None = None) -> tuple[Case, ...]:
+    """Parses the text of a suite's file, or its lines. A case without an id is given one that is made from its content.
 
     That includes the contents of its attachments, whose paths start from `folder`.
     """
     cases = []
     line_of: dict[str, int] = {}
+    spill = Spill()
     # `splitlines` would also split at characters such as U+2028, which a JSON string may hold unescaped.
-    for number, source in enumerate(text.split("\n"), start=1):
+    for number, source in enumerate(text.split("\n") if isinstance(text, str) else text, start=1):
         if not source.strip():
             continue
         where = at_line(file, number)
@@ -157,12 +159,12 @@ def parse_cases(text: str, file: str, folder: Path | None = None) -> tuple[Case,
                 problem = f"the id '{case_id}' is already used on line {line_of[case_id]}"
                 raise RubyLabError(problem, where=where, fix="Give each case its own id.")
             line_of[case_id] = number
-        cases.append(Case.from_json({"id": ""} | line))
+        cases.append(kept_small(Case.from_json({"id": ""} | line), len(source), spill))
     # Missing ids are made last, so that none can clash with one that is written further down.
     ids = CaseIds(set(line_of))
 
     def with_id(case: Case) -> Case:
-        return replace(case, id=ids.next_for(with_attached(case, folder) if folder else case))
+        return case.changed(id=ids.next_for(with_attached(case, folder) if folder else case))
 
     return tuple(case if case.id else with_id(case) for case in cases)
 

@@ -1,8 +1,8 @@
 """Finds and creates workspaces, and reads and writes their files safely."""
 
 import os
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from rubylab_tui.core.domain.errors import ChangedMeanwhileError, RubyLabError, at_line
@@ -81,12 +81,23 @@ class Workspace:
             return path.read_text(encoding="utf-8-sig")
         except (FileNotFoundError, NotADirectoryError):
             return None
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            where = at_line(self.label(path), line)
-            raise RubyLabError("this is not UTF-8 text", where=where, fix="Save it as UTF-8.") from None
-        except OSError as error:
-            raise RubyLabError(f"cannot be read: {error.strerror}", where=self.label(path)) from None
+        except (UnicodeDecodeError, OSError) as error:
+            raise self._unreadable(path, error) from None
+
+    def lines(self, path: Path) -> Iterator[str]:
+        """Yields a file's lines without their endings, for a file that may be too large to hold at once."""
+        try:
+            with path.open(encoding="utf-8-sig") as file:
+                for line in file:
+                    yield line.removesuffix("\n")
+        except (UnicodeDecodeError, OSError) as error:
+            raise self._unreadable(path, error) from None
+
+    def _unreadable(self, path: Path, error: UnicodeDecodeError | OSError) -> RubyLabError:
+        if isinstance(error, OSError):
+            return RubyLabError(f"cannot be read: {error.strerror}", where=self.label(path))
+        where = at_line(self.label(path), _first_line_not_in_utf8(path))
+        return RubyLabError("this is not UTF-8 text", where=where, fix="Save it as UTF-8.")
 
     def check_unchanged(self, path: Path, seen: str | None) -> None:
         """Raises `RubyLabError` unless the file still holds `seen`. None means that it should not exist."""
@@ -126,6 +137,16 @@ class Workspace:
         lines = (seen or "").splitlines()
         if missing := [pattern for pattern in _GITIGNORE_PATTERNS if pattern not in lines]:
             self.write(path, "\n".join([*lines, *missing, ""]), seen=seen)
+
+
+def _first_line_not_in_utf8(path: Path) -> int:
+    with suppress(OSError), path.open("rb") as file:
+        for number, line in enumerate(file, start=1):
+            try:
+                line.decode()
+            except UnicodeDecodeError:
+                return number
+    return 1
 
 
 def _write_or_delete(path: Path, text: str | None) -> None:

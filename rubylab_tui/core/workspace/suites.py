@@ -118,14 +118,19 @@ def suite_stamp(workspace: Workspace, agent: str, name: str) -> tuple[tuple[int,
     return tuple((stat.st_ino, stat.st_mtime_ns, stat.st_size) for stat in stats)
 
 
-def cases_text(workspace: Workspace, agent: str, name: str) -> str:
-    """Returns the text of a suite's JSON Lines file. Raises `RubyLabError` if there is no such suite."""
+def existing_cases_path(workspace: Workspace, agent: str, name: str) -> Path:
+    """Returns the path of a suite's JSON Lines file. Raises `RubyLabError` if there is no such suite."""
     names = suite_names(workspace, agent)
-    text = workspace.read(cases_path(workspace, agent, name)) if name in names else None
-    if text is None:
+    path = cases_path(workspace, agent, name)
+    if name not in names or not path.exists():
         fix = suggest(name, names, otherwise=f"Create it with `rubylab import {agent} {name} FILE`.")
         raise RubyLabError(f"the agent '{agent}' has no suite '{name}'", fix=fix)
-    return text
+    return path
+
+
+def cases_text(workspace: Workspace, agent: str, name: str) -> str:
+    """Returns the text of a suite's JSON Lines file. Raises `RubyLabError` if there is no such suite."""
+    return workspace.read(existing_cases_path(workspace, agent, name)) or ""
 
 
 def parse_suite_settings(text: str, file: str) -> _SuiteConfig:
@@ -190,6 +195,6 @@ def load_grading(workspace: Workspace, agent: str, name: str) -> Grading:
 
 
 def load_suite(workspace: Workspace, agent: str, name: str) -> Suite:
-    path = cases_path(workspace, agent, name)
-    cases = parse_cases(cases_text(workspace, agent, name), workspace.label(path), path.parent)
+    path = existing_cases_path(workspace, agent, name)
+    cases = parse_cases(workspace.lines(path), workspace.label(path), path.parent)
     return Suite(agent=agent, name=name, cases=cases, grading=load_grading(workspace, agent, name))

@@ -14,7 +14,6 @@ from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.settings import BUILT_IN, Settings
 from rubylab_tui.core.workspace.suites import (
     cases_path,
-    cases_text,
     load_grading,
     load_suite,
     settings_path,
@@ -53,9 +52,10 @@ def survey_agents(workspace: Workspace, names: Sequence[str]) -> Survey:
                 models = [grading.user_model, grading.embedding_model, *(judge.model for judge in grading.judges)]
                 found.uses.append(Use(models=list(filter(None, models)), graders=list(grading.graders)))
                 found.uses.append(Use(grader_commands=grader_commands(grading, ())))
-                with found.reading(workspace.label(cases_path(workspace, name, suite))):
+                path = cases_path(workspace, name, suite)
+                with found.reading(workspace.label(path)):
                     # Most suites name no code, and a large one takes long to parse.
-                    if _MAY_NAME_CODE.search(cases_text(workspace, name, suite)):
+                    if any(map(_MAY_NAME_CODE.search, workspace.lines(path))):
                         cases = load_suite(workspace, name, suite).cases
                         found.uses.append(Use(grader_commands=grader_commands(grading, cases)))
     return found
