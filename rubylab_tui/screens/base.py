@@ -13,6 +13,7 @@ from textual.messages import Prune
 from textual.screen import Screen
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.progress import listening_to_progress
 from rubylab_tui.core.domain.values import encodable
 from rubylab_tui.core.lab.lab import Lab
 from rubylab_tui.core.reports.formats.registry import check_format
@@ -20,7 +21,8 @@ from rubylab_tui.keys import Scope, Shortcut, in_footer_order, shortcuts_of
 from rubylab_tui.screens.dialogs import Ask
 from rubylab_tui.screens.exporting import Excerpt, ExportTarget
 from rubylab_tui.screens.help import HelpDialog
-from rubylab_tui.screens.shell import Shell, job, shell_of
+from rubylab_tui.screens.shell import Shell, cancellable, job, shell_of
+from rubylab_tui.screens.waiting import Wait, WorkCancelledError
 from rubylab_tui.widgets.bars import ShortcutBar, TopBar
 
 T = TypeVar("T")
@@ -45,6 +47,7 @@ class LabScreen(Screen[T]):
         # The parts of the breadcrumb in the top bar, such as ("triage", "smoke", "run 3").
         self.crumbs = tuple(crumbs)
         self.loaded = False
+        self._has_loaded_once = False
         self.poll_seconds = self.POLL_SECONDS
         self._top_bar = TopBar()
         self._footer = ShortcutBar()
@@ -123,9 +126,11 @@ class LabScreen(Screen[T]):
         async with self._loading:
             try:
                 await self.load()
+            except WorkCancelledError:
+                self.poll_now()
             except RubyLabError as error:
                 self.load_failed(error)
-        self.loaded = True
+        self.loaded = self._has_loaded_once = True
         self.draw_bars()
 
     async def _poll(self) -> None:
@@ -133,10 +138,23 @@ class LabScreen(Screen[T]):
         while True:
             self._poll_requested.clear()
             if self.is_current:
-                await self.reload()
+                await (self.reload() if self.loaded else self._reload_while_keys_wait())
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(self.poll_seconds):
                     await self._poll_requested.wait()
+
+    async def _reload_while_keys_wait(self) -> None:
+        """Loads a screen that has just come on top. If that takes long, the footer says so, and esc leaves."""
+        wait = Wait(self, "Loading", self._give_up_loading if self._can_go_back else None)
+        with self.shell.waits.showing(wait), listening_to_progress(wait.advance):
+            await self.reload()
+
+    def _give_up_loading(self) -> None:
+        if self._has_loaded_once:
+            # The screen may hold marks or typed text, so esc does what it always does here.
+            self.call_later(self.action_back)
+        else:
+            self.dismiss()
 
     def draw_bars(self) -> None:
         """Redraws the top bar and the footer."""
@@ -188,7 +206,7 @@ class LabScreen(Screen[T]):
     async def action_copy(self) -> None:
         if not await self.confirm_marks():
             return
-        excerpt = await self.excerpt_to_copy()
+        excerpt = await cancellable(self, "Copying", self.excerpt_to_copy())
         if not excerpt.text:
             self.shell.tell("There is nothing to copy here yet.")
             return

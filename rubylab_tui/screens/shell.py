@@ -6,7 +6,8 @@ import functools
 import inspect
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
@@ -25,9 +26,12 @@ from rubylab_tui.display.text import safe
 from rubylab_tui.screens.consent import ScreenAsker
 from rubylab_tui.screens.dialogs import Choose
 from rubylab_tui.screens.typeahead import JOBS, Typeahead
+from rubylab_tui.screens.waiting import Wait, Waits, WorkCancelledError
 
 P = ParamSpec("P")
 N = TypeVar("N", bound=DOMNode)
+T = TypeVar("T")
+_wait_of_job: ContextVar[Wait] = ContextVar("wait_of_job")
 
 
 class Shell(App[None]):
@@ -46,6 +50,7 @@ class Shell(App[None]):
         self.in_editor = False
         self.undos: list[Undo] = []
         self.typeahead = Typeahead(self)
+        self.waits = Waits(self)
         self._while_open = contextlib.ExitStack()
 
     def on_load(self) -> None:
@@ -60,7 +65,10 @@ class Shell(App[None]):
     async def on_event(self, event: events.Event) -> None:
         # Typeahead decides when each key press is delivered. Its module explains why.
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
-            self.typeahead.keys.put_nowait(event)
+            if isinstance(event, events.Key) and event.key == "escape" and self.waits.cancel_shown():
+                self.typeahead.discard()
+            else:
+                self.typeahead.keys.put_nowait(event)
         else:
             await super().on_event(event)
 
@@ -103,7 +111,7 @@ def shell_of(node: DOMNode) -> Shell:
 def job(action: Callable[Concatenate[N, P], Any]) -> Callable[Concatenate[N, P], None]:
     """Runs an action in a worker, so that it can wait for a dialog, and shows any error that it raises.
 
-    While the action is running, a second call to it is ignored.
+    While the action is running, a second call to it is ignored. If it takes long, the footer says so.
     """
 
     @functools.wraps(action)
@@ -112,7 +120,12 @@ def job(action: Callable[Concatenate[N, P], Any]) -> Callable[Concatenate[N, P],
             try:
                 outcome = action(node, *args, **kwargs)
                 if inspect.isawaitable(outcome):
-                    await outcome
+                    wait = Wait(node.app.screen if node is node.app else node.screen, "Working")
+                    _wait_of_job.set(wait)
+                    with shell_of(node).waits.showing(wait):
+                        await outcome
+            except WorkCancelledError:
+                shell_of(node).tell("Cancelled.")
             except DeclinedError as error:
                 shell_of(node).tell(str(error))
             except RubyLabError as error:
@@ -128,9 +141,22 @@ def job(action: Callable[Concatenate[N, P], Any]) -> Callable[Concatenate[N, P],
     return start
 
 
+async def cancellable(node: DOMNode, what: str, work: Awaitable[T]) -> T:
+    """Awaits work inside a job. If it takes long, the footer shows `what`, and esc cancels the work and ends the job.
+
+    The footer also has a bar if the work calls `report_progress`. A thread cannot be cancelled: it goes on until its
+    next report, and its result is dropped. So use this for work that only reads, or that can stop at any moment.
+    """
+    return await shell_of(node).waits.cancellable(node.screen, what, work)
+
+
 def stop_holding_keys() -> None:
     """Lets key presses through while the current job waits on something slow, such as a model.
 
     Typeahead holds key presses back while a worker in the `JOBS` group runs, so this moves the job out of that group.
+    The job shows its own progress from here on, and the footer has the shortcuts again.
     """
-    get_current_worker().group = "waiting"
+    worker = get_current_worker()
+    worker.group = "waiting"
+    if wait := _wait_of_job.get(None):
+        shell_of(worker.node).waits.forget(wait)

@@ -30,12 +30,24 @@ class Typeahead:
         # The jobs that outlasted `_MAX_WAIT_SECONDS`. Key presses no longer wait for them.
         self._too_slow: set[Worker[Any]] = set()
         self._had_focus: WeakSet[Screen[Any]] = WeakSet()
+        self._times_discarded = 0
+
+    def discard(self) -> None:
+        """Drops the key presses that are waiting, since they were meant to follow work that has been cancelled."""
+        self._times_discarded += 1
+        while not self.keys.empty():
+            self.keys.get_nowait()
+            self.keys.task_done()
 
     async def deliver(self, send: Callable[[events.Event], Awaitable[None]]) -> None:
         """Passes each queued key press to `send`, for as long as the app runs."""
         while True:
             key = await self.keys.get()
+            times_discarded = self._times_discarded
             await self._until_settled()
+            if times_discarded != self._times_discarded:
+                self.keys.task_done()
+                continue
             path: list[MessagePump] = list((self._app.focused or self._app.screen).ancestors_with_self)
             await send(key)
             # The path is walked twice: the key bubbles up to its binding, and then the binding's messages bubble up.

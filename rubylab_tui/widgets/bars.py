@@ -47,6 +47,13 @@ class ShortcutBar(Widget):
     def __init__(self) -> None:
         super().__init__()
         self._shortcuts: Sequence[Shortcut] = ()
+        self._instead: Text | None = None
+
+    def show_instead(self, line: Text | None) -> None:
+        """Shows a line in place of the shortcuts, or the shortcuts again if it is None."""
+        if line != self._instead:
+            self._instead = line
+            self.refresh()
 
     def show(self, shortcuts: Sequence[Shortcut]) -> None:
         if shortcuts != self._shortcuts:
@@ -55,6 +62,8 @@ class ShortcutBar(Widget):
 
     def render(self) -> Text:
         line = Text(no_wrap=True, overflow="crop")
+        if self._instead:
+            return line.append_text(self._instead)
         for shortcut in self._shortcuts:
             entry = Text.assemble((shortcut.shown, f"bold {self.app.current_theme.accent}"), f" {shortcut.label}")
             if line.cell_len + entry.cell_len > self.size.width:
