@@ -39,6 +39,11 @@ def loaded(value: T | Spilled[T]) -> T:
     return value.load() if isinstance(value, Spilled) else value
 
 
+def spilled_size(value: object) -> int:
+    """Returns the bytes that `loaded` would read for this value."""
+    return value.size if isinstance(value, Spilled) else 0
+
+
 class Spill:
     """A temporary file for the large values of one collection, which one thread fills.
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.batches import in_batches
 from rubylab_tui.core.domain.result import Result, ResultRow
 from rubylab_tui.core.domain.run import Run, Snapshot
 from rubylab_tui.core.domain.secret_values import Certainty
@@ -96,8 +97,7 @@ def _hidden_preview(preview: str, secrets: Secrets) -> str:
 def hide_in_results(results: Sequence[Result], secrets: Secrets) -> list[Result]:
     """Hides secrets in results. An answer in which something is hidden is given its marks to keep."""
     shown: list[Result] = []
-    for start in range(0, len(results), _AT_A_TIME):
-        batch = results[start : start + _AT_A_TIME]
+    for batch in in_batches(results, _AT_A_TIME, lambda result: result.case.spilled_size):
         if secrets.hide(batch) is not batch or has_hidden([result.answer for result in batch]):
             batch = [_hidden_result(result, secrets) for result in batch]
         shown += batch

@@ -321,6 +321,8 @@ class Execution:
         previous = None
         while await self._scheduler.wait(self):
             trial = self._next_trial()
+            if trial.case.spilled_size:
+                trial = replace(trial, case=trial.case.in_memory())
             if trial.case.dates:
                 trial = replace(trial, case=trial.case.unshifted.with_shifted_dates(self._prepared.environment))
             self._workers[worker] = attempt = TrialAttempt(trial, self, self._prepared.user_of(trial.case))

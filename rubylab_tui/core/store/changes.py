@@ -7,7 +7,9 @@ from dataclasses import dataclass, field, replace
 
 from sqlalchemy import Update, func, insert, select, update
 
+from rubylab_tui.core.domain.batches import in_batches
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.input_summary import input_summary
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.plan import Plan, Trial
@@ -15,9 +17,9 @@ from rubylab_tui.core.domain.prompt_versions import Prompt
 from rubylab_tui.core.domain.result import Status
 from rubylab_tui.core.domain.reuse import ReusedTrial
 from rubylab_tui.core.domain.run import RunStatus
-from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.values import Json, digest, encodable, preview
 from rubylab_tui.core.files.blobs import Blobs
+from rubylab_tui.core.files.spill import Spill, Spilled, loaded, spilled_size
 from rubylab_tui.core.store import codecs, prompt_versions, reusing, sqlite
 from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.outside_calls import record_lost_charges
@@ -25,10 +27,20 @@ from rubylab_tui.core.store.result_queries import IS_ANSWERED
 from rubylab_tui.core.store.run_queries import IS_OWN, run_row
 from rubylab_tui.core.store.sent_calls import CallKind, ledger_counts, lost_calls
 from rubylab_tui.core.store.sqlite import RunLock
+from rubylab_tui.core.store.stored_cases import StoredCases
 from rubylab_tui.core.store.tables import calls, documents, runs, trials
 from rubylab_tui.core.store.writer import call_row
 
 _CHUNK_SIZE = 500
+
+
+@immutable
+class Document:
+    """A row of `documents` that is ready to be stored."""
+
+    hash: str
+    preview: str
+    body: str | Spilled[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +48,7 @@ class FrozenPlan:
     """A plan that is encoded for the store. `documents` holds the agent, then the grading, then each case."""
 
     plan: Plan
-    documents: list[dict[str, str]]
+    documents: list[Document]
     trials: list[Trial]
     whole: "FrozenPlan | None" = None
 
@@ -61,14 +73,18 @@ class Claim:
 def freeze(plan: Plan, blobs: Blobs) -> FrozenPlan:
     """Encodes a plan's agent, grading and cases. This is slow, so it is done before the transaction begins."""
 
-    def document(body: str, shown: Json = "") -> dict[str, str]:
-        return {"hash": digest(body), "preview": preview(shown), "body": blobs.pack(body)}
+    spill = Spill()
+
+    def document(body: str, shown: Json = "") -> Document:
+        packed = blobs.pack(body)
+        return Document(digest(body), preview(shown), spill.keep(packed, len(packed)))
 
     rows = [
         document(codecs.encode_agent(plan.snapshot.agent)),
         document(codecs.encode_grading(plan.snapshot.grading)),
     ]
-    rows += [document(codecs.encode_case(case), input_summary(case)) for case in plan.cases]
+    cases = (case.in_memory() for case in plan.cases)
+    rows += [document(codecs.encode_case(case), input_summary(case)) for case in cases]
     repeat = plan.options.repeat
     # The repeats of a case have positions next to each other.
     queue = [Trial(position=position, case=plan.cases[position // repeat]) for position in range(plan.trial_count)]
@@ -97,7 +113,7 @@ def _number_prompt(transaction: Transaction, run_id: int, frozen: FrozenPlan) ->
         # Such a run is in no list, so a number that it used up would look like a gap.
         number = prompt_versions.number_of(transaction, agent.name, prompt)
     else:
-        number = prompt_versions.give_number(transaction, agent.name, prompt, frozen.documents[0]["hash"])
+        number = prompt_versions.give_number(transaction, agent.name, prompt, frozen.documents[0].hash)
     update_run(transaction, run_id, prompt_version=number)
 
 
@@ -154,8 +170,8 @@ def _insert_run(
         suite_agent=plan.suite_agent,
         suite=plan.suite,
         model=agent.label,
-        agent_hash=agent_document["hash"],
-        grading_hash=grading_document["hash"],
+        agent_hash=agent_document.hash,
+        grading_hash=grading_document.hash,
         code={},
         providers=plan.snapshot.providers,
         overrides=options.overrides,
@@ -187,16 +203,17 @@ def _insert_run(
         cancel_requested=False,
     )
     run_id: int = sql.execute(run.returning(runs.c.id)).scalar_one()
-    # Rows go in by chunks. The event loop is free between chunks, so other runs' timings are not distorted.
-    for start in range(0, len(frozen.documents), _CHUNK_SIZE):
-        sql.execute(sqlite.insert_if_absent(documents), frozen.documents[start : start + _CHUNK_SIZE])
+    # Rows go in by chunks, so that they are never all in memory.
+    for batch in in_batches(frozen.documents, _CHUNK_SIZE, lambda each: spilled_size(each.body)):
+        bodies = [{"hash": each.hash, "preview": each.preview, "body": loaded(each.body)} for each in batch]
+        sql.execute(sqlite.insert_if_absent(documents), bodies)
     queued = insert(trials).values(run_id=run_id, status=Status.QUEUED, attempt=0, revision=0)
     for start in range(0, len(frozen.trials), _CHUNK_SIZE):
         rows = [
             {
                 "position": trial.position,
                 "case_id": trial.case.id,
-                "case_hash": case_documents[trial.position // options.repeat]["hash"],
+                "case_hash": case_documents[trial.position // options.repeat].hash,
                 "repeat": trial.position % options.repeat + 1,
             }
             for trial in frozen.trials[start : start + _CHUNK_SIZE]
@@ -245,15 +262,16 @@ def _reopen_run(transaction: Transaction, run_id: int, budget: float | None) -> 
 
 def _queued_trials(transaction: Transaction, run_id: int) -> list[Trial]:
     query = (
-        select(trials.c.position, trials.c.attempt, IS_ANSWERED, documents.c.body)
+        select(trials.c.position, trials.c.attempt, IS_ANSWERED, trials.c.case_hash, documents.c.body)
         .join(documents, documents.c.hash == trials.c.case_hash)
         .where(trials.c.run_id == run_id, trials.c.status == Status.QUEUED)
         # The least-tried trials come first, so that the trials that stopped the run cannot stop it again at once.
         .order_by(trials.c.attempt, trials.c.position)
     )
     queue = []
-    for position, attempts, is_answered, body in transaction.sql.execute(query):
-        case = Case.from_json(transaction.unpack(body))
+    cases = StoredCases(transaction.blobs)
+    for position, attempts, is_answered, case_hash, body in transaction.sql.execute(query):
+        case = cases.read(case_hash, body)
         queue.append(Trial(position=position, case=case, attempts=attempts, is_answered=is_answered))
     return queue
 

@@ -21,6 +21,7 @@ from rubylab_tui.core.store import codecs
 from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.run_queries import run_row, status_of
 from rubylab_tui.core.store.run_totals import SPEND, spend_from
+from rubylab_tui.core.store.stored_cases import StoredCases
 from rubylab_tui.core.store.tables import attempts, calls, documents, live_traces, trials
 
 _WITH_CASE = trials.join(documents, documents.c.hash == trials.c.case_hash)
@@ -195,6 +196,8 @@ def get_results(transaction: Transaction, run_id: int, position: int | Sequence[
     calls_by_position = {row[0]: row for row in transaction.sql.execute(ledger.group_by(calls.c.position))}
     calls_of_origins = {row[0]: row for row in transaction.sql.execute(origins)} if run.reused else {}
 
+    cases = StoredCases(transaction.blobs)
+
     def result(row: Row[Any]) -> Result:
         status = _status(row.status, run_status)
         outcome = transaction.unpack(row.outcome) if status.finished else None
@@ -207,7 +210,7 @@ def get_results(transaction: Transaction, run_id: int, position: int | Sequence[
             answer = replace(answer, cost_usd=spend_from(paid).cost_usd)
         return Result(
             position=row.position,
-            case=Case.from_json(transaction.unpack(row.body)).with_shifted_dates(environment),
+            case=cases.read(row.case_hash, row.body).with_shifted_dates(environment),
             repeat=row.repeat,
             verdict=verdict,
             answer=answer,
@@ -219,7 +222,7 @@ def get_results(transaction: Transaction, run_id: int, position: int | Sequence[
             trace=_trace(transaction, row) if with_trace else (),
         )
 
-    return [result(row) for row in transaction.sql.execute(query.order_by(trials.c.position)).all()]
+    return [result(row) for row in transaction.sql.execute(query.order_by(trials.c.position))]
 
 
 def _trace(transaction: Transaction, row: Row[Any]) -> tuple[Event, ...]:
@@ -237,8 +240,9 @@ def _trace(transaction: Transaction, row: Row[Any]) -> tuple[Event, ...]:
 def unfinished_cases(transaction: Transaction, run_id: int) -> tuple[list[Case], bool]:
     """Returns the cases that have an unfinished trial, and whether any such trial still needs the agent."""
     waiting = select(trials.c.case_hash).where(trials.c.run_id == run_id, trials.c.status.in_(UNFINISHED))
-    bodies = transaction.sql.execute(select(documents.c.body).where(documents.c.hash.in_(waiting))).scalars()
-    cases = [Case.from_json(transaction.unpack(body)) for body in bodies]
+    rows = transaction.sql.execute(select(documents.c.hash, documents.c.body).where(documents.c.hash.in_(waiting)))
+    stored = StoredCases(transaction.blobs)
+    cases = [stored.read(case_hash, body) for case_hash, body in rows]
     return cases, transaction.sql.execute(waiting.where(~IS_ANSWERED).limit(1)).first() is not None
 
 
