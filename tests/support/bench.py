@@ -12,6 +12,7 @@ from pathlib import Path
 
 from rubylab_tui.core.domain.run import RunOptions
 from rubylab_tui.core.workspace.root import create_workspace
+from tests.support.compressed import compressed_traces
 from tests.support.forking import can_fork, run_forked
 
 SCHEMA = {"type": "object", "properties": {"intent": {"type": "string"}}, "required": ["intent"]}
@@ -91,7 +92,9 @@ class Bench:
         return [json.loads(line) for line in self.read(f"suites/{agent}/{name}.jsonl").split("\n") if line]
 
     def stored_bytes(self):
-        return b"".join(path.read_bytes() for path in (self.root / ".rubylab").rglob("*") if path.is_file())
+        """Everything in the store's folder, followed by the text of each compressed trace."""
+        files = [path.read_bytes() for path in (self.root / ".rubylab").rglob("*") if path.is_file()]
+        return b"".join([*files, *compressed_traces(self.root / ".rubylab")])
 
     def command(self, *arguments, **options):
         """Runs the command to its end. With an option other than cwd, env or timeout, it gets a new interpreter."""

@@ -20,6 +20,7 @@ from rubylab_tui.core.files.atomic import ReadOnlyError
 from rubylab_tui.core.files.blobs import Blobs
 from rubylab_tui.core.store import sqlite
 from rubylab_tui.core.store.read_only import ReadOnlyDatabase, can_be_written
+from rubylab_tui.core.store.trace_compression import PREFIX, TraceReader
 from rubylab_tui.core.store.versions import bring_up_to_date
 
 P = ParamSpec("P")
@@ -37,10 +38,15 @@ class Transaction:
     blobs: Blobs
     on_failure: ExitStack
     """Callbacks that run if the transaction does not commit, to undo what a rollback cannot, such as taking a lock."""
+    traces: TraceReader
 
     def unpack(self, packed: str) -> Json:
-        """Returns the JSON value in a column, reading it from its blob if it was too large to keep inline."""
-        return json.loads(self.blobs.unpack(packed))
+        """Returns the JSON value in a column, which may be inline, in a blob, or compressed."""
+        return json.loads(self.text_of(packed))
+
+    def text_of(self, packed: str) -> str:
+        """Returns the value in a column as JSON text."""
+        return self.traces.text(packed).decode() if packed.startswith(PREFIX) else self.blobs.unpack(packed)
 
 
 class Store:
@@ -86,7 +92,7 @@ class Store:
         def transact(sql: Connection) -> T:
             sqlite.begin(sql, write=write)
             with ExitStack() as on_failure:
-                value = work(Transaction(sql, self.folder, self.blobs, on_failure))
+                value = work(Transaction(sql, self.folder, self.blobs, on_failure, TraceReader(sql, self.blobs)))
                 sql.commit()
                 on_failure.pop_all()
             return value

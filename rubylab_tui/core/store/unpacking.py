@@ -25,6 +25,7 @@ from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.packing import run_uids
 from rubylab_tui.core.store.run_queries import run_row
 from rubylab_tui.core.store.tables import attempts, calls, documents, runs, trials
+from rubylab_tui.core.store.trace_compression import TracePacker
 
 # These columns say how far a run has got, so a later pack of the same run may change them.
 _PROGRESS_COLUMNS = ("status", "stop_reason", "wall_seconds", "code", "budget")
@@ -188,9 +189,10 @@ def _add(transaction: Transaction, run: IncomingRun, numbers: dict[str, int]) ->
     if run.reused:
         here = sorted(filter(None, (_listed(numbers, uid) for uid in run.reused_runs)))
         update_run(transaction, run_id, reused=to_jsonable(replace(run.reused, runs=tuple(here))))
+    packer = TracePacker(run_id, transaction.blobs)
     for page in run.trials():
         _add_trials(transaction, run_id, run.columns["repeat"], page, numbers)
-        _add_results(transaction, run_id, page, references.get("findings_from"), revision=0)
+        _add_results(transaction, packer, page, references.get("findings_from"), revision=0)
     _add_calls(transaction, run_id, run)
     return run_id
 
@@ -232,8 +234,9 @@ def _add_trials(
 
 
 def _add_results(
-    transaction: Transaction, run_id: int, page: Sequence[TrialRow], findings_from: int | None, revision: int
+    transaction: Transaction, packer: TracePacker, page: Sequence[TrialRow], findings_from: int | None, revision: int
 ) -> None:
+    run_id = packer.run_id
     finished = [(trial, trial.result) for trial in page if trial.result]
     if not finished:
         return
@@ -245,10 +248,11 @@ def _add_results(
             "position": trial.position,
             "number": trial.attempt,
             "outcome": transaction.blobs.pack(_with_source(trial.outcome, findings_from)),
-            "trace": transaction.blobs.pack(trial.trace),
+            "trace": trial.trace,
         }
         for trial, _ in finished
     ]
+    attempt_rows = packer.packed(transaction.sql, attempt_rows)
     transaction.sql.execute(insert(attempts).values(run_id=run_id, to_judge=False), attempt_rows)
 
 
@@ -300,10 +304,11 @@ def _add_new_results(transaction: Transaction, row: Row[Any], run: IncomingRun) 
         return False
     if total != run.trial_count:
         raise RubyLabError(f"this pack has a run that claims to be run {row.id}, and has other cases")
+    packer = TracePacker(row.id, transaction.blobs)
     for page in run.trials():
         in_page = trials.c.position.between(page[0].position, page[-1].position)
         waiting = set(sql.scalars(select(trials.c.position).where(in_run, in_page, trials.c.status.in_(UNFINISHED))))
         new = [trial for trial in page if trial.position in waiting]
-        _add_results(transaction, row.id, new, row.findings_from, revision + 1)
+        _add_results(transaction, packer, new, row.findings_from, revision + 1)
     _add_calls(transaction, row.id, run)
     return True

@@ -23,6 +23,7 @@ from rubylab_tui.core.store.result_columns import result_columns
 from rubylab_tui.core.store.reusing import complete_wholes
 from rubylab_tui.core.store.sent_calls import SentCalls
 from rubylab_tui.core.store.tables import attempts, calls, live_traces, runs, trials
+from rubylab_tui.core.store.trace_compression import TracePacker
 
 Row = dict[str, Json]
 _GATHER_SECONDS = 0.06
@@ -75,6 +76,7 @@ class Writer:
         self.sent_calls = sent_calls
         self._store = store
         self._run_id = run_id
+        self._traces = TracePacker(run_id, store.blobs)
         self._batch = _Batch()
         self._uncommitted: list[_Batch] = []
         self._has_changes = asyncio.Event()
@@ -122,7 +124,7 @@ class Writer:
                 "position": position,
                 "number": attempt,
                 "outcome": self._store.blobs.pack(codecs.encode_outcome(answer, verdict)),
-                "trace": self._store.blobs.pack(codecs.encode_trace(trace)),
+                "trace": codecs.encode_trace(trace),
                 "to_judge": not verdict.status.finished,
             }
         )
@@ -187,7 +189,7 @@ class Writer:
             shared = {"revision": self._revision, "run_id": self._run_id}
             sql.exec_driver_sql(_UPDATE_TRIAL, [row | shared for row in batch.trials.values()])
         if batch.attempts:
-            sql.exec_driver_sql(_INSERT_ATTEMPT, batch.attempts)
+            sql.exec_driver_sql(_INSERT_ATTEMPT, self._traces.packed(sql, batch.attempts))
         if batch.live:
             sql.execute(insert(live_traces), batch.live)
         if batch.no_longer_live:

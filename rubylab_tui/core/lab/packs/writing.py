@@ -134,7 +134,7 @@ class _RunPacker:
             batch: list[tuple[Result, Row[Any]]] = []
             length = 0
             for result, row in zip(results, packing.attempt_rows(transaction, run_id, positions), strict=True):
-                trace = transaction.blobs.unpack(row.trace) if row.trace and result.status.finished else "[]"
+                trace = transaction.text_of(row.trace) if row.trace and result.status.finished else "[]"
                 batch.append((replace(result, trace=codecs.decode_trace(json.loads(trace))), row))
                 length += len(trace)
                 if length > _TRACE_LENGTH_AT_A_TIME:
