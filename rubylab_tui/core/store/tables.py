@@ -88,7 +88,20 @@ runs = Table(
     Column("pruned_at", Float),
     Index("runs_by_suite", "suite_agent", "suite"),
     Index("runs_by_search", "search"),
+    Index("runs_running", "id", sqlite_where=text("status = 'running'")),
     # With this, the number of a run is never used twice.
+    sqlite_autoincrement=True,
+)
+
+# When each run last changed, so that a list of runs can read only those that have. Triggers give a run a new, higher
+# `revision` when it is added, when its row changes and when it is charged for a call. They leave out what happens while
+# it is stored as running, since such a run is always read again.
+run_changes = Table(
+    "run_changes",
+    metadata,
+    Column("revision", Integer, primary_key=True),
+    Column("run_id", Integer, nullable=False),
+    Index("run_changes_by_run", "run_id"),
     sqlite_autoincrement=True,
 )
 
