@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -31,18 +31,23 @@ class Cost(NamedTuple):
 
 
 @contextlib.contextmanager
-def bench_on_a_server(delay: float) -> Iterator[Bench]:
-    """Every reply takes `delay` seconds, and is right."""
-    with socket.create_server(("127.0.0.1", 0), backlog=4096) as listener, tempfile.TemporaryDirectory() as folder:
-        words = [sys.executable, "-m", "benchmarks.rig", str(listener.fileno()), str(delay)]
+def serving(module: str, *arguments: object) -> Iterator[SimpleNamespace]:
+    """Runs a module that calls `serve`. Its first argument is the descriptor of the socket to listen on."""
+    with socket.create_server(("127.0.0.1", 0), backlog=4096) as listener:
+        words = [sys.executable, "-m", module, str(listener.fileno()), *map(str, arguments)]
         process = subprocess.Popen(words, pass_fds=[listener.fileno()])
         try:
-            yield Bench(
-                Path(folder, "workspace"), SimpleNamespace(url=f"http://127.0.0.1:{listener.getsockname()[1]}/v1")
-            )
+            yield SimpleNamespace(url=f"http://127.0.0.1:{listener.getsockname()[1]}/v1")
         finally:
             process.kill()
             process.wait()
+
+
+@contextlib.contextmanager
+def bench_on_a_server(delay: float) -> Iterator[Bench]:
+    """Every reply takes `delay` seconds, and is right."""
+    with serving("benchmarks.rig", delay) as server, tempfile.TemporaryDirectory() as folder:
+        yield Bench(Path(folder, "workspace"), server)
 
 
 def fill(bench: Bench, count: int, name: str = "smoke", length: int = 80) -> Path:
@@ -55,8 +60,8 @@ def fill(bench: Bench, count: int, name: str = "smoke", length: int = 80) -> Pat
     return path
 
 
-def timed(words: Sequence[object], folder: Path, open_files: int | None = None) -> Cost:
-    """It has to exit with 0, which for each tool means that every case passed."""
+def timed(words: Sequence[object], folder: Path, open_files: int | None = None, *, status: int = 0) -> Cost:
+    """It has to exit with `status`. For each tool, 0 means that every case passed."""
 
     def limit() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, open_files))
@@ -71,10 +76,12 @@ def timed(words: Sequence[object], folder: Path, open_files: int | None = None) 
             stderr=said,
             preexec_fn=limit if open_files else None,
         )
-        _, process.returncode, usage = os.wait4(process.pid, 0)
+        _, ended, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(ended)
         wall = time.perf_counter() - began
-        said.seek(0)
-        assert process.returncode == 0, said.read()[-2000:]
+        if process.returncode != status:
+            said.seek(0)
+            raise AssertionError(f"{words} exited with {process.returncode}: {said.read()[-2000:]}")
     return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
@@ -86,15 +93,12 @@ def median(costs: Sequence[Cost]) -> Cost:
     return Cost(*map(statistics.median, zip(*costs, strict=True)))
 
 
-def _serve(descriptor: int, delay: float) -> None:
+def serve(descriptor: int, answer: Callable[[bytes], Awaitable[bytes]]) -> None:
+    """Serves Chat Completions. `answer` turns the body of a request into that of its reply."""
     from aiohttp import web
 
-    body = json.dumps(_REPLY).encode()
-
     async def reply(request: web.Request) -> web.Response:
-        await request.read()
-        await asyncio.sleep(delay)
-        return web.Response(body=body, content_type="application/json")
+        return web.Response(body=await answer(await request.read()), content_type="application/json")
 
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     application = web.Application(client_max_size=2**26)
@@ -102,5 +106,15 @@ def _serve(descriptor: int, delay: float) -> None:
     web.run_app(application, sock=socket.socket(fileno=descriptor), backlog=4096, print=None, access_log=None)
 
 
+def _serve_right_answers(descriptor: int, delay: float) -> None:
+    body = json.dumps(_REPLY).encode()
+
+    async def answer(_: bytes) -> bytes:
+        await asyncio.sleep(delay)
+        return body
+
+    serve(descriptor, answer)
+
+
 if __name__ == "__main__":
-    _serve(int(sys.argv[1]), float(sys.argv[2]))
+    _serve_right_answers(int(sys.argv[1]), float(sys.argv[2]))
