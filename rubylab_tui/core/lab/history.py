@@ -16,6 +16,7 @@ from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.result import Result, ResultRow
 from rubylab_tui.core.domain.run import FullRun, Run, RunStatus, Snapshot
+from rubylab_tui.core.domain.search import in_batches
 from rubylab_tui.core.domain.secrets import Secrets
 from rubylab_tui.core.domain.totals import Spend
 from rubylab_tui.core.domain.usage import UsageReport
@@ -25,6 +26,7 @@ from rubylab_tui.core.lab.stored_secrets import StoredSecrets, hide_in_results, 
 from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store import changes, prompt_searches, result_queries, run_queries, run_totals, usage_queries
 from rubylab_tui.core.store.database import Store, Transaction
+from rubylab_tui.core.store.run_lists import NOTHING_KNOWN, RunFilter, list_runs
 from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.settings import DEFAULT_STUCK_AFTER, load_settings
 
@@ -69,6 +71,7 @@ class History:
         self._store = store
         self._runner = runner
         self._secrets = StoredSecrets(workspace)
+        self._known = NOTHING_KNOWN
         self._environments: dict[int, FrozenEnvironment | None] = {}
 
     @property
@@ -142,11 +145,17 @@ class History:
         self._secrets.forget_if_outdated()
         return await self._settled(await self._store.read(run_queries.get_run, run_id, self._quiet_since()))
 
-    async def runs(self, agent: str | None = None, suite: str | None = None, *, hidden: bool = False) -> list[Run]:
-        """Lists runs, newest first. With `hidden`, the hidden ones are included."""
-        found = await self._store.read(run_queries.list_runs, agent, suite, hidden, self._quiet_since())
+    async def runs(
+        self, agent: str | None = None, suite: str | None = None, *, hidden: bool = False, limit: int | None = None
+    ) -> list[Run]:
+        """Lists runs, newest first. With `hidden`, the hidden ones are included.
+
+        A run that has not changed since an earlier list is not read again, and is the same object.
+        """
+        wanted = RunFilter(agent, suite, hidden)
+        found, self._known = await self._store.read(list_runs, wanted, self._quiet_since(), self._known, limit)
         self._secrets.forget_if_outdated()
-        return [await self._settled(run) for run in found]
+        return [await self._settled(run) async for batch in in_batches(found) for run in batch]
 
     async def own_runs(self, agent: str | None = None, suite: str | None = None, *, hidden: bool = False) -> list[Run]:
         """Lists runs as `runs` does, without those whose outputs came in a pack."""

@@ -62,6 +62,7 @@ if TYPE_CHECKING:
     from rubylab_tui.core.lab.recordings import Recordings
     from rubylab_tui.core.lab.suites import Suites
     from rubylab_tui.core.lab.trace_imports import TraceImports
+    from rubylab_tui.core.lab.watching import Watch
     from rubylab_tui.core.lab.workbench.opening import Workbenches
 
 
@@ -219,6 +220,12 @@ class Lab:
             return tuple(plans)
         plan = await self._reusing.add_to(plans[0]) if plans[0].options.reuse else plans[0]
         return (await self._whole_suite.add_to(plan),)
+
+    def watch(self, *, follows_live_runs: bool = True) -> "Watch":
+        """Returns a new watch, which tells one reader when the workspace has changed."""
+        from rubylab_tui.core.lab.watching import Watch
+
+        return Watch(self.workspace, self._store, self.gates, follows_live_runs=follows_live_runs)
 
     @property
     def live_searches(self) -> list[int]:

@@ -29,6 +29,8 @@ class StoredSecrets:
         self._versions: list[object] = []
         self._by_run: dict[int, Secrets] = {}
         self._by_overrides: dict[str, Secrets] = {}
+        # By the run's id: the last run that `hide_in_run` was given, and what it returned.
+        self._searched: dict[int, tuple[Run, Run]] = {}
 
     def forget_if_outdated(self) -> None:
         """Drops the loaded secrets if a file that they came from has changed."""
@@ -38,7 +40,7 @@ class StoredSecrets:
                 status = path.stat()
                 versions.append((path, status.st_mtime_ns, status.st_size))
         if versions != self._versions:
-            self._versions, self._by_run, self._by_overrides = versions, {}, {}
+            self._versions, self._by_run, self._by_overrides, self._searched = versions, {}, {}, {}
 
     def loaded(self, run_id: int) -> Secrets | None:
         """Returns a run's secrets, if `load` has been called for it since the files last changed."""
@@ -53,6 +55,12 @@ class StoredSecrets:
 
     def hide_in_run(self, run: Run) -> Run:
         """Hides secrets in a run's note, overrides and errors. It is quick, since lists read many runs."""
+        searched = self._searched.get(run.id)
+        if searched is None or searched[0] is not run:
+            searched = self._searched[run.id] = run, self._hidden_run(run)
+        return searched[1]
+
+    def _hidden_run(self, run: Run) -> Run:
         texts = (run.options.note, run.options.overrides, run.options.cluster, run.stop_reason, run.retrying_after)
         if not any(texts):
             return run

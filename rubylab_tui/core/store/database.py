@@ -6,6 +6,7 @@ caller's event loop.
 
 import asyncio
 import json
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -59,6 +60,9 @@ class Store:
         self._engine = sqlite.create_engine(self._path)
         self._threads = ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="store")
         self._under_way: set[asyncio.Future[Any]] = set()
+        # SQLite counts changes for each connection, so `version` always asks on the same one.
+        self._watching: Connection | None = None
+        self._watching_lock = threading.Lock()
         self._read_only = None if can_be_written(self._path) else ReadOnlyDatabase(self._path, sqlite.BUSY_SECONDS)
 
     async def open(self) -> None:
@@ -75,6 +79,8 @@ class Store:
         """Waits for the transactions that are under way, then closes the connections."""
         await asyncio.gather(*self._under_way, return_exceptions=True)
         self._threads.shutdown()
+        if self._watching:
+            self._watching.close()
         self._engine.dispose()
         if self._read_only:
             self._read_only.close()
@@ -87,6 +93,15 @@ class Store:
         """Returns `change(transaction, ...)` once it is committed. If it raises, nothing is changed."""
         self.check_writable()
         return await self._transact(lambda transaction: change(transaction, *args, **kwargs), write=True)
+
+    async def version(self) -> object:
+        """Returns a value that changes with each commit of any process. It reads no table."""
+        return self._read_only.version() if self._read_only else await self._in_thread(self._data_version)
+
+    def _data_version(self, _: Connection) -> int:
+        with self._watching_lock:
+            self._watching = self._watching or self._engine.connect()
+            return sqlite.data_version(self._watching)
 
     async def _transact(self, work: Callable[[Transaction], T], *, write: bool) -> T:
         def transact(sql: Connection) -> T:

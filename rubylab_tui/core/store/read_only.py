@@ -7,6 +7,7 @@ read-only folder it cannot. So each read checks which of those files exist, and 
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -20,6 +21,7 @@ from rubylab_tui.core.store import versions
 
 T = TypeVar("T")
 _MAX_TRIES = 10
+_COMMIT_SECONDS = 2
 
 
 def can_be_written(database: Path) -> bool:
@@ -92,6 +94,13 @@ class ReadOnlyDatabase:
                     if self._files.can_be_locked or _Files.of(self._path) == self._files:
                         return value
         raise RubyLabError("the store kept changing while it was read", where=str(self._path), fix="Try again.")
+
+    def version(self) -> object:
+        """Returns a value that changes when the store does."""
+        files = _Files.of(self._path)
+        # A commit is written a moment before readers can see it, so the value keeps changing for that long.
+        is_recent = files.log is not None and abs(time.time() - files.log[-1] / 1e9) < _COMMIT_SECONDS
+        return files, time.monotonic() if is_recent else None
 
     def close(self) -> None:
         self._files_when_copied = None

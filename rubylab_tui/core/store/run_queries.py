@@ -18,7 +18,7 @@ from rubylab_tui.core.store import codecs
 from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.run_totals import get_totals, has_abandoned_call_in_a_result, retried_error, spend_by_part
 from rubylab_tui.core.store.sent_calls import lost_calls
-from rubylab_tui.core.store.sqlite import RunLock
+from rubylab_tui.core.store.sqlite import IS_RUNNING, RunLock
 from rubylab_tui.core.store.tables import documents, runs
 
 # False for a run whose outputs came in a pack, which says nothing about this workspace's agents.
@@ -54,33 +54,25 @@ def status_of(transaction: Transaction, row: Any) -> RunStatus:
 
 def get_run(transaction: Transaction, run_id: int, quiet_since: float) -> Run:
     """Returns a run with its totals. A running trial with no activity after `quiet_since` counts as stuck."""
-    return _run(transaction, run_row(transaction, run_id), quiet_since)
+    return run_from(transaction, run_row(transaction, run_id), quiet_since)
 
 
 def run_rows(transaction: Transaction, agent: str | None, suite: str | None, *, hidden: bool) -> Sequence[Row[Any]]:
-    """Returns the rows of the runs that `list_runs` would return, without those whose outputs came in a pack."""
-    return transaction.sql.execute(_newest_first(agent, suite, hidden).where(IS_OWN)).all()
+    """Returns the rows of the runs that `newest_first` selects, without those whose outputs came in a pack."""
+    return transaction.sql.execute(newest_first(agent, suite, hidden).where(IS_OWN)).all()
 
 
 def others_suites_run_by(transaction: Transaction, agent: str) -> list[tuple[str, str]]:
     """Returns the owner and name of each suite of another agent that lists runs of this one, the latest first."""
-    query = _newest_first(None, None, False).with_only_columns(runs.c.suite_agent, runs.c.suite)
+    query = newest_first(None, None, False).with_only_columns(runs.c.suite_agent, runs.c.suite)
     query = query.where(IS_OWN, runs.c.agent == agent, runs.c.suite_agent != agent, runs.c.retired_at.is_(None))
     return list(dict.fromkeys((owner, suite) for owner, suite in transaction.sql.execute(query)))
 
 
-def list_runs(
-    transaction: Transaction, agent: str | None, suite: str | None, hidden: bool, quiet_since: float
-) -> list[Run]:
-    """Returns runs newest first, of one agent or suite if given. Hidden runs are included only if `hidden` is true."""
-    rows = transaction.sql.execute(_newest_first(agent, suite, hidden)).all()
-    return [_run(transaction, row, quiet_since) for row in rows]
-
-
 def unpacked_runs(transaction: Transaction, quiet_since: float) -> list[Run]:
     """Returns the runs whose outputs came in a pack, newest first, including hidden ones."""
-    rows = transaction.sql.execute(_newest_first(None, None, True).where(~IS_OWN)).all()
-    return [_run(transaction, row, quiet_since) for row in rows]
+    rows = transaction.sql.execute(newest_first(None, None, True).where(~IS_OWN)).all()
+    return [run_from(transaction, row, quiet_since) for row in rows]
 
 
 def unpacked_count(transaction: Transaction) -> int:
@@ -94,16 +86,16 @@ def trend(transaction: Transaction, agent: str, suite: str, limit: int) -> list[
     and its rest are listed once, with the whole suite's figures.
     """
     is_plain = (runs.c.status == RunStatus.COMPLETED, runs.c.overrides == {}, runs.c.agent == agent, IS_OWN)
-    latest: dict[int, Row[Any]] = {}
-    query = _newest_first(agent, suite, False).where(*is_plain, runs.c.findings_from.is_(None), COVERS_SUITE)
-    for row in transaction.sql.execute(query).all():
-        latest.setdefault(row.answers_of or row.id, row)
+    latest: dict[int, int] = {}
+    query = newest_first(agent, suite, False).where(*is_plain, runs.c.findings_from.is_(None), COVERS_SUITE)
+    for run_id, answers_of in transaction.sql.execute(query.with_only_columns(runs.c.id, runs.c.answers_of)).all():
+        latest.setdefault(answers_of or run_id, run_id)
     listed: list[Run] = []
     parts_of_later: set[int] = set()
     for original in sorted(latest, reverse=True):
         if len(listed) == limit:
             break
-        run = _run(transaction, latest[original], 0)
+        run = get_run(transaction, latest[original], 0)
         # A later retry may have filled in the cases that ended in a provider error.
         if not (run.whole and run.id in parts_of_later):
             listed.append(run.as_whole())
@@ -127,7 +119,7 @@ def last_run_id(transaction: Transaction) -> int | None:
 
 def running_count(transaction: Transaction) -> int:
     """Counts the live runs. The batches of a search are left out, since the search is counted as one."""
-    query = select(*runs.c["id", "status", "dropped"]).where(runs.c.status == RunStatus.RUNNING)
+    query = select(*runs.c["id", "status", "dropped"]).where(IS_RUNNING)
     rows = transaction.sql.execute(query.where(runs.c.search.is_(None)))
     return sum(status_of(transaction, row) is RunStatus.RUNNING for row in rows.all())
 
@@ -173,7 +165,8 @@ def requests_to_owner(transaction: Transaction, run_id: int) -> tuple[bool, floa
     return row.cancel_requested, row.requeue_before
 
 
-def _newest_first(agent: str | None, suite: str | None, hidden: bool) -> Select[Any]:
+def newest_first(agent: str | None, suite: str | None, hidden: bool) -> Select[Any]:
+    """Selects the listed runs, of one agent or suite if given. Hidden runs are included only if `hidden` is true."""
     # The extra trials of gates and the workbench's drafts have negative ids.
     query = select(runs).where(runs.c.id > 0).order_by(runs.c.id.desc())
     if not hidden:
@@ -183,7 +176,8 @@ def _newest_first(agent: str | None, suite: str | None, hidden: bool) -> Select[
     return query if suite is None else query.where(runs.c.suite == suite)
 
 
-def _run(transaction: Transaction, row: Row[Any], quiet_since: float) -> Run:
+def run_from(transaction: Transaction, row: Row[Any], quiet_since: float) -> Run:
+    """Builds a run from its row, and reads its totals."""
     status = status_of(transaction, row)
     totals = get_totals(transaction, row.id, row.repeat, quiet_since if status is RunStatus.RUNNING else 0)
     by_role, by_stage = spend_by_part(transaction, row.id, _lost_calls(transaction, row, status))

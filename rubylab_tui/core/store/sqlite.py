@@ -26,7 +26,7 @@ ERRORS = (DBAPIError, sqlite3.Error)
 """The exceptions that `store_error` explains."""
 
 IS_RUNNING = text("status = 'running'")
-"""The condition of the index of running trials. SQLite uses the index only if a query has these exact words."""
+"""The condition of the indexes of running trials and runs. SQLite uses them only if a query has these exact words."""
 IS_ERROR = text("status = 'error'")
 """The condition of the index of trials that ended in an error."""
 
@@ -67,6 +67,11 @@ def begin(sql: Connection, *, write: bool) -> None:
     """Begins a transaction."""
     # A write takes its lock at the start. If it asked only after reading, SQLite could refuse it without waiting.
     sql.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+
+
+def data_version(sql: Connection) -> int:
+    """Returns a number that changes when any other connection commits. It has no meaning on another connection."""
+    return int(sql.exec_driver_sql("PRAGMA data_version").scalar_one())
 
 
 def has_table(sql: Connection, name: str) -> bool:

@@ -11,6 +11,7 @@ from rubylab_tui.core.domain.values import encodable
 from rubylab_tui.core.files.atomic import NOT_ALLOWED, write_atomically
 from rubylab_tui.core.files.blobs import Blobs
 from rubylab_tui.core.files.git_ignoring import keep_env_out_of_git
+from rubylab_tui.core.files.stamps import note_read
 
 SETTINGS_FILE = "rubylab.toml"
 _GITIGNORE_PATTERNS = (
@@ -76,6 +77,7 @@ class Workspace:
 
     def read(self, path: Path) -> str | None:
         """Returns a file's text, or None if there is no such file."""
+        note_read(path)
         try:
             # "utf-8-sig" drops the byte order mark that some editors add.
             return path.read_text(encoding="utf-8-sig")
