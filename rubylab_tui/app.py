@@ -20,14 +20,13 @@ from rubylab_tui.core.lab import live_work
 from rubylab_tui.core.reports.text import figures
 from rubylab_tui.display.palette import BUSY
 from rubylab_tui.screens.agents.agent_list import AgentsScreen
-from rubylab_tui.screens.base import LabScreen
+from rubylab_tui.screens.base import WATCH_SECONDS, LabScreen
 from rubylab_tui.screens.dialogs import Choose
 from rubylab_tui.screens.form import FormScreen
 from rubylab_tui.screens.runs.usage import UsageScreen
 from rubylab_tui.screens.shell import Shell, job
 from rubylab_tui.screens.theme import THEME
 
-_ACTIVITY_POLL_SECONDS = 0.5
 _NOTICE_SECONDS = 20
 _KEEP = "Quit and keep running"
 _CANCEL = "Cancel and quit"
@@ -63,10 +62,13 @@ class RubyLabApp(Shell):
             self.notify(self.lab.env_notice, severity="warning", timeout=_NOTICE_SECONDS, markup=False)
 
     async def _watch_activity(self) -> None:
+        watch = self.lab.watch()
         while True:
             with contextlib.suppress(RubyLabError):
-                await self.show_activity()
-            await asyncio.sleep(_ACTIVITY_POLL_SECONDS)
+                if await watch.has_changed():
+                    async with watch.reading():
+                        await self.show_activity()
+            await asyncio.sleep(WATCH_SECONDS)
 
     async def show_activity(self) -> None:
         """Updates the number of live runs and the total cost in the top bar."""

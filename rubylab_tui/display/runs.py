@@ -1,6 +1,6 @@
 """Draws runs, and their trials of one case, as rows of a list."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rich.text import Text
 
@@ -53,10 +53,16 @@ def model_names(run: Run) -> str:
     return "+".join(split_model(model)[1] or model for model in run.model.split(" + "))
 
 
-def fitting_widths(runs: Sequence[Run], rows: Sequence[Sequence[Text]], room: int, gap: int) -> dict[str, int]:
-    """Returns the width of each of the `RUN_HEADERS` that fits in `room`, with `gap` spaces after every column."""
-    columns = zip(RUN_HEADERS, *rows, strict=True)
-    widths = {header: max([len(header), *(cell.cell_len for cell in cells)]) for header, *cells in columns}
+def cell_widths(cells: Sequence[Text]) -> tuple[int, ...]:
+    return tuple(cell.cell_len for cell in cells)
+
+
+def fitting_widths(runs: Sequence[Run], rows: Iterable[Sequence[int]], room: int, gap: int) -> dict[str, int]:
+    """Returns the width of each of the `RUN_HEADERS` that fits in `room`, with `gap` spaces after every column.
+
+    `rows` has the `cell_widths` of the runs.
+    """
+    widths = {header: max([len(header), *cells]) for header, *cells in zip(RUN_HEADERS, *rows, strict=True)}
     model_width = min(widths["Model"], _WIDEST_MODEL)
     widths["Model"] = min(model_width, _NARROWEST_MODEL)
 

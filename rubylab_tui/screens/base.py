@@ -2,20 +2,23 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
 from textual import on
 from textual.app import ComposeResult
 from textual.messages import Prune
-from textual.screen import Screen
+from textual.screen import ModalScreen, Screen
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.progress import listening_to_progress
 from rubylab_tui.core.domain.values import encodable
 from rubylab_tui.core.lab.lab import Lab
+from rubylab_tui.core.lab.watching import Watch
 from rubylab_tui.core.reports.formats.registry import check_format
 from rubylab_tui.keys import Scope, Shortcut, in_footer_order, shortcuts_of
 from rubylab_tui.screens.dialogs import Ask
@@ -27,20 +30,27 @@ from rubylab_tui.widgets.bars import ShortcutBar, TopBar
 
 T = TypeVar("T")
 _ALWAYS_OFFERED = ("help", "back", "app.command_palette", "app.usage", "app.quit")
+WATCH_SECONDS = 0.4
+"""How often the workspace is checked for changes."""
+_LONGEST_REST_SECONDS = 1.0
 
 
 class LabScreen(Screen[T]):
     """A screen with a breadcrumb above it and a footer of shortcuts below it.
 
-    A subclass yields its widgets from `compose_body` and fills them in `load`. While the screen is on top, `load` is
-    called every `POLL_SECONDS`.
+    A subclass yields its widgets from `compose_body` and fills them in `load`. `load` is called when the screen comes
+    on top, and when the store or a file changes while it is in sight. A covered screen reads nothing.
     """
 
     SCOPES: ClassVar[tuple[Scope, ...]] = ()
     """The groups of shortcuts that apply here. If two groups use the same key, the earlier group wins."""
     ABOUT: ClassVar[str] = ""
     """The explanation at the top of the help dialog."""
-    POLL_SECONDS: ClassVar[float] = 1.0
+    POLL_SECONDS: ClassVar[float | None] = None
+    """How often `load` is called even if the workspace has not changed. A screen sets `poll_seconds` while it follows
+    something that moves quickly, or that is not stored."""
+    FOLLOWS_LIVE_RUNS: ClassVar[bool] = True
+    """Whether a run's progress changes what is shown. If not, only its start and its end count as changes."""
 
     def __init__(self, crumbs: Sequence[str]) -> None:
         super().__init__()
@@ -53,6 +63,7 @@ class LabScreen(Screen[T]):
         self._footer = ShortcutBar()
         self._poll_requested = asyncio.Event()
         self._loading = asyncio.Lock()
+        self._load_seconds = 0.0
 
     @property
     def shell(self) -> Shell:
@@ -61,6 +72,10 @@ class LabScreen(Screen[T]):
     @property
     def lab(self) -> Lab:
         return self.shell.lab
+
+    @cached_property
+    def _watch(self) -> Watch:
+        return self.lab.watch(follows_live_runs=self.FOLLOWS_LIVE_RUNS)
 
     def compose(self) -> ComposeResult:
         yield self._top_bar
@@ -124,24 +139,48 @@ class LabScreen(Screen[T]):
     async def reload(self) -> None:
         """Loads the screen's data now, and redraws the bars."""
         async with self._loading:
+            began = time.monotonic()
             try:
-                await self.load()
+                async with self._watch.reading():
+                    await self.load()
             except WorkCancelledError:
                 self.poll_now()
             except RubyLabError as error:
                 self.load_failed(error)
+            self._load_seconds = time.monotonic() - began
         self.loaded = self._has_loaded_once = True
         self.draw_bars()
 
+    @property
+    def _is_in_sight(self) -> bool:
+        """Whether the screen is on top, or has only dialogs over it."""
+        stack = self.app.screen_stack
+        return self in stack and all(isinstance(each, ModalScreen) for each in stack[stack.index(self) + 1 :])
+
     async def _poll(self) -> None:
         self.draw_bars()
+        self.poll_now()
         while True:
-            self._poll_requested.clear()
-            if self.is_current:
-                await (self.reload() if self.loaded else self._reload_while_keys_wait())
+            # A covered screen sleeps until it is on top again.
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(self.poll_seconds):
+                async with asyncio.timeout(self._seconds_to_next_poll() if self._is_in_sight else None):
                     await self._poll_requested.wait()
+            is_requested = self._poll_requested.is_set()
+            self._poll_requested.clear()
+            if self._is_in_sight and (is_requested or self.poll_seconds or await self._is_outdated()):
+                await (self.reload() if self.loaded else self._reload_while_keys_wait())
+
+    def _seconds_to_next_poll(self) -> float:
+        # A live run changes all the time, so a screen that is slow to load rests for as long between loads.
+        rest = self._load_seconds if self._watch.has_live_runs and self.FOLLOWS_LIVE_RUNS else 0
+        return max(self.poll_seconds or WATCH_SECONDS, min(rest, _LONGEST_REST_SECONDS))
+
+    async def _is_outdated(self) -> bool:
+        try:
+            return await self._watch.has_changed()
+        except RubyLabError:
+            # Loading reports the problem.
+            return True
 
     async def _reload_while_keys_wait(self) -> None:
         """Loads a screen that has just come on top. If that takes long, the footer says so, and esc leaves."""

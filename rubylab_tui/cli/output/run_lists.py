@@ -12,7 +12,7 @@ from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.usage import UsageReport
 from rubylab_tui.core.reports.text import run_remarks
 from rubylab_tui.display.palette import FAINT
-from rubylab_tui.display.runs import RUN_HEADERS, fitting_widths, run_cells
+from rubylab_tui.display.runs import RUN_HEADERS, cell_widths, fitting_widths, run_cells
 from rubylab_tui.display.tables import table_lines
 from rubylab_tui.display.text import one_line
 from rubylab_tui.display.usage import USAGE_HEADERS, usage_cells, usage_total
@@ -31,7 +31,7 @@ def print_run_list(runs: Sequence[Run], with_old_prompt: Collection[int], *, wit
     suite_room = min(_WIDEST_SUITE, max(len("Suite"), *(each.cell_len for each in suites))) + _GAP if with_suite else 0
     # The last column needs no gap after it.
     room = width + _GAP - suite_room if width else sys.maxsize
-    widths = fitting_widths(runs, rows, room, _GAP)
+    widths = fitting_widths(runs, map(cell_widths, rows), room, _GAP)
     columns = {header: [row[RUN_HEADERS.index(header)] for row in rows] for header in widths}
     if width:
         for cell in columns["Model"]:

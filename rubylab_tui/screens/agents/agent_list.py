@@ -56,7 +56,7 @@ class AgentsScreen(ListScreen[None]):
 
     SCOPES = (Scope.AGENTS, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
-    POLL_SECONDS = 2.0
+    FOLLOWS_LIVE_RUNS = False
     ABOUT = "An agent is the thing under test. Its card shows each suite's latest pass rate, with the 95% interval."
 
     def __init__(self) -> None:

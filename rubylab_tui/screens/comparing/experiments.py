@@ -47,7 +47,6 @@ class ExperimentScreen(ListScreen[None]):
 
     SCOPES = (Scope.EXPERIMENT, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
-    POLL_SECONDS = 0.5
     ABOUT = (
         "A winner is named only when paired tests, corrected for every pair of variants, show that it beats each of the"
         " others. A label is suspect when every variant gave the same other answer, and two model families are"

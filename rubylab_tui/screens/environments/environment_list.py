@@ -38,7 +38,7 @@ class EnvironmentsScreen(ListScreen[None]):
 
     SCOPES = (Scope.ENVIRONMENTS, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
-    POLL_SECONDS = 60.0
+    FOLLOWS_LIVE_RUNS = False
     ABOUT = (
         "An environment is a slice of a database, a recording of tools, or both."
         ' A suite names one with environment = "NAME".'

@@ -21,13 +21,13 @@ from rubylab_tui.screens.shell import job, stop_holding_keys
 
 Advance = Callable[[int, int], None]
 """Reports progress: how many items are done, and how many there are."""
+_PROGRESS_SECONDS = 0.3
 
 
 class JudgingScreen(ReportScreen):
     """Shows progress while a judge works, and then its report."""
 
     ABOUT = "Leaving before the judge has finished stops it. What it has cost so far is counted."
-    POLL_SECONDS = 0.3
 
     def __init__(self, crumbs: Sequence[str], work: Callable[[Advance], Awaitable[Report]]) -> None:
         super().__init__(crumbs)
@@ -38,6 +38,7 @@ class JudgingScreen(ReportScreen):
         self._judge()
 
     async def load(self) -> None:
+        self.poll_seconds = _PROGRESS_SECONDS if self._progress else None
         if self._progress:
             self._view.show_text(Text(f"{self._progress} esc stops.", FAINT))
 

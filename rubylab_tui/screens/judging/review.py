@@ -82,7 +82,6 @@ class ReviewScreen(ListScreen[bool]):
 
     SCOPES = (Scope.REVIEW, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
-    POLL_SECONDS = 5.0
     ABOUT = (
         "Labels are kept beside the suite, by case, output and criterion, so they outlast a regrade. The verdicts"
         " that you pick here show where the judge goes wrong. To correct its pass rate, press L and label a random"

@@ -26,7 +26,7 @@ class SampleScreen(LabScreen[None]):
 
     SCOPES = (Scope.SAMPLE, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
-    POLL_SECONDS = 5.0
+    FOLLOWS_LIVE_RUNS = False
     ABOUT = (
         "RubyLab picks outputs at random from the judge's passes and its failures, and hides the verdict. Pass or fail"
         " each one yourself. You cannot skip an output, because a sample without the hard ones is not random. Stop"

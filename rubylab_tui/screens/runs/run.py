@@ -33,7 +33,7 @@ _ALL = "all"
 _FAILURES = "failed and errors"
 # The pause that lets Textual draw the first rows of a large run before the rest are read.
 _DRAWING_SECONDS = 0.05
-_IDLE_POLL_SECONDS = 1.0
+_LIVE_POLL_SECONDS = 0.1
 _FILTERS: dict[str, Callable[[ResultRow], bool]] = {
     _ALL: lambda row: True,
     _FAILURES: lambda row: row.status in FAILURES,
@@ -52,7 +52,6 @@ class RunScreen(AnalysisActions):
     CHOOSES_FROM_RESULTS = True
     SCOPES = (Scope.RUN, Scope.RUNS, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
-    POLL_SECONDS = 0.1
     ABOUT = (
         "The pass rate is passed out of passed, failed and errors, with its 95% interval. s/test is the"
         " agent's own time, without queueing or waits. A credit is 0.001 USD."
@@ -104,7 +103,7 @@ class RunScreen(AnalysisActions):
             self._show_rows()
         run = live.run
         is_running = run.status is RunStatus.RUNNING
-        self.poll_seconds = self.POLL_SECONDS if is_running or self.lab.gates.is_deciding else _IDLE_POLL_SECONDS
+        self.poll_seconds = _LIVE_POLL_SECONDS if is_running else None
         is_reading_a_diff = self._diff.has_focus
         if not is_running and (is_first_load or was_running) and self._results.is_untouched and not is_reading_a_diff:
             self._results.go_to_first_failure()

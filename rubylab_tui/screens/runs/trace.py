@@ -43,7 +43,6 @@ class TraceScreen(ListScreen[None]):
 
     SCOPES = (Scope.TRACE, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
-    POLL_SECONDS = 0.3
     ABOUT = (
         "The figures on the right of each step are how long it took, its tokens in and out, its credits, and its"
         " seconds from the start. With the cursor on the last line, a live trace scrolls by itself."

@@ -48,7 +48,6 @@ class UnpackedScreen(ListScreen[None]):
 
     SCOPES = (Scope.UNPACKED, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
-    POLL_SECONDS = 2.0
     ABOUT = (
         "You can browse, compare, export and regrade these runs. None of their code is ever run, and they stay out of"
         " your trends and your usage."

@@ -26,7 +26,6 @@ class UsageScreen(ListScreen[None]):
 
     SCOPES = (Scope.USAGE, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
-    POLL_SECONDS = 3.0
     ABOUT = "Every call counts: hidden runs, tried messages and superseded attempts too. A credit is 0.001 USD."
 
     def __init__(self) -> None:

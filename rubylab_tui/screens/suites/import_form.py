@@ -36,7 +36,7 @@ from rubylab_tui.screens.suites.import_choices import (
     TYPES,
     in_screen_terms,
 )
-from rubylab_tui.screens.suites.import_progress import Reading, SupersededError
+from rubylab_tui.screens.suites.import_progress import REDRAW_SECONDS, Reading, SupersededError
 from rubylab_tui.screens.suites.trace_import_form import TraceImportForm
 from rubylab_tui.widgets.fields import ChoiceField, FieldRow, LineField, choice_field
 from rubylab_tui.widgets.import_lists import ColumnList, PreviewList, line_sections
@@ -51,7 +51,6 @@ class ImportForm(FormScreen[str]):
     SCOPES = (Scope.IMPORT, Scope.FORMS)
     BINDINGS = bindings(Scope.IMPORT)
     AUTO_FOCUS = "#columns"
-    POLL_SECONDS = 0.1
     ABOUT = (
         "The agent's schema gives each cell its type. An empty cell is a field that is not checked; write <null> for"
         " null and <empty> for the empty string. To make the input an object of several columns, press enter on each"
@@ -127,6 +126,7 @@ class ImportForm(FormScreen[str]):
         self._reading = Reading()
         self.show_problem("")
         self.run_worker(self._read(request, self._table, self._reading), group="reading")
+        self.poll_now()
 
     async def _read(self, request: Import, table: Table | None, reading: Reading) -> None:
         imports = self.lab.imports
@@ -170,6 +170,7 @@ class ImportForm(FormScreen[str]):
         self.poll_now()
 
     async def load(self) -> None:
+        self.poll_seconds = REDRAW_SECONDS if self._reading else None
         self._status.update(self._status_text())
 
     def _status_text(self) -> Text:

@@ -6,6 +6,9 @@ from rich.text import Text
 
 from rubylab_tui.display import indicators
 
+REDRAW_SECONDS = 0.1
+"""How often a screen draws the progress of a reading."""
+
 
 class SupersededError(Exception):
     """Stops a reading whose result is no longer wanted, because the user has changed a choice or left."""

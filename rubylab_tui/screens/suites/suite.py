@@ -59,7 +59,6 @@ class SuiteScreen(AnalysisActions):
 
     SCOPES = (Scope.SUITE, Scope.RUNS, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
-    POLL_SECONDS = 0.5
     ABOUT = "Runs show passed (✓), failed (✗) and errors (!), and the pass rate with its 95% interval."
 
     def __init__(self, agent: str, suite: str) -> None:
@@ -98,7 +97,7 @@ class SuiteScreen(AnalysisActions):
         # The two borders and the header take three lines.
         self._runs.styles.height = len(runs) + 3
         old = await self.lab.versions.with_old_prompt(runs)
-        self._runs.show_runs(
+        await self._runs.show_runs(
             runs, with_old_prompt=old, empty="No runs yet. Press r to run the cases below, or H to show hidden runs."
         )
         if self.is_active and self.shell.last_opened_run:

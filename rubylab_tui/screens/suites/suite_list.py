@@ -90,6 +90,7 @@ class SuitesScreen(ListScreen[None]):
 
     SCOPES = (Scope.SUITES, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
+    FOLLOWS_LIVE_RUNS = False
     ABOUT = (
         "A suite is an agent's cases and how they are graded. The latest pass rate and the trend come from"
         " complete runs of the whole suite with no overrides."

@@ -18,7 +18,7 @@ from rubylab_tui.keys import Scope, bindings
 from rubylab_tui.screens.form import FormScreen
 from rubylab_tui.screens.pager import PagerScreen
 from rubylab_tui.screens.shell import job
-from rubylab_tui.screens.suites.import_progress import Reading, SupersededError
+from rubylab_tui.screens.suites.import_progress import REDRAW_SECONDS, Reading, SupersededError
 from rubylab_tui.widgets.fields import FieldRow, LineField
 from rubylab_tui.widgets.import_lists import PreviewList, line_sections
 
@@ -29,7 +29,6 @@ class TraceImportForm(FormScreen[str]):
     SCOPES = (Scope.TRACE_IMPORT, Scope.FORMS)
     BINDINGS = bindings(Scope.TRACE_IMPORT)
     AUTO_FOCUS = "#preview"
-    POLL_SECONDS = 0.1
     DEFAULT_CSS = "TraceImportForm #summary { height: auto; max-height: 10; padding: 0 1; }"
     ABOUT = (
         "Each message of a user becomes a case with no expected output. What production answered is kept in the case's"
@@ -87,6 +86,7 @@ class TraceImportForm(FormScreen[str]):
         self._reading = Reading()
         self.show_problem("")
         self.run_worker(self._read(self._files, self._traces, self._reading), group="reading")
+        self.poll_now()
 
     async def _read(self, files: SuiteFiles, traces: Traces | None, reading: Reading) -> None:
         imports = self.lab.trace_imports
@@ -104,6 +104,7 @@ class TraceImportForm(FormScreen[str]):
             self.poll_now()
 
     async def load(self) -> None:
+        self.poll_seconds = REDRAW_SECONDS if self._reading else None
         self._summary.update(self._summary_text())
 
     def _summary_text(self) -> Text:

@@ -44,7 +44,7 @@ class VersionsScreen(ListScreen[None]):
 
     SCOPES = (Scope.VERSIONS, Scope.LISTS, Scope.EVERYWHERE)
     BINDINGS = bindings(*SCOPES)
-    POLL_SECONDS = 2.0
+    FOLLOWS_LIVE_RUNS = False
     ABOUT = (
         "Each prompt gets a number when it is first run. The lower pane compares the highlighted version with the one"
         " before it. To compare any two, tick one and move to the other. Tick two or more to rank them."

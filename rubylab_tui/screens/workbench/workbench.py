@@ -17,6 +17,7 @@ from rubylab_tui.core.lab.workbench.session import Workbench
 from rubylab_tui.core.reports.text.snapshot_changes import text_diff
 from rubylab_tui.display.trace import result_steps
 from rubylab_tui.keys import Scope, Shortcut, bindings, shortcuts_of
+from rubylab_tui.screens.base import WATCH_SECONDS
 from rubylab_tui.screens.dialogs import Choose, Pick
 from rubylab_tui.screens.form import FormScreen
 from rubylab_tui.screens.runs.start_run import confirmed, start_plan
@@ -132,6 +133,8 @@ class WorkbenchScreen(FormScreen[Saved]):
         self._notes.show_notes(self._load_problem, self._suggesting.note, can_suggest=self._suggesting.is_possible)
 
     def on_text_area_changed(self) -> None:
+        # The next load keeps the draft on disk.
+        self.poll_seconds = self.poll_seconds or WATCH_SECONDS
         self.show_problem("")
         self._draw()
 
