@@ -1,16 +1,17 @@
 """What the Python API returns. An attribute has the name and the value of that field in the command's JSON."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rubylab_tui.core.domain.result import Result as StoredResult
 from rubylab_tui.core.domain.run import Run as StoredRun
 from rubylab_tui.core.domain.text import visible
 from rubylab_tui.core.domain.values import Json, preview, to_json
+from rubylab_tui.core.files.spill import Spill, Spilled, loaded
 from rubylab_tui.core.reports.json.runs import result_json
 
 
@@ -46,13 +47,30 @@ class Result:
     seconds: float | None
     cost_usd: float | None
 
-    def __init__(self, body: dict[str, Json]) -> None:
-        self._text = to_json(body)
-        vars(self).update({name: value for name, value in self.to_dict().items() if name in Result.__annotations__})
+    def __init__(self, body: dict[str, Json], spill: Spill) -> None:
+        text = to_json(body)
+        attributes = {name: value for name, value in json.loads(text).items() if name in Result.__annotations__}
+        self._text = spill.keep(text, len(text))
+        if isinstance(self._text, Spilled):
+            attributes = {name: spill.put(value) for name, value in attributes.items()}
+        self._large = {name: value for name, value in attributes.items() if isinstance(value, Spilled)}
+        vars(self).update({name: value for name, value in attributes.items() if name not in self._large})
+
+    if not TYPE_CHECKING:
+        # Type checkers must not see this, or they would accept any attribute.
+        def __getattr__(self, name):
+            """Reads a large attribute of a large run, which waits in a temporary file."""
+            if name not in vars(self).get("_large", ()):
+                raise AttributeError(f"'Result' object has no attribute '{name}'")
+            return self._large[name].load()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A temporary file cannot be pickled or copied, so the copy has the values themselves.
+        return {name: loaded(value) for name, value in (vars(self) | self._large).items()} | {"_large": {}}
 
     def to_dict(self) -> dict[str, Any]:
         """Returns this entry of the run's `results`."""
-        return dict(json.loads(self._text))
+        return dict(json.loads(loaded(self._text)))
 
     def __repr__(self) -> str:
         return f"<Result {_short(self.case)} {self.status}{self._why()}>"
@@ -94,7 +112,7 @@ class Run:
     def __init__(
         self,
         body: dict[str, Json],
-        results: Callable[[], list[dict[str, Json]]],
+        results: Callable[[], Iterable[dict[str, Json]]],
         *,
         ok: bool,
         workspace: Path,
@@ -112,7 +130,8 @@ class Run:
     @cached_property
     def results(self) -> list[Result]:
         """The result of each trial, in the order of the cases."""
-        return [Result(body) for body in self._results()]
+        spill = Spill()
+        return [Result(body, spill) for body in self._results()]
 
     @property
     def failures(self) -> list[Result]:
@@ -121,7 +140,7 @@ class Run:
 
     def to_dict(self) -> dict[str, Any]:
         """Returns what `rubylab run --json` prints."""
-        return dict(plain(self._body | {"results": self._results()}))
+        return dict(plain(self._body | {"results": list(self._results())}))
 
     def __repr__(self) -> str:
         name = " ".join([f"{self.agent}/{self.suite}", *(f"{key}={value}" for key, value in self.overrides.items())])
@@ -145,8 +164,8 @@ class ResultsAsJson:
     results: Sequence[StoredResult]
     flaky: frozenset[str]
 
-    def __call__(self) -> list[dict[str, Json]]:
-        return [result_json(self.run, result, flaky=result.case.id in self.flaky) for result in self.results]
+    def __call__(self) -> Iterable[dict[str, Json]]:
+        return (result_json(self.run, each.in_memory(), flaky=each.case.id in self.flaky) for each in self.results)
 
 
 class Experiment:

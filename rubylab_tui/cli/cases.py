@@ -8,8 +8,8 @@ import typer
 
 from rubylab_tui.cli.common import workspace_of
 from rubylab_tui.cli.options import AgentArgument, JsonOption, OverwriteOption, SuiteArgument, WorkspaceOption
-from rubylab_tui.cli.output.console import print_json, say, say_kept
-from rubylab_tui.cli.output.suites import print_cases
+from rubylab_tui.cli.output.console import say, say_kept
+from rubylab_tui.cli.output.suites import print_cases, print_cases_as_json
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.reports.formats.registry import CASE_EXTENSIONS
 
@@ -58,7 +58,7 @@ def cases(
         for copy in kept:
             say_kept(copy)
     if json:
-        print_json([case.as_json() for case in loaded.cases])
+        print_cases_as_json(loaded.cases)
     elif not loaded.cases and search is not None:
         say(f"No case matches the search. {how_to_search(CASE_FIELDS)}")
     elif not loaded.cases:

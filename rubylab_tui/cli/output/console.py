@@ -60,6 +60,12 @@ def print_json(value: Json) -> None:
     sys.stdout.flush()
 
 
+def write_json_items(items: list[Json], *, is_first: bool) -> None:
+    """Writes some items of a JSON list, for a caller that writes the brackets itself."""
+    listed = to_json(items)[1:-1]
+    write_json_text(listed if is_first else f", {listed}")
+
+
 def write_json_text(text: str) -> None:
     """Writes a piece of JSON to stdout, as UTF-8 whatever the locale."""
     # JSON escapes only the control characters below U+0020. `visible` writes the others as JSON escapes too.

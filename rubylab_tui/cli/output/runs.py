@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from rubylab_tui.cli.output.console import console, print_json, say, write_json_text
+from rubylab_tui.cli.output.console import console, say, write_json_items, write_json_text
 from rubylab_tui.cli.output.tables import print_tables
+from rubylab_tui.core.domain.batches import in_batches
 from rubylab_tui.core.domain.correction import Correction
 from rubylab_tui.core.domain.input_summary import input_summary
 from rubylab_tui.core.domain.result import Result
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 _SIDE_BY_SIDE_WIDTH = 80
 _NARROWEST_REASON = 30
+_RESULTS_AT_A_TIME = 200
 # The most characters in a printed list of case ids or models.
 _LONGEST_LIST = 1000
 
@@ -81,17 +83,23 @@ async def _print_json(lab: "Lab", report: "RunReport", extra: dict[str, Json], o
     value = report.json_without_results() | extra
     flaky = set(report.flaky)
     results = report.results if only is None else await lab.history.results(run.id, only)
-    if results is not None:
-        print_json(value | {"results": [result_json(run, each, flaky=each.case.id in flaky) for each in results]})
-        return
-    # To keep a large run out of memory, the object is written without its closing brace, and the results follow one
-    # page at a time.
+    # To keep a large run out of memory, the object is written without its closing brace, and the results follow a
+    # few at a time.
     write_json_text(to_json(value).removesuffix("}") + ', "results": [')
-    separator = ""
-    async for page in lab.history.pages(run):
-        listed = to_json([result_json(run, result, flaky=result.case.id in flaky) for result in page])
-        write_json_text(separator + listed.removeprefix("[").removesuffix("]"))
-        separator = ", "
+    is_first = True
+
+    def write(page: list[Result]) -> None:
+        nonlocal is_first
+        for batch in in_batches(page, _RESULTS_AT_A_TIME, lambda result: result.spilled_size):
+            items = [result_json(run, each.in_memory(), flaky=each.case.id in flaky) for each in batch]
+            write_json_items(items, is_first=is_first)
+            is_first = False
+
+    if results is None:
+        async for page in lab.history.pages(run):
+            write(page)
+    else:
+        write(results)
     write_json_text("]}\n")
     sys.stdout.flush()
 
@@ -99,7 +107,9 @@ async def _print_json(lab: "Lab", report: "RunReport", extra: dict[str, Json], o
 def _print_diffs(report: "RunReport", results: list[Result], *, left_out: int) -> None:
     out = console()
     for result in results:
-        out.print(Text("\n").join(_result_lines(result, report.run, report.snapshot, out.width)), soft_wrap=True)
+        out.print(
+            Text("\n").join(_result_lines(result.in_memory(), report.run, report.snapshot, out.width)), soft_wrap=True
+        )
     if left_out > 0:
         out.print(f"… and {left_out:,} more. `rubylab show {report.run.id}` prints them all.\n")
 

@@ -1,16 +1,20 @@
 """Prints a suite's cases and its rubric."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from rubylab_tui.cli.output.console import print_json
+from rubylab_tui.cli.output.console import print_json, write_json_items, write_json_text
 from rubylab_tui.cli.output.tables import print_table
+from rubylab_tui.core.domain.batches import in_batches
 from rubylab_tui.core.domain.checks import Criterion
 from rubylab_tui.core.domain.input_summary import input_summary
-from rubylab_tui.core.domain.suite import Suite
+from rubylab_tui.core.domain.suite import Case, Suite
 from rubylab_tui.core.domain.text import visible
 from rubylab_tui.display.cases import expectation
 from rubylab_tui.display.text import one_line
+
+_CASES_AT_A_TIME = 500
 
 
 def print_cases(suite: Suite) -> None:
@@ -18,6 +22,15 @@ def print_cases(suite: Suite) -> None:
         [one_line(case.id), one_line(input_summary(case)), expectation(case, suite.grading)] for case in suite.cases
     ]
     print_table(["Id", "Input", "Expected"], rows, shrinking={"Input", "Expected"})
+
+
+def print_cases_as_json(cases: Sequence[Case]) -> None:
+    """Prints the cases as one JSON list, a few at a time, since a large suite does not fit in memory."""
+    write_json_text("[")
+    for number, batch in enumerate(in_batches(cases, _CASES_AT_A_TIME, lambda case: case.spilled_size)):
+        write_json_items([case.as_json() for case in batch], is_first=number == 0)
+    write_json_text("]\n")
+    sys.stdout.flush()
 
 
 def print_criteria(criteria: Sequence[Criterion], *, json: bool) -> None:

@@ -2,7 +2,7 @@
 
 import enum
 from dataclasses import replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from rubylab_tui.core.domain.attempt import Answer, Event, Fault, Reason
 from rubylab_tui.core.domain.audit import AuditKind
@@ -199,6 +199,19 @@ class Result:
     trace: tuple[Event, ...] = ()
     reused_from: int | None = None
     """The number of the run in which the agent gave this answer, if this run did not call the agent for it."""
+
+    @property
+    def spilled_size(self) -> int:
+        """The size in bytes of the values that the result and its case keep in a file. See `Case`."""
+        return self.case.spilled_size
+
+    def in_memory(self) -> "Result":
+        """Returns the result with its answer and its verdict read, for code that uses them many times."""
+        return self
+
+    def changed(self, **changes: Any) -> "Result":
+        """Returns a copy with these fields changed. Unlike `replace`, it leaves the other values in their file."""
+        return replace(self, **changes)
 
     @property
     def case_id(self) -> str:

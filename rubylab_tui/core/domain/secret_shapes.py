@@ -42,7 +42,7 @@ _LOGIN = r"://[^\s:/@\"'\0]{0,100}:([^\s/\"'\0]{3,200})@[\w\[]"
 _QUOTE = r"(?:\\*[\"'])?"
 _HEADER = r"(Bearer|Basic) ([\w.~+/-]{8,}+=*)"
 # The value is searched for first and its label afterwards, since that is many times quicker.
-_ASSIGNED = rf"[=:](?=[ \0]?{_QUOTE}([^\s\"'\\\0,;&<>(){{}}\[\]]{{8,2000}}+)(?![(\[]))"
+_ASSIGNED_VALUE = rf"(?=[ \0]?{_QUOTE}([^\s\"'\\\0,;&<>(){{}}\[\]]{{8,2000}}+)(?![(\[]))"
 _LABEL_ENDINGS = (
     "password",
     "passwd",
@@ -143,11 +143,18 @@ def labelled_secrets(text: str) -> Iterator[str]:
         for scheme, token in _compiled(_HEADER).findall(text):
             if (basic_login(token) if scheme == "Basic" else is_random(token, 12)) and not _is_example(token):
                 yield token.rstrip(".")
-    for assigned in _compiled(_ASSIGNED).finditer(text):
+    for assigned in _assignments(text):
         before = text[max(assigned.start() - _LABEL_LENGTH, 0) : assigned.start()].rstrip("\"'\\ ")
         is_labelled = before.lower().endswith(_LABEL_ENDINGS) and _is_secret_after(before, assigned[1])
         if is_labelled and not _is_working_folder(before, assigned):
             yield assigned[1].rstrip(".")
+
+
+def _assignments(text: str) -> Iterator[re.Match[str]]:
+    # A pattern that starts with one character is found twenty times as quickly as one that starts with a choice.
+    for sign in "=:":
+        if sign in text:
+            yield from _compiled(sign + _ASSIGNED_VALUE).finditer(text)
 
 
 def _is_working_folder(before: str, assigned: re.Match[str]) -> bool:

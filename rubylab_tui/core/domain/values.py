@@ -66,7 +66,13 @@ def json_problem(error: ValueError) -> str:
 
 def encodable(text: str) -> str:
     """Escapes lone surrogates, which JSON can carry and UTF-8 cannot."""
-    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+    try:
+        if not text.isascii():
+            # This is the quickest test for a lone surrogate, and spares a long text two conversions.
+            text.encode("utf-16")
+    except UnicodeEncodeError:
+        return text.encode("utf-8", "backslashreplace").decode()
+    return text
 
 
 def to_json(value: Json, *, indent: int | None = None) -> str:

@@ -1,77 +1,107 @@
-"""Cases whose large values stay in a temporary file, and are read each time that they are used."""
+"""Cases and results whose large values stay in a temporary file, and are read each time that they are used."""
 
 from dataclasses import fields, replace
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
+from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.files.spill import Spill, Spilled
 
-_FIELDS = tuple(each.name for each in fields(Case))
-_MAY_BE_LARGE = (
-    "input",
-    "expected_output",
-    "metadata",
-    "user",
-    "checks",
-    "answer_key",
-    "expected_tools",
-    "forbidden_tools",
-)
+T = TypeVar("T", Case, Result)
+# A result's status is in its verdict, and is read often. So a result has to be larger than a case to be worth moving.
+_LARGE_RESULT = 8000
 
 
-class SpilledCase(Case):
-    """A case that leaves its large fields unset, so that using one of them calls `__getattr__`.
+class _WithSpilledFields:
+    """A form of a dataclass that leaves its large fields unset, so that using one of them calls `__getattr__`.
 
-    It equals the plain case with the same values. `replace`, `copy` and `pickle` give that plain case.
+    It equals the plain value with the same fields. `replace`, `copy` and `pickle` give that plain value.
     """
 
-    __slots__ = ("_spilled",)
+    __slots__ = ()
+    plain: ClassVar[type[Any]]
+    may_be_large: ClassVar[tuple[str, ...]]
     _spilled: dict[str, Spilled[Any]]
 
     def __new__(cls, **values: Any) -> Any:
-        # `replace` calls the class of the case that it is given.
-        return Case(**values)
+        # `replace` calls the class of the value that it is given.
+        return cls.plain(**values)
+
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> Any:
+        """Builds a value from all its fields, any of which may be a place in a spill."""
+        spilled = {name: value for name, value in values.items() if isinstance(value, Spilled)}
+        if not spilled:
+            return cls.plain(**values)
+        built = object.__new__(cls)
+        for name, value in (values | {"_spilled": spilled}).items():
+            if name not in spilled:
+                setattr(built, name, value)
+        return built
 
     def __getattr__(self, name: str) -> Any:
-        if name not in _MAY_BE_LARGE:
-            raise AttributeError(f"a case has no attribute '{name}'")
+        if name not in self.may_be_large:
+            raise AttributeError(f"'{self.plain.__name__}' object has no attribute '{name}'")
         return self._spilled[name].load()
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Case):
+        if not isinstance(other, self.plain):
             return NotImplemented
-        return self is other or (self.id == other.id and self.in_memory() == other.in_memory())
+        compared = (each.name for each in fields(self.plain) if each.compare)
+        return self is other or all(getattr(self, name) == getattr(other, name) for name in compared)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Case.in_memory, (self.in_memory(),)
+        return replace, (self.in_memory(),)
+
+    def in_memory(self) -> Any:
+        return self.plain(**{each.name: getattr(self, each.name) for each in fields(self.plain)})
+
+    def changed(self, **changes: Any) -> Any:
+        small = {each.name: getattr(self, each.name) for each in fields(self.plain) if each.name not in self._spilled}
+        return self.of(self._spilled | small | changes)
+
+
+class SpilledCase(_WithSpilledFields, Case):
+    """A case with large values in a spill."""
+
+    __slots__ = ("_spilled",)
+    plain = Case
+    may_be_large = (
+        "input",
+        "expected_output",
+        "metadata",
+        "user",
+        "checks",
+        "answer_key",
+        "expected_tools",
+        "forbidden_tools",
+    )
 
     @property
     def spilled_size(self) -> int:
         return sum(place.size for place in self._spilled.values())
 
-    def in_memory(self) -> Case:
-        return replace(self)
 
-    def changed(self, **changes: Any) -> Case:
-        small = {name: getattr(self, name) for name in _FIELDS if name not in self._spilled}
-        return _case_of(self._spilled | small | changes)
+class SpilledResult(_WithSpilledFields, Result):
+    """A result with a large answer or verdict in a spill."""
 
+    __slots__ = ("_spilled",)
+    plain = Result
+    may_be_large = ("answer", "verdict")
 
-def _case_of(values: dict[str, Any]) -> Case:
-    """Builds a case from all its fields, any of which may be a place in a spill."""
-    spilled = {name: value for name, value in values.items() if isinstance(value, Spilled)}
-    if not spilled:
-        return Case(**values)
-    case = object.__new__(SpilledCase)
-    case._spilled = spilled
-    for name in values.keys() - spilled.keys():
-        setattr(case, name, values[name])
-    return case
+    @property
+    def spilled_size(self) -> int:
+        return self.case.spilled_size + sum(place.size for place in self._spilled.values())
 
 
-def kept_small(case: Case, size: int, spill: Spill) -> Case:
-    """Returns the case, with its large values moved to the spill if that takes them. `size` is its JSON's length."""
-    if not spill.takes(size):
-        return case
-    values = {name: getattr(case, name) for name in _FIELDS}
-    return _case_of(values | {name: spill.put(values[name]) for name in _MAY_BE_LARGE if values[name]})
+def kept_small(value: T, size: int, spill: Spill) -> T:
+    """Returns a case or a result, with its large fields moved to the spill if that takes them.
+
+    `size` is the length of the JSON that those fields were read from.
+    """
+    if (size < _LARGE_RESULT and isinstance(value, Result)) or not spill.takes(size):
+        return value
+    kind = SpilledCase if isinstance(value, Case) else SpilledResult
+    values = {each.name: getattr(value, each.name) for each in fields(value)}
+    small: T = kind.of(values | {name: spill.put(values[name]) for name in kind.may_be_large if values[name]})
+    return small

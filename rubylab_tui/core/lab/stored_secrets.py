@@ -105,7 +105,7 @@ def _hidden_preview(preview: str, secrets: Secrets) -> str:
 def hide_in_results(results: Sequence[Result], secrets: Secrets) -> list[Result]:
     """Hides secrets in results. An answer in which something is hidden is given its marks to keep."""
     shown: list[Result] = []
-    for batch in in_batches(results, _AT_A_TIME, lambda result: result.case.spilled_size):
+    for batch in in_batches(results, _AT_A_TIME, lambda result: result.spilled_size):
         if secrets.hide(batch) is not batch or has_hidden([result.answer for result in batch]):
             batch = [_hidden_result(result, secrets) for result in batch]
         shown += batch

@@ -1,5 +1,6 @@
 """Reads a run's results: as short rows for lists, as scores for statistics, or whole."""
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ from rubylab_tui.core.domain.reuse import TrialPlace
 from rubylab_tui.core.domain.run import RunStatus
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.values import preview
+from rubylab_tui.core.files.spill import Spill
+from rubylab_tui.core.files.spilled_cases import kept_small
 from rubylab_tui.core.store import codecs
 from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.run_queries import run_row, status_of
@@ -159,7 +162,7 @@ def get_result(transaction: Transaction, run_id: int, position: int) -> Result:
 
 def as_part_of(run_id: int, result: Result, position: int) -> Result:
     """Returns a trial of a whole-suite record as the run that owns the record shows it."""
-    return replace(result, position=position, reused_from=None if result.reused_from == run_id else result.reused_from)
+    return result.changed(position=position, reused_from=None if result.reused_from == run_id else result.reused_from)
 
 
 def positions_of(transaction: Transaction, run_id: int, case_id: str) -> list[int]:
@@ -196,11 +199,13 @@ def get_results(transaction: Transaction, run_id: int, position: int | Sequence[
     calls_by_position = {row[0]: row for row in transaction.sql.execute(ledger.group_by(calls.c.position))}
     calls_of_origins = {row[0]: row for row in transaction.sql.execute(origins)} if run.reused else {}
 
-    cases = StoredCases(transaction.blobs)
+    cases = StoredCases(transaction.blobs, environment)
+    spill = Spill()
 
     def result(row: Row[Any]) -> Result:
         status = _status(row.status, run_status)
-        outcome = transaction.unpack(row.outcome) if status.finished else None
+        outcome_text = transaction.blobs.unpack(row.outcome) if status.finished else "null"
+        outcome = json.loads(outcome_text)
         verdict = codecs.decode_verdict(outcome, status, row.reason, row.score) if outcome else Verdict(status=status)
         _, answered_by, *sums = calls_by_position.get(row.position, _NO_CALLS)
         answer = codecs.decode_answer(outcome, row.seconds) if outcome else Answer()
@@ -208,9 +213,9 @@ def get_results(transaction: Transaction, run_id: int, position: int | Sequence[
             # A reused trial costs nothing in this run, but a `max_credits` check is about what its answer cost.
             _, answered_by, *paid = calls_of_origins[row.position]
             answer = replace(answer, cost_usd=spend_from(paid).cost_usd)
-        return Result(
+        whole = Result(
             position=row.position,
-            case=cases.read(row.case_hash, row.body).with_shifted_dates(environment),
+            case=cases.read(row.case_hash, row.body),
             repeat=row.repeat,
             verdict=verdict,
             answer=answer,
@@ -221,6 +226,7 @@ def get_results(transaction: Transaction, run_id: int, position: int | Sequence[
             active_at=row.active_at,
             trace=_trace(transaction, row) if with_trace else (),
         )
+        return kept_small(whole, len(outcome_text), spill)
 
     return [result(row) for row in transaction.sql.execute(query.order_by(trials.c.position))]
 

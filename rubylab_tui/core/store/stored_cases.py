@@ -2,6 +2,7 @@
 
 import json
 
+from rubylab_tui.core.domain.environment import FrozenEnvironment
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.files.blobs import Blobs
 from rubylab_tui.core.files.spill import Spill
@@ -11,7 +12,9 @@ from rubylab_tui.core.files.spilled_cases import kept_small
 class StoredCases:
     """Decodes the cases of one query. The repeats of a case share one value."""
 
-    def __init__(self, blobs: Blobs) -> None:
+    def __init__(self, blobs: Blobs, environment: FrozenEnvironment | None = None) -> None:
+        """The cases' dates are shifted with those of `environment`."""
+        self._environment = environment
         self._blobs = blobs
         self._spill = Spill()
         self._by_hash: dict[str, Case] = {}
@@ -20,5 +23,7 @@ class StoredCases:
         """Returns the case in a row of `documents`."""
         if case_hash not in self._by_hash:
             text = self._blobs.unpack(body)
-            self._by_hash[case_hash] = kept_small(Case.from_json(json.loads(text)), len(text), self._spill)
+            case = kept_small(Case.from_json(json.loads(text)), len(text), self._spill)
+            shifted = case.with_shifted_dates(self._environment)
+            self._by_hash[case_hash] = case if shifted is case else kept_small(shifted, len(text), self._spill)
         return self._by_hash[case_hash]

@@ -7,15 +7,18 @@ moment, and committed together.
 import asyncio
 import contextlib
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from rubylab_tui.core.domain.attempt import Answer, Event
+from rubylab_tui.core.domain.batches import in_batches
 from rubylab_tui.core.domain.provider import Call
 from rubylab_tui.core.domain.result import Status, Verdict
 from rubylab_tui.core.domain.run import RunStatus
 from rubylab_tui.core.domain.values import Json, encodable
+from rubylab_tui.core.files.spill import Spill, Spilled, loaded, spilled_size
 from rubylab_tui.core.store import codecs, sqlite
 from rubylab_tui.core.store.database import Store, Transaction
 from rubylab_tui.core.store.early_stopping import drop_again_after_regrade
@@ -64,6 +67,8 @@ class _Batch:
     live: list[Row] = field(default_factory=list)
     no_longer_live: list[Row] = field(default_factory=list)
     run: Row = field(default_factory=dict)
+    spill: Spill = field(default_factory=Spill)
+    """Holds the long traces, since every worker may have one waiting."""
 
 
 class Writer:
@@ -105,7 +110,7 @@ class Writer:
         """Adds events to the live trace of an attempt that is still running."""
         self._watched.add(position)
         row = {"run_id": self._run_id, "position": position, "attempt": attempt, "first_event": first_event}
-        self._batch.live.append(row | {"trace": codecs.encode_trace(events)})
+        self._batch.live.append(row | {"trace": self._encoded(events)})
         self._has_changes.set()
 
     def answered(self, position: int, attempt: int, answer: Answer, trace: list[Event]) -> None:
@@ -124,11 +129,15 @@ class Writer:
                 "position": position,
                 "number": attempt,
                 "outcome": self._store.blobs.pack(codecs.encode_outcome(answer, verdict)),
-                "trace": codecs.encode_trace(trace),
+                "trace": self._encoded(trace),
                 "to_judge": not verdict.status.finished,
             }
         )
         self._has_changes.set()
+
+    def _encoded(self, trace: list[Event]) -> str | Spilled[str]:
+        text = codecs.encode_trace(trace)
+        return self._batch.spill.keep(text, len(text))
 
     def result(self, position: int, attempt: int, answer: Answer, verdict: Verdict) -> asyncio.Event:
         """Makes an ended attempt the trial's result. Returns an event that is set once the result is on disk."""
@@ -188,10 +197,10 @@ class Writer:
         if batch.trials:
             shared = {"revision": self._revision, "run_id": self._run_id}
             sql.exec_driver_sql(_UPDATE_TRIAL, [row | shared for row in batch.trials.values()])
-        if batch.attempts:
-            sql.exec_driver_sql(_INSERT_ATTEMPT, self._traces.packed(sql, batch.attempts))
-        if batch.live:
-            sql.execute(insert(live_traces), batch.live)
+        for rows in _with_traces_loaded(batch.attempts):
+            sql.exec_driver_sql(_INSERT_ATTEMPT, self._traces.packed(sql, rows))
+        for rows in _with_traces_loaded(batch.live):
+            sql.execute(insert(live_traces), rows)
         if batch.no_longer_live:
             ended = (live_traces.c.position == bindparam("at"), live_traces.c.attempt <= bindparam("number"))
             sql.execute(delete(live_traces).where(live_traces.c.run_id == self._run_id, *ended), batch.no_longer_live)
@@ -207,6 +216,12 @@ class Writer:
         """Stores how the run ended, with everything that is still waiting to be committed."""
         self.set_run(status=status, stop_reason=stop_reason and encodable(stop_reason), wall_seconds=wall_seconds)
         await self.flush()
+
+
+def _with_traces_loaded(rows: list[Row]) -> Iterator[list[Row]]:
+    """Yields the rows in parts whose traces fit in memory together."""
+    for part in in_batches(rows, len(rows), lambda row: spilled_size(row["trace"])):
+        yield [row | {"trace": loaded(row["trace"])} for row in part]
 
 
 def call_row(call: Call, **owner: Json) -> Row:
