@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-_IN_THE_TRASH = "The suite as it was is in .rubylab/trash."
+_IN_THE_TRASH = "The replaced lines of the suite are in .rubylab/trash."
 
 
 @commands.command()

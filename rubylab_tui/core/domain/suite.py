@@ -25,6 +25,8 @@ from rubylab_tui.core.domain.values import ABSENT, Json, as_text, digest
 
 WHOLE_OUTPUT = "."
 """The name by which a `[match]` rule refers to the output as a whole."""
+STEM_LENGTH = 12
+"""The length of a generated id, without the number that a duplicate gets."""
 _NEVER_SHIFTED = frozenset({"id", "attachments", "tags", "ignore", "files", "canary"})
 OPTIONAL_KEYS = (
     "files",
@@ -331,12 +333,20 @@ class CaseIds:
 
     def next_for(self, case: Case) -> str:
         """Returns an id for the case that has not been given out and is not taken."""
+        return self.next_from(self.stem_of(case))
+
+    @staticmethod
+    def stem_of(case: Case) -> str:
+        """Returns the hash that a case's id starts with, which cases with the same input share."""
         hashed = case.input
         if case.files or case.user:
             hashed = [case.input, case.files, to_jsonable(case.user)]
         if case.attachments:
             hashed = [hashed, {"attachments": case.attachment_contents}]
-        stem = digest(json.dumps(hashed, sort_keys=True))[:12]
+        return digest(json.dumps(hashed, sort_keys=True))[:STEM_LENGTH]
+
+    def next_from(self, stem: str) -> str:
+        """Does what `next_for` does, for a case whose stem is known."""
         while True:
             self._occurrences[stem] += 1
             number = self._occurrences[stem]

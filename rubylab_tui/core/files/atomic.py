@@ -3,11 +3,14 @@
 import errno
 import os
 import uuid
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from rubylab_tui.core.domain.errors import RubyLabError
 
+_BUFFER_BYTES = 2**18
 NOT_ALLOWED = (errno.EROFS, errno.EACCES, errno.EPERM)
 """The error numbers which mean that a place is read-only for this user."""
 
@@ -22,6 +25,16 @@ class ReadOnlyError(RubyLabError):
 
 def write_atomically(path: Path, content: bytes, *, mode: int | None = None) -> None:
     """Replaces a file's content in one step. The file keeps its permissions unless `mode` is given."""
+    with replacing(path, mode=mode) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Path, *, mode: int | None = None, check: Callable[[], None] | None = None) -> Iterator[BinaryIO]:
+    """Yields a new file that takes the place of `path` in one step, unless the block raises.
+
+    `check` is called at the last moment before that step, and can raise to prevent it.
+    """
     # Resolving first means that a link stays a link, and the file behind it is what gets replaced.
     target = path.resolve()
     temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
@@ -33,14 +46,18 @@ def write_atomically(path: Path, content: bytes, *, mode: int | None = None) -> 
         temporary.touch()
         if mode is not None:
             temporary.chmod(mode)
-        with temporary.open("wb") as file:
-            file.write(content)
+        with temporary.open("wb", _BUFFER_BYTES) as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
+        if check:
+            check()
         temporary.replace(target)
-    except OSError as error:
+    except BaseException as error:
         with suppress(OSError):
             temporary.unlink()
+        if not isinstance(error, OSError):
+            raise
         if error.errno in NOT_ALLOWED:
             raise ReadOnlyError(path) from None
         raise RubyLabError(f"cannot be written: {error.strerror}", where=str(path)) from None

@@ -20,6 +20,7 @@ from rubylab_tui.core.store import changes, prompt_versions, run_queries
 from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.workspace.agents import agent_names, load_agent
 from rubylab_tui.core.workspace.attachment_files import with_all_attached, with_attached
+from rubylab_tui.core.workspace.case_reader import CaseReader
 from rubylab_tui.core.workspace.harness_types.registry import summary_of
 from rubylab_tui.core.workspace.keys import variables
 from rubylab_tui.core.workspace.known_secrets import load_secrets
@@ -89,6 +90,8 @@ class Catalog:
         self._store = store
         # Maps (agent, suite name) to the `suite_stamp` at the time of loading, and the loaded suite.
         self._loaded_suites: dict[tuple[str, str], tuple[object, Suite]] = {}
+        # A reader keeps its parsed cases while it is held, so loading a suite again parses only what has changed.
+        self._readers: set[CaseReader] = set()
 
     async def agents(self) -> list[AgentEntry]:
         entries = []
@@ -149,6 +152,7 @@ class Catalog:
         stamp = suite_stamp(self._workspace, agent, name)
         loaded_stamp, suite = self._loaded_suites.get((agent, name), (None, None))
         if suite is None or loaded_stamp != stamp:
+            self._readers.add(SuiteFiles(self._workspace, agent, name).reader)
             suite = await asyncio.to_thread(load_suite, self._workspace, agent, name)
             self._loaded_suites[agent, name] = stamp, suite
         return suite

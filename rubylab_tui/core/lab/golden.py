@@ -8,7 +8,7 @@ from rubylab_tui.core.domain.checks import new_id
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.names import name_from
 from rubylab_tui.core.domain.suite import Case
-from rubylab_tui.core.domain.values import Json, canonical, dig
+from rubylab_tui.core.domain.values import Json, canonical, dig, digest
 from rubylab_tui.core.importing.records import field_of, read_records
 from rubylab_tui.core.lab.suites import Suites
 from rubylab_tui.core.workspace.case_lines import check_case
@@ -38,9 +38,10 @@ class GoldenSets:
 
         def add(existing: list[Case]) -> list[Case]:
             taken_ids = {case.id for case in existing}
-            known_inputs = {canonical(case.input) for case in existing}
+            # Only hashes are kept, since the suite's inputs may be too large to hold at once.
+            known_inputs = {digest(canonical(case.input)) for case in existing}
             for case in cases:
-                if canonical(case.input) not in known_inputs:
+                if digest(canonical(case.input)) not in known_inputs:
                     case_id = new_id(case.id, taken_ids) if case.id in taken_ids else case.id
                     added.append(replace(case, id=case_id))
                     taken_ids.add(case_id)

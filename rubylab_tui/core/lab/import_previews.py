@@ -16,6 +16,7 @@ from rubylab_tui.core.importing.headers import (
 from rubylab_tui.core.importing.merge import Merge, MergeMode, Prefer
 from rubylab_tui.core.importing.rows import MAX_PROBLEMS, Problem
 from rubylab_tui.core.importing.table import Table
+from rubylab_tui.core.lab.editing.planned_cases import PlannedCases
 from rubylab_tui.core.lab.editing.suites import SuiteFiles
 
 INPUT_TYPES = tuple(PART_TYPES)
@@ -62,8 +63,10 @@ class Preview:
     """What is wrong with single rows."""
     merge: Merge = field(default_factory=lambda: Merge([], [], {}))
     notes: list[str] = field(default_factory=list)
+    cases: PlannedCases | None = None
+    """The suite's file after the import. It is None if the table was refused."""
     writes: dict[Path, tuple[str | None, str]] = field(default_factory=dict)
-    """Each file's text now, and after the import."""
+    """The text of each of the suite's other files now, and after the import."""
 
     @property
     def may_have_more_problems(self) -> bool:

@@ -1,9 +1,7 @@
 """Imports a table into a suite: first as a preview, then all at once or not at all."""
 
 import os
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.names import check_name, name_from
@@ -29,6 +27,8 @@ from rubylab_tui.core.importing.rows import read_cases
 from rubylab_tui.core.importing.sources import ignore_progress, read_table
 from rubylab_tui.core.importing.table import Advance, Table, simplified
 from rubylab_tui.core.importing.traces.recognising import format_of_file
+from rubylab_tui.core.lab.editing.case_changes import pieces_for
+from rubylab_tui.core.lab.editing.planned_cases import PlannedCases
 from rubylab_tui.core.lab.editing.suites import SuiteFiles
 from rubylab_tui.core.lab.import_previews import Import, Preview
 from rubylab_tui.core.lab.import_sources import (
@@ -45,7 +45,7 @@ from rubylab_tui.core.lab.import_sources import (
     with_exported_settings,
 )
 from rubylab_tui.core.lab.suites import Suites
-from rubylab_tui.core.workspace.case_lines import format_cases, parse_cases
+from rubylab_tui.core.workspace.case_index import CaseIndex, scan
 from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.suite_source import (
     format_sync_hashes,
@@ -55,7 +55,7 @@ from rubylab_tui.core.workspace.suite_source import (
     settings_with,
     settings_with_one_of,
 )
-from rubylab_tui.core.workspace.suites import cases_text, parse_grading
+from rubylab_tui.core.workspace.suites import existing_cases_path, parse_grading
 from rubylab_tui.core.workspace.trash import keep_copy
 
 _COMPARING_STEP = "Comparing with the suite"
@@ -135,7 +135,7 @@ class Imports:
     def source_to_sync(self, files: SuiteFiles) -> TableSource:
         """Returns the table that the suite was last imported from. Raises if there is none."""
         # This raises if there is no such suite, which is the more useful message.
-        cases_text(self._workspace, files.agent, files.name)
+        existing_cases_path(self._workspace, files.agent, files.name)
         if source := self._suites.remembered_source(files):
             return source
         raise RubyLabError(f"the suite '{files.name}' has no source to read again", fix="Import a table into it first.")
@@ -181,28 +181,24 @@ class Imports:
             raise RubyLabError("some cases changed both in the table and in the suite", where=where)
         if os.path.realpath(files.cases) == absolute(preview.request.source).location:
             raise RubyLabError("a suite cannot be imported from its own file", where=where)
-        old_cases = preview.writes[files.cases][0]
-        overwrites = any(change.kind in (Kind.CHANGED, Kind.REMOVED) for change in preview.merge.changes)
-        if old_cases and (overwrites or preview.request.merge_mode is MergeMode.REPLACE):
-            keep_copy(workspace, files.cases.name, old_cases)
+        assert preview.cases is not None
         old_settings, new_settings = preview.writes[files.settings]
         if old_settings and grading_settings(old_settings) not in ({}, grading_settings(new_settings)):
             keep_copy(workspace, files.settings.name, old_settings)
-        workspace.write_all(preview.writes)
-        reverse = {path: (after, before) for path, (before, after) in preview.writes.items()}
-        return Undo(f"the suite {files.name} as it was before the import", lambda: workspace.write_all(reverse))
+        return Undo(f"the suite {files.name} as it was before the import", preview.cases.save(preview.writes))
 
     def _merged(self, preview: Preview, schema: Json, advance: Advance) -> Preview:
         """Completes the preview, by reading the table's rows as cases and merging them with the suite's."""
         request, table = preview.request, preview.table
         files = request.files
         is_replacing = request.merge_mode is MergeMode.REPLACE
-        old_texts = {path: self._workspace.read(path) for path in (files.cases, files.sync_hashes, files.settings)}
+        old_texts = {path: self._workspace.read(path) for path in (files.sync_hashes, files.settings)}
         settings = old_texts[files.settings] or ""
         label = self._workspace.label(files.settings)
         # A mistake in the settings is reported before anything else reads them.
         parse_grading(self._workspace, settings, label)
-        existing, hashes = self._existing_cases(request, old_texts)
+        index, by_id, hashes = self._existing_cases(request, old_texts[files.sync_hashes])
+        existing = list(by_id.values())
         source = as_remembered(request.source, table)
         old_source = parse_source(settings, files.settings, "")
         notes = list(table.notes)
@@ -255,28 +251,26 @@ class Imports:
             *notes_on_cases(merged.changes, grading, schema, files.cases.parent),
             *notes_on_cells(preview.layout, source, schema, table),
         ]
-        # The cases are written first. If the hashes and settings were then not written, the only effect would be that
-        # the cases count as edited by hand.
         new_texts = {
-            files.cases: format_cases(merged.cases),
             files.sync_hashes: format_sync_hashes(merged.sync_hashes),
             files.settings: settings_with(settings, files.settings, kept_source or source, suite_mode),
         }
         writes = {path: (old_texts[path], text) for path, text in new_texts.items()}
-        return replace(preview, problems=parsed.problems, merge=merged, notes=notes, writes=writes)
+        planned = PlannedCases(index, pieces_for(index, by_id, merged.cases))
+        return replace(preview, problems=parsed.problems, merge=merged, notes=notes, cases=planned, writes=writes)
 
     def _existing_cases(
-        self, request: Import, texts: Mapping[Path, str | None]
-    ) -> tuple[Sequence[Case], dict[str, SyncHash]]:
-        """Returns the suite's cases, and the hashes that the last import saved for them."""
+        self, request: Import, saved_hashes: str | None
+    ) -> tuple[CaseIndex, dict[str, Case], dict[str, SyncHash]]:
+        """Returns the suite's index, its cases by id, and the hashes that the last import saved for them."""
         files = request.files
         try:
-            cases = parse_cases(texts[files.cases] or "", self._workspace.label(files.cases), files.cases.parent)
+            index, cases = files.reader.read()
             # Leftover hashes are ignored if the file of cases is missing or empty.
-            saved_hashes = texts[files.sync_hashes] if texts[files.cases] else None
-            return cases, parse_sync_hashes(saved_hashes, self._workspace.label(files.sync_hashes))
+            label = self._workspace.label(files.sync_hashes)
+            return index, cases, parse_sync_hashes(saved_hashes if index.lines else None, label)
         except RubyLabError:
             # Replacing must work on a suite whose files are broken, since it is how the user repairs one.
             if request.merge_mode is not MergeMode.REPLACE:
                 raise
-            return (), {}
+            return scan(self._workspace, files.cases, is_broken=True), {}, {}

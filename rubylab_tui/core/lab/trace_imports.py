@@ -18,9 +18,11 @@ from rubylab_tui.core.importing.traces import notes
 from rubylab_tui.core.importing.traces.cases import cases_from
 from rubylab_tui.core.importing.traces.exchanges import find_exchanges
 from rubylab_tui.core.importing.traces.span_files import read_span_file
+from rubylab_tui.core.lab.editing.case_changes import spliced
+from rubylab_tui.core.lab.editing.planned_cases import PlannedCases
 from rubylab_tui.core.lab.editing.suites import SuiteFiles
 from rubylab_tui.core.workspace.agents import load_agent, require_schema
-from rubylab_tui.core.workspace.case_lines import format_cases, parse_cases
+from rubylab_tui.core.workspace.case_writing import check_unchanged
 from rubylab_tui.core.workspace.known_secrets import load_secrets
 from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.suite_source import format_sync_hashes, parse_sync_hashes
@@ -51,8 +53,9 @@ class TracePreview:
     traces: Traces
     merge: Merge
     """Its changes are those of the file's cases. Each is added, unchanged, or skipped because someone deleted it."""
+    cases: PlannedCases
     writes: dict[Path, tuple[str | None, str]]
-    """Each file's text now, and after the import. It is empty if there is nothing to add."""
+    """The text of the file of hashes now, and after the import. It is empty if there is nothing to add."""
 
     @property
     def added(self) -> list[Case]:
@@ -94,40 +97,37 @@ class TraceImports:
         """Works out which of the cases are new to a suite, and writes nothing."""
         check_name(files.name, "a suite")
         workspace = self._workspace
-        old_cases, old_hashes = workspace.read(files.cases), workspace.read(files.sync_hashes)
-        existing = parse_cases(old_cases or "", workspace.label(files.cases), files.cases.parent)
+        index, by_id = files.reader.read()
+        existing = list(by_id.values())
+        old_hashes = workspace.read(files.sync_hashes)
         # Leftover hashes are ignored if the file of cases is missing or empty.
         hashes = parse_sync_hashes(old_hashes if existing else None, workspace.label(files.sync_hashes))
         changes = _changes(traces.cases, existing, hashes)
         added = [change.case for change in changes if change.kind is Kind.ADDED]
         # With this origin, a sync with a table leaves the cases alone, and a table can still label them.
         hashes |= {case.id: sync_hash_of(case)._replace(origin=Origin.EARLIER) for case in added}
-        writes = {}
-        if added:
-            # The new lines go after the old text, which stays as its author wrote it.
-            start = old_cases or ""
-            if start and not start.endswith("\n"):
-                start += "\n"
-            writes[files.cases] = old_cases, start + format_cases(added)
-            writes[files.sync_hashes] = old_hashes, format_sync_hashes(hashes)
+        writes = {files.sync_hashes: (old_hashes, format_sync_hashes(hashes))} if added else {}
+        cases = PlannedCases(index, spliced(index, {len(index.lines): added}))
         merge = Merge(changes, [*existing, *added], hashes)
-        return TracePreview(files=files, traces=traces, merge=merge, writes=writes)
+        return TracePreview(files=files, traces=traces, merge=merge, cases=cases, writes=writes)
 
     def commit(self, preview: TracePreview) -> Undo:
         """Writes what was previewed, unless the suite's files have changed since."""
         workspace, files = self._workspace, preview.files
         for path, (seen, _) in preview.writes.items():
             workspace.check_unchanged(path, seen)
+        check_unchanged(preview.cases.index)
         # An attachment is named after its content, so one that exists is the same file, and another case may use it.
         saved = []
         for name in {name for case in preview.added for name in case.attachments}:
             if not (path := files.cases.parent / name).exists():
                 write_atomically(path, preview.traces.attachments[name])
                 saved.append(path)
-        workspace.write_all(preview.writes)
+        undo_writing = preview.cases.save(preview.writes) if preview.added else None
 
         def undo() -> None:
-            workspace.write_all({path: (after, before) for path, (before, after) in preview.writes.items()})
+            if undo_writing:
+                undo_writing()
             for path in saved:
                 path.unlink(missing_ok=True)
                 with contextlib.suppress(OSError):

@@ -134,6 +134,22 @@ def check_case(line: Json, where: str) -> None:
     check(_CaseConfig, line, lambda *_: where)
 
 
+def parse_case(source: str, where: str) -> Case:
+    """Parses and checks one line. If the line has no id, the case's is empty."""
+    try:
+        line = parse_json(source)
+    except ValueError as error:
+        problem = f"this is not valid JSON: {json_problem(error)}"
+        raise RubyLabError(problem, where=where, fix="Each case is one whole line of JSON.") from None
+    check_case(line, where)
+    return Case.from_json({"id": ""} | line)
+
+
+def id_used_twice(case_id: str, first_line: int, where: str) -> RubyLabError:
+    problem = f"the id '{case_id}' is already used on line {first_line}"
+    return RubyLabError(problem, where=where, fix="Give each case its own id.")
+
+
 def parse_cases(text: str | Iterable[str], file: str, folder: Path | None = None) -> tuple[Case, ...]:
     """Parses the text of a suite's file, or its lines. A case without an id is given one that is made from its content.
 
@@ -147,19 +163,10 @@ def parse_cases(text: str | Iterable[str], file: str, folder: Path | None = None
         if not source.strip():
             continue
         where = at_line(file, number)
-        try:
-            line = parse_json(source)
-        except ValueError as error:
-            problem = f"this is not valid JSON: {json_problem(error)}"
-            raise RubyLabError(problem, where=where, fix="Each case is one whole line of JSON.") from None
-        check_case(line, where)
-        if "id" in line:
-            case_id = str(line["id"])
-            if case_id in line_of:
-                problem = f"the id '{case_id}' is already used on line {line_of[case_id]}"
-                raise RubyLabError(problem, where=where, fix="Give each case its own id.")
-            line_of[case_id] = number
-        cases.append(kept_small(Case.from_json({"id": ""} | line), len(source), spill))
+        case = parse_case(source, where)
+        if case.id and line_of.setdefault(case.id, number) != number:
+            raise id_used_twice(case.id, line_of[case.id], where)
+        cases.append(kept_small(case, len(source), spill))
     # Missing ids are made last, so that none can clash with one that is written further down.
     ids = CaseIds(set(line_of))
 

@@ -11,6 +11,7 @@ from rubylab_tui.core.domain.errors import RubyLabError, suggest
 from rubylab_tui.core.domain.suite import Grading, Mode, Rule, Suite
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.workspace.case_lines import parse_cases
+from rubylab_tui.core.workspace.case_reader import reader_in_use
 from rubylab_tui.core.workspace.check_tables import Checks
 from rubylab_tui.core.workspace.config import Config, Line, ModelName, Pointer, check_toml, toml_place
 from rubylab_tui.core.workspace.root import Workspace
@@ -196,5 +197,9 @@ def load_grading(workspace: Workspace, agent: str, name: str) -> Grading:
 
 def load_suite(workspace: Workspace, agent: str, name: str) -> Suite:
     path = existing_cases_path(workspace, agent, name)
-    cases = parse_cases(workspace.lines(path), workspace.label(path), path.parent)
+    # Where a screen has the suite open, only the lines that have changed since are parsed.
+    if reader := reader_in_use(path):
+        cases = tuple(reader.read()[1].values())
+    else:
+        cases = parse_cases(workspace.lines(path), workspace.label(path), path.parent)
     return Suite(agent=agent, name=name, cases=cases, grading=load_grading(workspace, agent, name))

@@ -1,16 +1,24 @@
 """Creates, renames, copies and deletes suites, and edits their cases."""
 
-from collections.abc import Callable, Collection
+import contextlib
+import shutil
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rubylab_tui.core.domain.errors import ChangedMeanwhileError, RubyLabError
 from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.names import check_name
 from rubylab_tui.core.domain.suite import Case, CaseIds
+from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.undo import Undo
+from rubylab_tui.core.files.atomic import replacing as replacing_file
+from rubylab_tui.core.lab.editing.case_changes import is_same, pieces_for, save_change, spliced, taking_turns
 from rubylab_tui.core.workspace.attachment_files import with_attached
-from rubylab_tui.core.workspace.case_lines import check_case, format_cases, parse_cases
+from rubylab_tui.core.workspace.case_lines import check_case
+from rubylab_tui.core.workspace.case_reader import CaseReader, reader_of
+from rubylab_tui.core.workspace.case_writing import Piece
 from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.suites import cases_path, parse_grading, settings_path
 from rubylab_tui.core.workspace.trash import discard, move_all
@@ -18,7 +26,10 @@ from rubylab_tui.core.workspace.trash import discard, move_all
 
 @immutable
 class SuiteFiles:
-    """The files of one suite. Each method reads them afresh before it changes them."""
+    """The files of one suite. Each method reads them afresh before it changes them.
+
+    A change to the cases copies the whole file, so make it off the screens' thread.
+    """
 
     workspace: Workspace
     agent: str
@@ -43,6 +54,10 @@ class SuiteFiles:
         return self.cases.with_name(f"{self.name}.labels.json")
 
     @property
+    def reader(self) -> CaseReader:
+        return reader_of(self.workspace, self.cases)
+
+    @property
     def _all(self) -> list[Path]:
         return [self.cases, self.settings, self.sync_hashes, self.labels]
 
@@ -58,8 +73,18 @@ class SuiteFiles:
     def clone(self, name: str) -> None:
         check_name(name, "a suite")
         new = replace(self, name=name)
-        pairs = zip(self._all, new._all, strict=True)
-        self.workspace.write_all({copy: (None, self.workspace.read(path)) for path, copy in pairs})
+        for copy in new._all:
+            if copy.exists():
+                raise RubyLabError(
+                    "this file already exists", where=self.workspace.label(copy), fix="Use another name."
+                )
+        with contextlib.ExitStack() as on_failure:
+            for path, copy in zip(self._all, new._all, strict=True):
+                if path.exists():
+                    with replacing_file(copy) as target, path.open("rb") as source:
+                        shutil.copyfileobj(source, target)
+                    on_failure.callback(copy.unlink)
+            on_failure.pop_all()
 
     def delete(self) -> Undo:
         return discard(self.workspace, self._all, f"the suite {self.name}")
@@ -70,76 +95,56 @@ class SuiteFiles:
         self.workspace.write(self.settings, text, seen=seen)
 
     def change_cases(self, change: Callable[[list[Case]], list[Case]]) -> None:
-        """Reads the cases, passes them through `change`, and saves the result. A new suite is created."""
-        seen = self.workspace.read(self.cases)
-        if seen is None:
-            check_name(self.name, "a suite")
-        before = parse_cases(seen or "", self.workspace.label(self.cases), self.cases.parent)
-        after = format_cases(change(list(before)))
-        # Formatted texts are compared, so that a file with its own spacing is not rewritten when nothing changed.
-        if seen is None or after != format_cases(before):
-            self.workspace.write(self.cases, after, seen=seen)
+        """Reads all the cases, passes them through `change`, and saves what differs. A new suite is created."""
+        with self._taking_turns() as reader:
+            index, before = reader.read()
+            save_change(index, pieces_for(index, before, change(list(before.values()))))
 
     def save_case(self, case: Case, *, replacing: Case | None = None) -> Case:
         """Adds a case, or puts it in the place of `replacing`. Returns it, with a new id if it had none."""
-
-        def change(cases: list[Case]) -> list[Case]:
-            nonlocal case
-            index = len(cases)
+        with self._taking_turns() as reader:
+            index, found = reader.read([replacing.id] if replacing else [])
+            taken = set(index.positions)
+            position = len(index.lines)
             if replacing is not None:
-                if replacing not in cases:
+                if found.get(replacing.id) != replacing:
                     problem = f"the case '{replacing.id}' changed after it was opened here"
-                    raise ChangedMeanwhileError(problem, where=self.workspace.label(self.cases), fix="Open it again.")
-                index = cases.index(replacing)
-                del cases[index]
-            taken = {other.id for other in cases}
+                    raise ChangedMeanwhileError(problem, where=index.label, fix="Open it again.")
+                position = index.positions[replacing.id]
+                taken.remove(replacing.id)
             if case.id in taken:
                 raise RubyLabError(f"another case has the id '{case.id}'", fix="Choose a different one.")
             case = replace(case, id=case.id or CaseIds(taken).next_for(with_attached(case, self.cases.parent)))
             check_case(case.as_json(), "this case")
-            return [*cases[:index], case, *cases[index:]]
-
-        self.change_cases(change)
+            if not (replacing and is_same(case, found[replacing.id])):
+                save_change(index, spliced(index, {position: [case]}), to_trash=False)
         return case
 
     def clone_cases(self, ids: Collection[str]) -> Undo:
         """Puts a copy of each of these cases after it, under a new id. Undoing removes the copies."""
-        copies: list[Case] = []
-
-        def clone(cases: list[Case]) -> list[Case]:
-            new_ids = CaseIds({case.id for case in cases})
-            cloned = []
-            for case in cases:
-                cloned.append(case)
-                if case.id in ids:
-                    copies.append(replace(case, id=new_ids.next_for(with_attached(case, self.cases.parent))))
-                    cloned.append(copies[-1])
-            return cloned
-
-        def remove(cases: list[Case]) -> list[Case]:
-            # A copy that has been edited since holds the user's work, so it stays.
-            by_id = {copy.id: copy for copy in copies}
-            return [case for case in cases if by_id.get(case.id) != case]
-
-        self.change_cases(clone)
-        return Undo(f"{self.name} to before the cloning", lambda: self.change_cases(remove))
+        with self._taking_turns() as reader:
+            index, found = reader.read(ids)
+            new_ids = CaseIds(set(index.positions))
+            changes: dict[int, list[Piece]] = {}
+            for position in sorted(index.positions[case_id] for case_id in found):
+                case = found[index.ids[position]]
+                copy = case.changed(id=new_ids.next_for(with_attached(case, self.cases.parent)))
+                changes[position] = [position, copy]
+            saved = save_change(index, spliced(index, changes))
+        # A copy that has been edited since holds the user's work, so it stays.
+        return Undo(f"{self.name} to before the cloning", partial(saved.undo, keeps_edited=True))
 
     def delete_cases(self, ids: Collection[str]) -> Undo:
-        """Removes cases. Undoing puts each one back where it was."""
-        removed: list[tuple[int, Case]] = []
+        """Moves cases to the trash. Undoing puts each one back where it was."""
+        with self._taking_turns() as reader:
+            index = reader.index()
+            removed = {index.positions[case_id]: () for case_id in ids if case_id in index.positions}
+            saved = save_change(index, spliced(index, removed))
+        return Undo(f"{count(len(removed), 'case')} of {self.name}", saved.undo)
 
-        def remove(cases: list[Case]) -> list[Case]:
-            removed.extend((index, case) for index, case in enumerate(cases) if case.id in ids)
-            return [case for case in cases if case.id not in ids]
-
-        def restore(cases: list[Case]) -> list[Case]:
-            taken = {case.id for case in cases}
-            for index, case in removed:
-                if case.id in taken:
-                    raise RubyLabError(f"another case now has the id '{case.id}'", fix="Rename it first.")
-                cases.insert(index, case)
-            return cases
-
-        self.change_cases(remove)
-        what = "1 case" if len(removed) == 1 else f"{len(removed)} cases"
-        return Undo(f"{what} of {self.name}", lambda: self.change_cases(restore))
+    @contextlib.contextmanager
+    def _taking_turns(self) -> Iterator[CaseReader]:
+        if not self.cases.exists():
+            check_name(self.name, "a suite")
+        with taking_turns(self.cases):
+            yield self.reader

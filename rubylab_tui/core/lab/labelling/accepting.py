@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from rubylab_tui.core.analysis.repeats import by_case
 from rubylab_tui.core.domain.attempt import Answer
@@ -23,7 +24,6 @@ from rubylab_tui.core.lab.labelling.leaving_out import Changes, take_back
 from rubylab_tui.core.lab.labelling.outputs import answers
 from rubylab_tui.core.validation.offload import Offloader
 from rubylab_tui.core.validation.schema_check import SchemaCheck
-from rubylab_tui.core.workspace.trash import keep_copy
 
 
 @dataclass(slots=True)
@@ -50,11 +50,18 @@ class Acceptor:
         self._editor = editor
         self._run = run
         self._rules = LabelRules(schema, SchemaCheck(schema), editor.grading, run.environment)
-        self._left_out = fields_never_checked(editor.cases.values(), editor.grading, schema).union(left_out)
+        self._asked_to_leave_out = left_out
         self._first_labels: dict[int, Case | RubyLabError] = {}
+
+    @cached_property
+    def _left_out(self) -> frozenset[str]:
+        # This may go through the whole suite, and only a case's first label needs it.
+        usual = fields_never_checked(self._editor.every_case(), self._rules.grading, self._rules.schema)
+        return usual.union(self._asked_to_leave_out)
 
     async def add(self, results: Sequence[Result]) -> None:
         """Accepts each case's output. Of several trials of one case, more than half have to agree."""
+        await asyncio.to_thread(self._editor.follow, {trial.case_id for trial in results})
         self._first_labels = await asyncio.to_thread(self._label_all, results)
         # Matching can be slow, as with a bad regular expression, so it is kept off the event loop.
         offloader = Offloader()
@@ -73,13 +80,12 @@ class Acceptor:
             await offloader.close()
 
     async def save(self) -> Undo:
-        """Writes the changes, after putting a copy of the suite in the trash."""
+        """Writes the changes, and keeps the lines that they replace in the trash."""
         editor, changes = self._editor, list(self.accepted.changes)
-        if changes:
-            await asyncio.to_thread(keep_copy, editor.files.workspace, editor.files.cases.name, editor.text)
-            await asyncio.to_thread(editor.replace, changes)
+        await asyncio.to_thread(editor.replace, changes, to_trash=True)
 
         async def undo() -> None:
+            await asyncio.to_thread(editor.follow, [after.id for _, after in changes])
             kept = await asyncio.to_thread(take_back, editor, changes)
             # Nothing is left to undo, so if this is tried again it succeeds, and the next undo can be reached.
             changes.clear()

@@ -152,10 +152,10 @@ class Labelling:
 
     async def _acceptor(self, run: Run, left_out: Collection[str]) -> Acceptor:
         schema = (await self._history.snapshot(run.id)).agent.schema
-        return await asyncio.to_thread(Acceptor, await self._editor(run), run, schema, left_out)
+        return await asyncio.to_thread(Acceptor, await self._editor(run, ()), run, schema, left_out)
 
-    async def _editor(self, run: Run) -> CaseEditor:
-        return await asyncio.to_thread(CaseEditor, SuiteFiles(self._workspace, run.suite_agent, run.suite))
+    async def _editor(self, run: Run, ids: Collection[str] | None = None) -> CaseEditor:
+        return await asyncio.to_thread(CaseEditor, SuiteFiles(self._workspace, run.suite_agent, run.suite), ids)
 
     async def _open(self, run: Run, only: frozenset[str] | None, editor: CaseEditor | None) -> LabellingSession:
         if run.answers_of:
