@@ -19,6 +19,7 @@ from rubylab_tui.core.domain.totals import Spend
 from rubylab_tui.core.lab import live_work
 from rubylab_tui.core.reports.text import figures
 from rubylab_tui.display.palette import BUSY
+from rubylab_tui.keys import Scope
 from rubylab_tui.screens.agents.agent_list import AgentsScreen
 from rubylab_tui.screens.base import WATCH_SECONDS, LabScreen
 from rubylab_tui.screens.dialogs import Choose
@@ -88,6 +89,9 @@ class RubyLabApp(Shell):
             if shortcut.action != "app.command_palette":
                 title = f"{shortcut.help} ({shortcut.shown})"
                 yield SystemCommand(title, "", partial(screen.run_action, shortcut.action))
+        # This is needed too seldom to have a shortcut on every screen.
+        if Scope.EVERYWHERE in screen.SCOPES and not {Scope.USAGE, Scope.PRUNE}.intersection(screen.SCOPES):
+            yield SystemCommand("Free disk space, by pruning old traces and trash", "", self.action_disk_space)
 
     def action_command_palette(self) -> None:
         if not isinstance(self.screen, CommandPalette):
@@ -135,6 +139,11 @@ class RubyLabApp(Shell):
     def action_usage(self) -> None:
         if not isinstance(self.screen, UsageScreen):
             self.push_screen(UsageScreen())
+
+    def action_disk_space(self) -> None:
+        from rubylab_tui.screens.pruning import PruneScreen
+
+        self.push_screen(PruneScreen())
 
     def _fatal_error(self) -> None:
         """Overrides Textual's crash report to leave out local variables, since they may hold API keys."""

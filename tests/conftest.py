@@ -38,6 +38,7 @@ def pytest_collection_finish():
 @pytest.fixture(autouse=True)
 def no_keys_or_settings_of_the_developer(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     # The screens would ask before they ran a test's agent. The tests of that question remove this variable.
     monkeypatch.setenv("RUBYLAB_TRUST", "1")
     for name in list(os.environ):

@@ -29,6 +29,7 @@ COMMANDS = {
     "rubrics": ("rubric",),
     "judging": ("judge",),
     "environments": ("env",),
+    "pruning": ("prune",),
     "doctor": ("doctor",),
     "trust": ("trust",),
     "auth": ("auth",),

@@ -258,6 +258,16 @@ SCREEN_SHORTCUTS: dict[Scope, tuple[Shortcut, ...]] = {
     ),
     Scope.USAGE: (
         Shortcut("f enter", "open", "Show one grouping, or all", "Next grouping"),
+        Shortcut("p", "app.disk_space", "Free disk space, by pruning old traces and trash", "Disk space"),
+        Shortcut("esc", "back", "Go back", "Back"),
+    ),
+    Scope.PRUNE: (
+        Shortcut("p", "prune", "Prune what is listed, after asking", "Prune"),
+        Shortcut("d", "choose_age", "Change the age, in days", "Age"),
+        Shortcut("r", "measure", "Measure the sizes again", "Measure again"),
+        Shortcut("c", "choose_cluster", "Include the caches of a cluster's workers", "Cluster", Rank.USEFUL),
+        Shortcut("y", "copy", "Copy what is shown to the clipboard", "Copy", Rank.RARE),
+        Shortcut("w", "write", "Write to a file", "Export", Rank.RARE),
         Shortcut("esc", "back", "Go back", "Back"),
     ),
     Scope.PAGER: (

@@ -37,6 +37,7 @@ class Scope(enum.StrEnum):
     SLICE_PLAN = "The plan of a slice"
     DOCTOR = "Doctor"
     USAGE = "Usage"
+    PRUNE = "Disk space"
     PAGER = "Long text"
     PROMPT = "A run's prompt"
     VERSIONS = "Prompt versions"

@@ -67,4 +67,6 @@ def size_text(size: int) -> str:
     """Writes a number of bytes in the unit that suits it."""
     if size < 2**10:
         return f"{size} bytes"
+    if size >= 2**30:
+        return f"{round(size / 2**30, 2):g} GB"
     return f"{size / 2**10:.0f} KB" if size < 2**20 else f"{round(size / 2**20, 2):g} MB"

@@ -113,6 +113,8 @@ class EventKind(enum.StrEnum):
     """A free-form note, from the agent or from RubyLab."""
     PRINTED = "printed"
     TRACEBACK = "traceback"
+    PRUNED = "pruned"
+    """Stands for all the steps of a trace that `prune` removed."""
 
 
 @immutable(kw_only=True)

@@ -155,6 +155,8 @@ class Run:
     """For the last part of a retry, the figure for the whole suite, once every case has a result."""
     dropped: Dropped | None = None
     """For a variant that early stopping has dropped, the decision."""
+    pruned_at: float | None = None
+    """When `prune` removed the run's traces. A regrade has the time of the run whose outputs it grades."""
 
     @property
     def is_cut_short(self) -> bool:

@@ -1,6 +1,9 @@
 """Files that are named by the hash of their content: case files, environments' data and large stored values."""
 
+import contextlib
 import hashlib
+import os
+import re
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -8,10 +11,12 @@ from pathlib import Path
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.values import digest
 from rubylab_tui.core.files.atomic import write_atomically
+from rubylab_tui.core.files.locks import FileLock
 
 _INLINE_LENGTH = 128 * 2**10
 # No JSON text starts with this, so a reference to a blob cannot be mistaken for a value.
-_REFERENCE_PREFIX = "@"
+REFERENCE_PREFIX = "@"
+_BLOB_OR_PARTIAL = re.compile(r"[0-9a-f]{64}|\.[0-9a-f]+\.tmp")
 
 
 class WrongHashError(ValueError):
@@ -35,7 +40,42 @@ class Blobs:
         return self._folder / name
 
     def has(self, name: str) -> bool:
-        return self.path(name).exists()
+        """Tells whether the blob is there, and marks it as used now, which keeps it from `prune`. See `leases.py`."""
+        path = self.path(name)
+        try:
+            with self._lock() as lock:
+                lock.acquire(shared=True)
+                os.utime(path)
+        except OSError:
+            # The blob is missing, or this user may only read it.
+            return path.exists()
+        return True
+
+    def listing(self) -> dict[str, os.stat_result]:
+        """Returns the status of each blob and each partly written one, by name. Its `st_mtime` is its last use."""
+        found = {}
+        with contextlib.suppress(FileNotFoundError), os.scandir(self._folder) as entries:
+            for entry in entries:
+                if _BLOB_OR_PARTIAL.fullmatch(entry.name):
+                    with contextlib.suppress(FileNotFoundError):
+                        found[entry.name] = entry.stat(follow_symlinks=False)
+        return found
+
+    def delete_if_unused(self, name: str, since: float) -> int:
+        """Deletes a blob unless it has been used since this time. Returns the bytes that were freed."""
+        path = self.path(name)
+        # The slow work of freeing a large file waits until it is closed, which is after the lock has been released.
+        with contextlib.suppress(FileNotFoundError), path.open("rb"), self._lock() as lock:
+            lock.acquire()
+            status = path.lstat()
+            if status.st_mtime < since:
+                path.unlink()
+                return status.st_size
+        return 0
+
+    def _lock(self) -> FileLock:
+        """Opens the lock that keeps a blob from being used between the check of its time and its deletion."""
+        return FileLock.open_existing(self._folder)
 
     def size(self, name: str) -> int:
         return self.path(name).stat().st_size
@@ -83,13 +123,13 @@ class Blobs:
         name = digest(json_text)
         if not self.has(name):
             write_atomically(self.path(name), json_text.encode())
-        return _REFERENCE_PREFIX + name
+        return REFERENCE_PREFIX + name
 
     def unpack(self, packed: str) -> str:
         """Returns the JSON text that `pack` was given."""
-        if not packed.startswith(_REFERENCE_PREFIX):
+        if not packed.startswith(REFERENCE_PREFIX):
             return packed
-        path = self.path(packed.removeprefix(_REFERENCE_PREFIX))
+        path = self.path(packed.removeprefix(REFERENCE_PREFIX))
         try:
             return path.read_text(encoding="utf-8")
         except OSError as error:

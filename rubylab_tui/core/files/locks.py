@@ -35,9 +35,9 @@ class FileLock:
         """The id of the user who owns the open file or folder."""
         return os.fstat(self._descriptor).st_uid
 
-    def acquire(self) -> None:
-        """Takes the exclusive lock, and blocks the thread until it is free."""
-        fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+    def acquire(self, *, shared: bool = False) -> None:
+        """Takes the lock, and blocks the thread until it is free."""
+        fcntl.flock(self._descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
 
     def try_acquire(self, *, shared: bool = False) -> bool:
         """Takes the lock if it is free, and returns whether it succeeded."""

@@ -59,6 +59,7 @@ if TYPE_CHECKING:
     from rubylab_tui.core.lab.optimising.service import Optimising
     from rubylab_tui.core.lab.packs.service import Packs
     from rubylab_tui.core.lab.prompt_versions import PromptVersions
+    from rubylab_tui.core.lab.pruning.service import Pruner
     from rubylab_tui.core.lab.recordings import Recordings
     from rubylab_tui.core.lab.suites import Suites
     from rubylab_tui.core.lab.trace_imports import TraceImports
@@ -353,6 +354,12 @@ class Lab:
         from rubylab_tui.core.lab.packs.service import Packs
 
         return Packs(self.workspace, self._store, self.history, self.reviews)
+
+    @cached_property
+    def pruning(self) -> "Pruner":
+        from rubylab_tui.core.lab.pruning.service import Pruner
+
+        return Pruner(self.workspace, self._store)
 
     @cached_property
     def recordings(self) -> "Recordings":

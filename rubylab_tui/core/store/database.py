@@ -19,6 +19,7 @@ from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.files.atomic import ReadOnlyError
 from rubylab_tui.core.files.blobs import Blobs
+from rubylab_tui.core.files.leases import Lease
 from rubylab_tui.core.store import sqlite
 from rubylab_tui.core.store.read_only import ReadOnlyDatabase, can_be_written
 from rubylab_tui.core.store.trace_compression import PREFIX, TraceReader
@@ -56,6 +57,7 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.blobs = Blobs(folder / "blobs")
+        self._lease = Lease(folder)
         self._path = folder / sqlite.FILE_NAME
         self._engine = sqlite.create_engine(self._path)
         self._threads = ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="store")
@@ -68,6 +70,7 @@ class Store:
     async def open(self) -> None:
         """Creates the store, or migrates an older one. A read-only store is left as it is."""
         if not self._read_only:
+            self._lease.take()
             await self._in_thread(lambda sql: bring_up_to_date(sql, self._path))
 
     def check_writable(self) -> None:
@@ -82,6 +85,7 @@ class Store:
         if self._watching:
             self._watching.close()
         self._engine.dispose()
+        self._lease.close()
         if self._read_only:
             self._read_only.close()
 
@@ -102,6 +106,11 @@ class Store:
         with self._watching_lock:
             self._watching = self._watching or self._engine.connect()
             return sqlite.data_version(self._watching)
+
+    async def outside_transaction(self, work: Callable[[Connection], T]) -> T:
+        """Returns `work(connection)`, for upkeep that the database does not allow inside a transaction."""
+        self.check_writable()
+        return await self._in_thread(work)
 
     async def _transact(self, work: Callable[[Transaction], T], *, write: bool) -> T:
         def transact(sql: Connection) -> T:

@@ -245,6 +245,7 @@ def run_from(transaction: Transaction, row: Row[Any], quiet_since: float) -> Run
         environment=codecs.decode_environment(row.environment),
         reused=reused,
         dropped=None if row.dropped is None else codecs.typed(Dropped, row.dropped),
+        pruned_at=row.pruned_at,
         is_unpacked=row.uid is not None,
         whole=None if row.whole is None else _whole_figure(transaction, row.whole),
     )

@@ -1,6 +1,6 @@
 """Holds what the store needs that is particular to SQLite. The queries in the other files are plain SQLAlchemy.
 
-Three more places depend on SQLite: `read_only.py`, the `sqlite_` options in `tables.py`, and the migrations.
+These depend on SQLite too: `read_only.py`, `shrinking.py`, the `sqlite_` options in `tables.py`, and the migrations.
 """
 
 import sqlite3
@@ -63,6 +63,11 @@ def use_write_ahead_log(sql: Connection) -> None:
     sql.exec_driver_sql("PRAGMA journal_mode = WAL")
 
 
+def allow_shrinking(sql: Connection) -> None:
+    """Lets `shrinking.py` cut the file a little at a time. It applies to an empty file, or to one being rewritten."""
+    sql.exec_driver_sql("PRAGMA auto_vacuum = INCREMENTAL")
+
+
 def begin(sql: Connection, *, write: bool) -> None:
     """Begins a transaction."""
     # A write takes its lock at the start. If it asked only after reading, SQLite could refuse it without waiting.
@@ -112,6 +117,11 @@ def insert_text(table: Table, *, without: tuple[str, ...] = (), replace: bool = 
 def total(column: ColumnElement[Any]) -> ColumnElement[float]:
     """Returns the sum of a column as a float. Unlike SUM, it is 0.0 and not NULL when there are no values."""
     return func.total(column)
+
+
+def byte_length(text: ColumnElement[str]) -> ColumnElement[int]:
+    """Returns the number of bytes in a text. SQLite's own `length` counts characters."""
+    return func.length(sqlalchemy.cast(text, sqlalchemy.LargeBinary))
 
 
 def fraction_true(condition: ColumnElement[bool]) -> ColumnElement[float]:

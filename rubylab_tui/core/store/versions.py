@@ -54,6 +54,8 @@ def migrate(sql: Connection, folder: Path, *, backup_beside: Path | None) -> Non
             )
         if backup_beside:
             sqlite.back_up(sql, backup_beside.with_name(f"store.{version}.backup.sqlite"))
+    else:
+        sqlite.allow_shrinking(sql)
     sqlite.use_write_ahead_log(sql)
     sqlite.begin(sql, write=True)
     command.upgrade(config, tables.FORMAT_VERSION)

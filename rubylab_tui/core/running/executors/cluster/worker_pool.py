@@ -150,7 +150,7 @@ class WorkerPool:
         return opened
 
     async def _upload(self, worker: Worker, hashes: set[str]) -> None:
-        missing = await self._call_on(worker.address, worker_side.missing_blobs, hashes)
+        missing = await self._call_on(worker.address, worker_side.missing_blobs, worker.run_name, hashes)
         batches = upload_batches(missing, self._blobs)
         upload_id = secrets.token_hex(8)
         while batch := await asyncio.to_thread(next, batches, None):

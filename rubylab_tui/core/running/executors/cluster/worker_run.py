@@ -17,7 +17,6 @@ from rubylab_tui.core.domain.dialogue import Message
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Call
 from rubylab_tui.core.domain.values import Json
-from rubylab_tui.core.files.blobs import Blobs
 from rubylab_tui.core.files.trees import read_tree, restore_tree
 from rubylab_tui.core.providers.connection import Connections
 from rubylab_tui.core.providers.pacing import Pacer
@@ -33,6 +32,7 @@ from rubylab_tui.core.running.executors.cluster.messages import (
     ProviderReplied,
     RemoteError,
 )
+from rubylab_tui.core.running.executors.cluster.worker_cache import cache_folder, cached_blobs
 from rubylab_tui.core.running.executors.harness_factory import make_harness
 from rubylab_tui.core.running.executors.local import LocalExecutor
 from rubylab_tui.core.sandbox.temp_folders import TempFolder, sweep_temp_folders
@@ -40,17 +40,6 @@ from rubylab_tui.core.trial.setup import RunSetup
 from rubylab_tui.core.workspace.root import Workspace
 
 _UPDATE_SECONDS = 0.05
-
-
-def _cache_folder() -> Path:
-    folder = platformdirs.user_cache_path("rubylab") / "worker"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder
-
-
-def cached_blobs() -> Blobs:
-    """Returns this machine's cache of uploaded files, which all its workers and runs share."""
-    return Blobs(_cache_folder() / "blobs")
 
 
 class WorkerRun:
@@ -109,12 +98,12 @@ class WorkerRun:
             agent=request.agent,
             root=root,
             blobs=blobs,
-            locks=_cache_folder() / "locks",
+            locks=cache_folder() / "locks",
             connections=self._connections,
             providers=self.access.known_providers,
             variables=self.access.variables,
             isolation=request.isolation,
-            hidden=(_cache_folder().resolve(), Path(".env").resolve(), platformdirs.user_config_path("rubylab")),
+            hidden=(cache_folder().resolve(), Path(".env").resolve(), platformdirs.user_config_path("rubylab")),
             environment=request.environment,
             replay_key=request.replay_key,
         )

@@ -6,6 +6,8 @@ from typing import Any
 
 from rubylab_tui.core.domain.attempt import AgentRequest
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.files.leases import Lease
+from rubylab_tui.core.running.executors.cluster import worker_cache
 from rubylab_tui.core.running.executors.cluster.messages import (
     AttemptUpdate,
     FilePiece,
@@ -13,13 +15,17 @@ from rubylab_tui.core.running.executors.cluster.messages import (
     OpenRun,
     RemoteError,
 )
-from rubylab_tui.core.running.executors.cluster.worker_run import WorkerRun, cached_blobs
+from rubylab_tui.core.running.executors.cluster.worker_cache import cached_blobs
+from rubylab_tui.core.running.executors.cluster.worker_run import WorkerRun
 
 _OPEN_RUNS: dict[str, WorkerRun] = {}
+_LEASES: dict[str, Lease] = {}
 
 
-async def missing_blobs(hashes: Collection[str]) -> list[str]:
-    """Returns the hashes that this worker's cache lacks."""
+async def missing_blobs(run_name: str, hashes: Collection[str]) -> list[str]:
+    """Returns the hashes that this worker's cache lacks. The others are safe from `prune` until the run is closed."""
+    if run_name not in _LEASES:
+        _LEASES[run_name] = Lease(worker_cache.cache_folder()).take()
     blobs = cached_blobs()
     return await asyncio.to_thread(lambda: [name for name in hashes if not blobs.has(name)])
 
@@ -42,6 +48,7 @@ async def open_run(request: OpenRun, dask_worker: Any) -> dict[str, list[str]] |
         tool_names = await run.open()
     except RubyLabError as error:
         await run.close()
+        await close_run(request.name)
         return RemoteError.of(error)
     _OPEN_RUNS[request.name] = run
     return tool_names
@@ -66,3 +73,10 @@ async def close_run(name: str) -> None:
     """Ends a run's attempts and removes its files, if it is open."""
     if run := _OPEN_RUNS.pop(name, None):
         await run.close()
+    if lease := _LEASES.pop(name, None):
+        lease.close()
+
+
+async def prune_cache(seconds: float, delete: bool) -> tuple[str, int]:
+    """Does what `worker_cache.prune_cache` does, without holding up the worker's attempts."""
+    return await asyncio.to_thread(worker_cache.prune_cache, seconds, delete=delete)

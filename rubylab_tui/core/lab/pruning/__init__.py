@@ -1,0 +1,1 @@
+"""Frees the disk space of old traces, unused files, the trash and workers' caches."""

@@ -1,0 +1,180 @@
+"""Says what a prune would free, and carries it out.
+
+Every step leaves the workspace whole, so a prune can be cancelled or killed at any moment. The next one does the rest.
+"""
+
+import asyncio
+import contextlib
+import importlib
+import math
+import time
+from collections.abc import AsyncIterator, Collection
+from typing import Any
+
+from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.progress import report_progress
+from rubylab_tui.core.domain.pruning import Part, Pruning
+from rubylab_tui.core.domain.run import LOCAL
+from rubylab_tui.core.environments.contents import require_extra
+from rubylab_tui.core.files.leases import unused_before
+from rubylab_tui.core.files.locks import FileLock
+from rubylab_tui.core.lab.pruning import leftovers
+from rubylab_tui.core.lab.pruning.store_file import Pacer, shrink
+from rubylab_tui.core.lab.pruning.unused_blobs import find_unused
+from rubylab_tui.core.running.executors.cluster.worker_cache import prune_cache
+from rubylab_tui.core.store import pruning, references, shared_traces, shrinking
+from rubylab_tui.core.store.database import Store, Transaction
+from rubylab_tui.core.workspace.consent.asking import require_consent
+from rubylab_tui.core.workspace.consent.uses import Use
+from rubylab_tui.core.workspace.root import Workspace
+from rubylab_tui.core.workspace.settings import load_settings
+
+_DAY = 86_400
+_LOCK_POLL_SECONDS = 0.1
+_RUNS_AT_A_TIME = 20
+
+
+def check_days(days: float) -> float:
+    if not (math.isfinite(days) and days >= 0):
+        raise RubyLabError("the age should be a number of days, 0 or more")
+    return days
+
+
+class Pruner:
+    """Frees disk space. Runs, outputs, verdicts and usage always stay."""
+
+    def __init__(self, workspace: Workspace, store: Store) -> None:
+        self._workspace = workspace
+        self._store = store
+        self._folder = store.folder
+
+    @property
+    def usual_cluster(self) -> str | None:
+        """The address of the scheduler that rubylab.toml names, if it names one."""
+        return load_settings(self._workspace).cluster.address
+
+    async def preview(self, days: float, cluster: str | None = None) -> Pruning:
+        """Works out what `prune` would free, and changes nothing."""
+        return await self._go_through(days, cluster, delete=False)
+
+    async def prune(self, days: float, cluster: str | None = None) -> Pruning:
+        """Frees what is older than this many days. `cluster` is a scheduler whose workers' caches to prune too."""
+        self._store.check_writable()
+        async with self._only_prune():
+            return await self._go_through(days, cluster, delete=True)
+
+    @contextlib.asynccontextmanager
+    async def _only_prune(self) -> AsyncIterator[None]:
+        """Waits for any other prune to end, so that the two do not both count the same bytes."""
+        with FileLock.open_folder(self._folder.resolve()) as lock:
+            while not lock.try_acquire():
+                await asyncio.sleep(_LOCK_POLL_SECONDS)
+            yield
+
+    async def _go_through(self, days: float, cluster: str | None, *, delete: bool) -> Pruning:
+        cutoff = time.time() - check_days(days) * _DAY
+        try:
+            # This time is fixed before any reference is read. A blob that is not referred to by then is newer.
+            before = await asyncio.to_thread(unused_before, self._folder, cutoff)
+            size = await asyncio.to_thread(leftovers.size_of, self._folder)
+            store_size = shrinking.size_on_disk(self._folder)
+            # The files go first, because on a full disk the store needs some room before it can be changed.
+            caches, notes = await self._worker_caches(days * _DAY, cluster, delete=delete)
+            freed = await asyncio.to_thread(leftovers.old_files, self._folder, before, delete=delete)
+            choice = await self._store.read(pruning.choose_runs, cutoff)
+            traces = await self._traces_of(choice.to_prune)
+            if delete:
+                run_ids = await self._remove_traces(traces)
+                await self._delete_documents()
+                files = await self._delete_blobs(before)
+                notes += await shrink(self._store)
+                in_store = store_size - shrinking.size_on_disk(self._folder)
+                await asyncio.to_thread(leftovers.delete_run_locks, self._folder, choice.to_prune)
+            else:
+                run_ids = list(traces)
+                files = sum((await find_unused(self._workspace, self._store, before, set(traces))).values())
+                in_store = sum(each.size for each in traces.values()) + await self._store.read(_unused_bytes, run_ids)
+        except OSError as error:
+            raise RubyLabError(f"pruning stopped: {error.strerror}", where=str(error.filename or "")) from None
+        # A live run may have added more to the store than was taken out.
+        freed |= {Part.STORE: max(0, in_store), Part.FILES: files, Part.WORKER_CACHES: caches}
+        return Pruning(
+            days=days,
+            is_preview=not delete,
+            size=size,
+            freed={part: freed[part] for part in Part},
+            runs=tuple(run_id for run_id in run_ids if run_id > 0),
+            kept={run_id: reason for run_id, reason in choice.kept.items() if run_id > 0},
+            notes=tuple(notes),
+        )
+
+    async def _traces_of(self, run_ids: list[int]) -> dict[int, pruning.Traces]:
+        """Measures the traces of each of these runs that has any."""
+
+        def measure(transaction: Transaction, some: list[int]) -> dict[int, pruning.Traces]:
+            return {run_id: pruning.traces_of(transaction, run_id) for run_id in some}
+
+        measured = {}
+        for start in range(0, len(run_ids), _RUNS_AT_A_TIME):
+            report_progress(start, len(run_ids))
+            measured |= await self._store.read(measure, run_ids[start : start + _RUNS_AT_A_TIME])
+        return {run_id: traces for run_id, traces in measured.items() if traces.number or traces.size}
+
+    async def _remove_traces(self, traces: dict[int, pruning.Traces]) -> list[int]:
+        """Removes the traces of these runs, and returns the runs that lost any."""
+        total = sum(each.number for each in traces.values())
+        removed = dict.fromkeys(traces, 0)
+        done = 0
+        pacer = Pacer()
+        for run_id in traces:
+            start: int | None = 0
+            while start is not None:
+                report_progress(done, total or 1)
+                number, start = await self._store.write(pruning.remove_traces, run_id, start, time.time())
+                removed[run_id] += number
+                done += number
+                await pacer.let_others_write()
+        return [run_id for run_id, number in removed.items() if number]
+
+    async def _delete_documents(self) -> None:
+        # Looking first keeps the usual case, in which there is nothing to delete, from holding the write lock.
+        if await self._store.read(references.unused_documents):
+            await self._store.write(references.delete_unused_documents)
+        if await self._store.read(shared_traces.unused_bytes):
+            await self._store.write(shared_traces.delete_unused)
+
+    async def _delete_blobs(self, before: float) -> int:
+        unused = await find_unused(self._workspace, self._store, before, ())
+
+        def delete() -> int:
+            size = 0
+            for number, name in enumerate(unused):
+                report_progress(number, len(unused))
+                size += self._store.blobs.delete_if_unused(name, before)
+            return size
+
+        return await asyncio.to_thread(delete)
+
+    async def _worker_caches(self, seconds: float, cluster: str | None, *, delete: bool) -> tuple[int, list[str]]:
+        """Returns the bytes of old files in this machine's cache and in the cluster's, and what went wrong."""
+        caches: list[tuple[str, int]] = []
+        failures: list[str] = []
+        if cluster and cluster != LOCAL:
+            require_extra("cluster", "a cluster")
+            await asyncio.to_thread(require_consent, self._workspace, Use(cluster=cluster))
+            # Dask is slow to import.
+            remote: Any = await asyncio.to_thread(
+                importlib.import_module, "rubylab_tui.core.running.executors.cluster.pruning"
+            )
+            caches, failures = await remote.prune_workers(self._workspace, cluster, seconds, delete=delete)
+        caches.append(await asyncio.to_thread(prune_cache, seconds, delete=delete))
+        # Workers on one machine share a cache. Each sees all of it in a preview, and only the first deletes any.
+        sizes = [size for _, size in caches] if delete else dict(caches).values()
+        return sum(sizes), failures
+
+
+def _unused_bytes(transaction: Transaction, pruned: Collection[int]) -> int:
+    """Returns what the store's files hold that nothing needs, other than the traces of these runs."""
+    documents = sum(references.unused_documents(transaction).values()) + shared_traces.unused_bytes(transaction, pruned)
+    empty = shrinking.size_on_disk(transaction.folder) - shrinking.space(transaction.sql).used
+    return documents + empty
