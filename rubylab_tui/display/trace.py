@@ -28,6 +28,7 @@ _STYLES = {
     EventKind.MISSED: WARN,
     EventKind.BLOCKED: WARN,
     EventKind.NOT_CLEARED: WARN,
+    EventKind.PRUNED: WARN,
     EventKind.TRACEBACK: BAD,
 }
 _ROLES = {Role.USER: "simulated user", Role.JUDGE: "judge"}
@@ -72,7 +73,7 @@ def steps_of(events: Iterable[Event]) -> list[Step]:
             title=_title(event),
             body=pretty(event.body),
             is_json=not isinstance(event.body, str),
-            at=event.at,
+            at=None if event.kind is EventKind.PRUNED else event.at,
             measures=_measures(event),
             starts_open=event.kind in _STARTS_OPEN or event.title == FILLED_MESSAGE_TITLE,
             has_preview=event.kind not in _WITHOUT_PREVIEW,

@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.attempt import Answer, EventKind, Reason
+from rubylab_tui.core.domain.pruning import is_pruned
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Snapshot
 from rubylab_tui.core.domain.stages import StageWork, passed_on_title
@@ -30,6 +31,8 @@ def earlier_answer(stored: Result, agent: Agent, run_id: int) -> Answer | None:
     The output is read from the trace, which has it even if that trial's own validator or judge failed afterwards.
     Returns None if the trace no longer tells.
     """
+    if is_pruned(stored.trace):
+        return None
     names = finding_stages(agent)
     outputs = {event.title: event.body for event in stored.trace if event.kind is EventKind.STAGE}
     pointer = list(agent.stages.values())[len(names)].validates or ""

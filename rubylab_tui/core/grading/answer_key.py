@@ -59,6 +59,9 @@ class AnswerKeyGrader(Grader):
         # An empty answer key has nothing to score, but the agent's findings are still listed.
         return case.answer_key is not None
 
+    def reads_trace(self, case: Case) -> bool:
+        return False
+
     def validate(self, run: PlannedRun) -> None:
         has_answer_keys = any(map(self.applies_to, run.cases))
         if has_answer_keys:

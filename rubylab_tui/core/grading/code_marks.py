@@ -98,6 +98,13 @@ def lacks_marks(case: Case, answer: Answer, grading: Grading) -> bool:
     return any(fingerprint not in have for fingerprint, _ in wanted_marks(case, answer, grading))
 
 
+def functions_to_call(case: Case, answer: Answer, grading: Grading) -> list[CaseCheck]:
+    """Returns the `function` checks that have no mark on the answer yet."""
+    have = {mark.fingerprint for mark in answer.code_marks}
+    wanted = wanted_marks(case, answer, grading)
+    return [check for key, check in wanted if check and check.kind is CheckKind.FUNCTION and key not in have]
+
+
 def without_repeatable_marks(answer: Answer) -> Answer:
     """Drops the marks of code that needs only the output and the trace, so that a regrade runs it again."""
     # The code saw the output before a secret was hidden in it, and cannot be shown that again.

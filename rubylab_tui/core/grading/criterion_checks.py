@@ -5,6 +5,7 @@ from dataclasses import replace
 from rubylab_tui.core.domain.attempt import Answer
 from rubylab_tui.core.domain.case_checks import CaseCheck, CheckKind
 from rubylab_tui.core.domain.checks import Check, Criterion, Mark
+from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.values import ABSENT
 from rubylab_tui.core.grading.check_entries import ChecksGrader, entry, failed_entry, missing_field_entry, value_for
 from rubylab_tui.core.grading.grader import Grade, GradeInput, PlannedRun
@@ -20,6 +21,9 @@ class CriterionGrader(ChecksGrader):
 
     kinds = frozenset({CheckKind.CRITERION})
     uses_judge = True
+
+    def reads_trace(self, case: Case) -> bool:
+        return any(not check.field for _, check in self.checks_of(case))
 
     def validate(self, run: PlannedRun) -> None:
         if any(map(self.applies_to, run.cases)):

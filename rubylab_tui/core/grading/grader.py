@@ -171,6 +171,10 @@ class Grader(ABC):
         """Whether this grader has anything to check in the case. It is asked for every trial, so it must be quick."""
         return True
 
+    def reads_trace(self, case: Case) -> bool:
+        """Whether `grade` may read the trial's trace. If so, a trial whose trace was pruned cannot be graded again."""
+        return True
+
     def validate(self, run: PlannedRun) -> None:  # noqa: B027 - a grader need not check anything
         """Raises `RubyLabError`, before anything is spent, if this grader could not grade the run."""
 

@@ -13,6 +13,7 @@ from rubylab_tui.core.domain.audit import AuditFlag, AuditKind
 from rubylab_tui.core.domain.checks import CHECK
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.kept_marks import KeptGrade
+from rubylab_tui.core.domain.pruning import is_pruned, needs_pruned_traces
 from rubylab_tui.core.domain.result import Flag, Status, Verdict
 from rubylab_tui.core.domain.secrets import Secrets, is_large
 from rubylab_tui.core.domain.suite import Case, Grading
@@ -102,6 +103,19 @@ class GradingPipeline:
             return True
         return self._grading.audit_judge or any(grader.applies_to(case) for grader in self._waiting)
 
+    def trace_reader(self, case: Case, answer: Answer) -> str | None:
+        """Names a grader that would read the trial's trace, if there is one. It does not cover the suite's code."""
+        if answer.problem:
+            return None
+        if self._grading.audit_judge:
+            return "the audit's judge"
+        kept = answer.kept_marks.plugins if answer.kept_marks else {}
+        # Only the async graders are given the trace.
+        for grader in self._waiting:
+            if grader.name not in kept and grader.applies_to(case) and grader.reads_trace(case):
+                return f"the grader '{grader.name}'" if grader.name in self._grading.graders else "the suite's judge"
+        return None
+
     async def grade_with_waiting(
         self,
         case: Case,
@@ -116,6 +130,9 @@ class GradingPipeline:
         Each grader that calls no model runs inside `around_local`. Raises `StopRunError` if the judge's provider would
         refuse every trial.
         """
+        # A regrade checks this before it starts, but a prune may have come in between.
+        if is_pruned(trace) and (reader := self.trace_reader(case, answer)):
+            return await self.grade_in_run(case, answer, {}, needs_pruned_traces("this output's run", reader))
         grades = {}
         failure: Exception | None = None
         kept = answer.kept_marks.plugins if answer.kept_marks else {}

@@ -49,6 +49,10 @@ class PluginGrader(Grader):
             # `grade` calls the plugin's `applies_to` again, and then the error is recorded in the trial.
             return True
 
+    def reads_trace(self, case: Case) -> bool:
+        with _blamed_on(self.name):
+            return bool(self._plugin.reads_trace(case))
+
     def validate(self, run: PlannedRun) -> None:
         if self.uses_judge and any(map(self.applies_to, run.cases)):
             run.require_judge(f"the grader '{self.name}'")

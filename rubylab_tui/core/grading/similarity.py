@@ -11,6 +11,7 @@ from rubylab_tui.core.domain.attempt import Reason, TrialError
 from rubylab_tui.core.domain.case_checks import DEFAULT_SIMILARITY, CaseCheck, CheckKind, shown
 from rubylab_tui.core.domain.checks import Check
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.values import ABSENT, as_text
 from rubylab_tui.core.grading.check_entries import ChecksGrader, entry, failed_entry, missing_field_entry, value_for
 from rubylab_tui.core.grading.grader import Grade, GradeInput, GraderSetup, Judges, PlannedRun
@@ -29,6 +30,9 @@ class SimilarityGrader(ChecksGrader):
         super().__init__(setup)
         self._expected: dict[str, Sequence[float]] = {}
         self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
+
+    def reads_trace(self, case: Case) -> bool:
+        return False
 
     def validate(self, run: PlannedRun) -> None:
         if not self.grading.embedding_model and any(map(self.applies_to, run.cases)):

@@ -11,6 +11,7 @@ from rubylab_tui.core.domain.environment_use import Row, TableChange
 from rubylab_tui.core.domain.file_changes import FileChange
 from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.provider import Role
+from rubylab_tui.core.domain.pruning import is_pruned
 from rubylab_tui.core.domain.text import clipped, count
 from rubylab_tui.core.domain.values import as_text
 from rubylab_tui.core.judging.evidence import fenced
@@ -113,7 +114,7 @@ class Work:
         return sections
 
 
-def work_of(answer: Answer, trace: Iterable[Event], *, whole_steps: bool = False, room: int = WORK_LENGTH) -> Work:
+def work_of(answer: Answer, trace: Sequence[Event], *, whole_steps: bool = False, room: int = WORK_LENGTH) -> Work:
     """Returns an agent's work in at most `room` characters.
 
     The steps, the files and the rows have equal shares, and so do the items of each. Whatever one does not need goes
@@ -130,6 +131,7 @@ def work_of(answer: Answer, trace: Iterable[Event], *, whole_steps: bool = False
     share = fair_share([part.size for part in parts], room)
     shown = [part.fitted(share) for part in parts]
     steps_text, files_text, rows_text = (each.text for each in shown)
+    pruned = ["the agent's steps, because the trace was pruned"] if is_pruned(trace) else []
     sources = Counter(item.source for item in steps)
     calls = sum(event.kind is EventKind.TOOL_CALL for event in events)
     return Work(
@@ -137,7 +139,7 @@ def work_of(answer: Answer, trace: Iterable[Event], *, whole_steps: bool = False
         files=files_text,
         rows=rows_text,
         items=tuple(item for each in shown for item in each.items),
-        cuts=(*(cut for each in shown for cut in each.cuts), *_never_kept(answer.files, changes)),
+        cuts=(*pruned, *(cut for each in shown for cut in each.cuts), *_never_kept(answer.files, changes)),
         calls_without_result=max(0, calls - sources[Source.TOOL]),
     )
 

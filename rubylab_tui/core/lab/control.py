@@ -14,6 +14,7 @@ from rubylab_tui.core.domain.checks import Judge
 from rubylab_tui.core.domain.errors import BudgetError, RubyLabError
 from rubylab_tui.core.domain.plan import Plan
 from rubylab_tui.core.domain.prompt_versions import VERSION_SETTING
+from rubylab_tui.core.domain.pruning import needs_pruned_traces
 from rubylab_tui.core.domain.run import FullRun, Run, RunOptions, RunStatus, Snapshot
 from rubylab_tui.core.domain.suite import Suite
 from rubylab_tui.core.domain.totals import Spend
@@ -113,6 +114,11 @@ class Control:
             run = await self._history.run(options.findings_from)
             # A run that was itself given stored findings leads back to the one that made them.
             findings = await self._history.record(run.options.findings_from or run.id)
+            if not {each.position for each in findings.results}.isdisjoint(
+                await self._history.pruned_positions(findings.run.id)
+            ):
+                fix = "Run the pipeline again, and take the findings from that run."
+                raise needs_pruned_traces(findings.name, "a validator of its findings", fix)
             options = replace(options, findings_from=findings.run.id)
         from rubylab_tui.core.planning.variants import plan_variants
 

@@ -244,6 +244,12 @@ class History:
         """Returns one result, with its trace."""
         return (await self._hidden(run_id, [await self._store.read(result_queries.get_result, run_id, position)]))[0]
 
+    async def pruned_positions(self, run_id: int) -> set[int]:
+        """Returns the positions of the trials that have lost their traces, here or in the run that they come from."""
+        from rubylab_tui.core.store.pruning import pruned_positions
+
+        return await self._store.read(pruned_positions, run_id)
+
     async def trace_of(self, record: FullRun, result: Result) -> tuple[Event, ...]:
         """Returns the trace of one of a record's results. A run that was read from an exported file has none."""
         if is_exported_run(record.name):

@@ -13,6 +13,7 @@ from rubylab_tui.core.domain.attempt import Answer, Channel, TrialError
 from rubylab_tui.core.domain.checks import Criterion, Judge, Mark, PairVerdict, Preferred
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.immutable import immutable
+from rubylab_tui.core.domain.pruning import is_pruned, needs_pruned_traces
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import FullRun
 from rubylab_tui.core.domain.suite import Suite
@@ -123,6 +124,9 @@ class Judging:
         traces = await self._history.trace_of(first, one), await self._history.trace_of(second, other)
         if not all(traces):
             traces = (), ()
+        for record, trace in zip((first, second), traces, strict=True):
+            if is_pruned(trace):
+                raise needs_pruned_traces(record.name, "the judge")
         room = WORK_LENGTH // 2
         return work_of(one.answer, traces[0], room=room), work_of(other.answer, traces[1], room=room)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rubylab_tui.core.analysis.repeats import by_case
-from rubylab_tui.core.domain.attempt import Reason
+from rubylab_tui.core.domain.attempt import Answer, Reason
 from rubylab_tui.core.domain.checks import Judge
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.gates import Gate
@@ -178,6 +178,11 @@ class Regrading:
                 results = await self._marked_before_hiding(results, plan.snapshot, suite, secrets)
                 results = [await _with_secrets_hidden(result, grader, secrets) for result in results]
             graded = [await graded_again(result, grader) for result in results]
+            if of_run and (pruned := await self._history.pruned_positions(of_run)):
+                from rubylab_tui.core.lab.pruning.regrades import check_needs_no_trace
+
+                waiting = [each for each in graded if each.position in pruned and not each.status.finished]
+                await check_needs_no_trace(self._workspace, of_run, waiting, plan.snapshot, suite, grader)
         finally:
             await grader.close()
         return regrades.Regrade(of_run, await asyncio.to_thread(changes.freeze, plan, self._store.blobs), graded)
@@ -269,6 +274,13 @@ async def _with_secrets_hidden(result: Result, grader: GradingPipeline, secrets:
     return replace(result, answer=await grader.hide_secrets(result.case, result.answer, secrets.sparing(result.case)))
 
 
+def without_grading_error(answer: Answer) -> Answer:
+    """Drops an error that came from an earlier grading, and so says nothing about the output."""
+    if answer.problem in (Reason.GRADER_ERROR, Reason.JUDGE_ERROR):
+        return replace(answer, problem=None, message="")
+    return answer
+
+
 async def graded_again(result: Result, grader: GradingPipeline) -> Result:
     """Returns the result with a new verdict, or queued if it has to wait for a judge, a plugin or the suite's code.
 
@@ -276,11 +288,8 @@ async def graded_again(result: Result, grader: GradingPipeline) -> Result:
     """
     # Quick grading never waits, so without this a long regrade would freeze the screens and could not be cancelled.
     await asyncio.sleep(0)
-    answer = result.answer
+    answer = without_grading_error(result.answer)
     verdict = Verdict(status=Status.QUEUED)
-    # These errors came from the earlier grading, and say nothing about the output.
-    if answer.problem in (Reason.GRADER_ERROR, Reason.JUDGE_ERROR):
-        answer = replace(answer, problem=None, message="")
     if not grader.needs_waiting(result.case, answer):
         answer, verdict = await grader.grade_in_run(result.case, answer)
     return replace(result, answer=answer, verdict=verdict)

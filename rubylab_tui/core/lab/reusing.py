@@ -14,14 +14,14 @@ from rubylab_tui.core.domain.reuse import ReusedTrial
 from rubylab_tui.core.domain.run import FullRun, Snapshot
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.grading.check_entries import all_checks
-from rubylab_tui.core.grading.code_marks import wanted_marks
+from rubylab_tui.core.grading.code_marks import functions_to_call, wanted_marks
 from rubylab_tui.core.grading.only_changes import can_be_checked
 from rubylab_tui.core.grading.outdated_marks import count_marks, with_origin
 from rubylab_tui.core.grading.pipeline import GradingPipeline
 from rubylab_tui.core.grading.trial_cost import with_stored_costs
 from rubylab_tui.core.lab.first_answers import FirstAnswers, Search, find_first_answers
 from rubylab_tui.core.lab.history import History
-from rubylab_tui.core.lab.regrading import graded_again
+from rubylab_tui.core.lab.regrading import graded_again, without_grading_error
 from rubylab_tui.core.planning.grader_data import without_marks_of_changed_data
 from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.workspace.harness_types.registry import can_change_unseen
@@ -90,6 +90,7 @@ class Reusing:
         same_grading = graded_alike(then, snapshot) and stored is record.results
         by_position = {result.position: result for result in with_stored_costs(stored, snapshot.grading, run)}
         grader = await asyncio.to_thread(GradingPipeline, snapshot.grading, snapshot.agent.schema, self._workspace.root)
+        pruned = await self._history.pruned_positions(run_id)
         graded = []
         async with contextlib.AsyncExitStack() as closing:
             closing.push_async_callback(grader.close)
@@ -102,9 +103,17 @@ class Reusing:
                 result = replace(with_origin(old, then), case=case.with_shifted_dates(snapshot.environment))
                 marks = tuple(mark for mark in result.answer.code_marks if not mark.error)
                 result = replace(result, answer=replace(result.answer, code_marks=marks))
+                if old.position in pruned and _may_need_trace(result, snapshot, grader):
+                    continue
                 if not _needs_new_trial(result, snapshot):
                     graded.append(replace(trial, regraded=await graded_again(result, grader)))
         return graded
+
+
+def _may_need_trace(result: Result, snapshot: Snapshot, grader: GradingPipeline) -> bool:
+    # Only loading a function shows whether it reads the trace, and planning runs none of the user's code.
+    answer = without_grading_error(result.answer)
+    return bool(grader.trace_reader(result.case, answer) or functions_to_call(result.case, answer, snapshot.grading))
 
 
 def _needs_new_trial(result: Result, snapshot: Snapshot) -> bool:

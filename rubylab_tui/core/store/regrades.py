@@ -95,6 +95,11 @@ def _store_results(transaction: Transaction, run_id: int, regrade: Regrade) -> N
         )
         # A regrade of a regrade points to the first run, which paid for the outputs.
         changes.update_run(
-            transaction, run_id, answers_of=old.answers_of or old.id, code=old.code, prompt_version=old.prompt_version
+            transaction,
+            run_id,
+            answers_of=old.answers_of or old.id,
+            code=old.code,
+            prompt_version=old.prompt_version,
+            pruned_at=old.pruned_at,
         )
     sql.execute(insert(attempts).from_select(list(attempts.c), attempt_rows), outcomes)

@@ -62,6 +62,7 @@ _COLUMNS = {
     "status",
     "shuffle_seed",
     "dropped",
+    "pruned_at",
     "stop_reason",
     "created_at",
     "wall_seconds",

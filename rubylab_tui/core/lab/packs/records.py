@@ -133,6 +133,7 @@ class RunRecord(_Record):
     status: Literal["completed", "cancelled", "interrupted", "dropped"]
     shuffle_seed: Annotated[int, Field(ge=-(2**63), lt=2**63)] | None = None
     dropped: DroppedRecord | None = None
+    pruned_at: _Amount | None = None
     stop_reason: _Text | None
     created_at: _Amount
     wall_seconds: _Amount

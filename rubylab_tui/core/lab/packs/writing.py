@@ -221,6 +221,7 @@ class _RunPacker:
             "status": run.status,
             "shuffle_seed": options.shuffle_seed,
             "dropped": to_jsonable(run.dropped),
+            "pruned_at": run.pruned_at,
             "stop_reason": stop_reason and _as_theirs(hide(stop_reason)),
             "created_at": run.created_at,
             "wall_seconds": run.wall_seconds,

@@ -13,7 +13,7 @@ from typing import Any
 from rubylab_tui.core.analysis.repeats import flaky_cases
 from rubylab_tui.core.analysis.stages import stage_totals
 from rubylab_tui.core.domain.agent import Isolation
-from rubylab_tui.core.domain.attempt import Event, Fault, ToolCall
+from rubylab_tui.core.domain.attempt import Event, EventKind, Fault, ToolCall
 from rubylab_tui.core.domain.audit import AuditFlag
 from rubylab_tui.core.domain.checks import Check, DroppedFinding, Finding
 from rubylab_tui.core.domain.early_stopping import Dropped
@@ -21,6 +21,7 @@ from rubylab_tui.core.domain.environment_use import EnvironmentUse
 from rubylab_tui.core.domain.file_changes import FileChange
 from rubylab_tui.core.domain.gates import Gate, GateResult
 from rubylab_tui.core.domain.provider import Role, credits_of
+from rubylab_tui.core.domain.pruning import is_pruned
 from rubylab_tui.core.domain.result import Difference, Flag, PluginScore, Result, Status
 from rubylab_tui.core.domain.run import Run, RunStatus, Selection
 from rubylab_tui.core.domain.stages import StageWork
@@ -54,8 +55,10 @@ def result_json(run: Run, result: Result, *, flaky: bool = False) -> dict[str, J
         body["flags"].append(Flag.STUCK)
     if flaky:
         body["flags"].append(Flag.FLAKY)
-    if result.trace:
-        body["trace"] = [_event_json(event) for event in result.trace]
+    if is_pruned(result.trace):
+        body["trace_pruned"] = True
+    if events := [_event_json(event) for event in result.trace if event.kind is not EventKind.PRUNED]:
+        body["trace"] = events
     return body
 
 
@@ -207,6 +210,14 @@ RUN_FIELDS: FieldTable = (
     Field("budget", "options.budget"),
     Field("note", "options.note"),
     Field("created_at", "created_at", write=_write_time, read=_read_time),
+    Derived("pruned", lambda run: run.pruned_at is not None),
+    Field(
+        "pruned_at",
+        "pruned_at",
+        write=lambda at: None if at is None else _write_time(at),
+        read=lambda text: None if text is None else _read_time(text),
+        optional=True,
+    ),
     Field("total", "totals.total"),
     Field("passed", "totals.passed"),
     Field("failed", "totals.failed"),

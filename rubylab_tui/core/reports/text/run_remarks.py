@@ -22,6 +22,8 @@ def remarks(run: Run) -> list[str]:
     notes = origin_remarks(run)
     if run.hidden:
         notes.append("hidden")
+    if run.pruned_at is not None:
+        notes.append("pruned")
     if run.totals.stuck:
         notes.append(f"{run.totals.stuck} stuck")
     if run.totals.waiting:

@@ -10,13 +10,20 @@ from rubylab_tui.core.domain.attempt import AgentRequest, Answer, Channel, Event
 from rubylab_tui.core.domain.case_checks import CaseCheck, CheckKind
 from rubylab_tui.core.domain.code_marks import CHECK_SECONDS, CodeMark, CodeResult, GraderCode
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.pruning import is_pruned, needs_pruned_traces
 from rubylab_tui.core.domain.run import Snapshot
 from rubylab_tui.core.domain.secrets import Secrets, has_hidden
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.text import clipped, whole_words
 from rubylab_tui.core.domain.values import Json, as_text
 from rubylab_tui.core.grading.check_entries import value_for
-from rubylab_tui.core.grading.code_marks import code_checks, file_and_name, rule_functions, wanted_marks
+from rubylab_tui.core.grading.code_marks import (
+    code_checks,
+    file_and_name,
+    functions_to_call,
+    rule_functions,
+    wanted_marks,
+)
 from rubylab_tui.core.grading.matcher import undecided_pairs
 from rubylab_tui.core.planning.check_programs import commands_are_sandboxed
 from rubylab_tui.core.planning.function_files import FunctionFile
@@ -135,6 +142,11 @@ class CodeMarker:
             marks.append(have.get(fingerprint) or await self._new_mark(fingerprint, check, work, secrets))
         return replace(answer, code_marks=tuple(marks))
 
+    def trace_reader(self, case: Case, answer: Answer) -> str | None:
+        """Names a function that `mark` would give the trial's messages, which come from its trace."""
+        functions = [] if answer.problem else functions_to_call(case, answer, self._grading)
+        return next((check.value for check in functions if self._needs_live_trial(check)), None)
+
     def _needs_live_trial(self, check: CaseCheck) -> bool:
         if check.kind is CheckKind.COMMAND:
             return True
@@ -186,6 +198,8 @@ class CodeMarker:
             raise RubyLabError(f"a secret was hidden in this output, so {check.value} cannot grade it", fix=_NEW_RUN)
         arguments = {"values": [value], "case": case_argument(work.case)}
         if self._needs_live_trial(check):
+            if is_pruned(work.trace):
+                raise needs_pruned_traces("this output's run", check.value)
             arguments["trial"] = trial_argument(work.case, work.answer, work.trace)
         return await self._call(check.value, arguments, check.timeout, work)
 
