@@ -127,7 +127,7 @@ class CaseCheck:
     @property
     def texts(self) -> list[str]:
         """The value as a list, for the kinds that take one text or several."""
-        return [self.value] if isinstance(self.value, str) else self.value
+        return _listed(self.value)
 
     @property
     def described(self) -> str:
@@ -208,9 +208,15 @@ class StateCheck:
         return written | {key: value for key, value in options.items() if value}
 
 
+def _listed(texts: str | list[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else texts
+
+
 AnyCheck = CaseCheck | StateCheck
 # Many cases of a suite often have the same check, and then share one value.
 _shared_check = functools.lru_cache(maxsize=1024, typed=True)(CaseCheck)
+# A longer value is not shared, because the cache would keep it in memory.
+_LONGEST_SHARED = 1000
 _KIND_NAMED = {kind.value: kind for kind in CheckKind}
 
 
@@ -228,6 +234,8 @@ def check_from_json(given: Json) -> AnyCheck:
     for setting in settings:
         if kind := _KIND_NAMED.get(setting):
             value = settings.pop(setting)
+            if isinstance(value, str | list) and sum(map(len, _listed(value))) > _LONGEST_SHARED:
+                return CaseCheck(kind=kind, value=value, negated=negated, **settings)
             if isinstance(value, list):
                 return _shared_check_of_a_list(kind, tuple(value), negated=negated, **settings)
             build = _shared_check if isinstance(value, str) else CaseCheck

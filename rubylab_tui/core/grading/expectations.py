@@ -23,6 +23,7 @@ from rubylab_tui.core.validation.subschemas import Subschema, meant_branches
 from rubylab_tui.core.validation.time_limit import TimeLimit, check_time
 
 _SECONDS = 5.0
+_LONGEST_CACHED = 200
 _NO_RULE = Rule()
 _NO_CASE = Case(id="", input="")
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
@@ -81,6 +82,7 @@ class ExpectationCheck:
 
     def in_case(self, case: Case) -> Unmatchable | None:
         """Returns the first value that makes a case impossible to match, or None."""
+        case = case.in_memory()
         if not has_checks(case, self._grading):
             return None
         return self._within_time(case, self._root, case.expected_output, self._top)
@@ -124,7 +126,7 @@ class ExpectationCheck:
         if isinstance(expected, list) and place.rule.one_of:
             each = _Place(place.field, replace(place.rule, one_of=False))
             return _unless_one_fits(self._check(schema, option, each) for option in expected)
-        if isinstance(expected, dict | list):
+        if isinstance(expected, dict | list) or (isinstance(expected, str) and len(expected) > _LONGEST_CACHED):
             check_time()
             return self._check_parts(schema, expected, place)
         # An array's elements share its field, and their rule differs from the array's only in `contains`.

@@ -90,6 +90,8 @@ def _check_case(agent: Agent, suite: Suite, case: Case, fields: list[str]) -> No
         raise RubyLabError(
             f"a user's turns are text, so they have no {fields[0]}", fix="Use {{input}} or {{messages}}."
         )
+    if not fields:
+        return
     try:
         fill_value(fields, {"input": case.input}, {})
     except MissingFieldError as missing:
@@ -103,15 +105,15 @@ def check_expectations(suite: Suite, cases: Sequence[Case], schemas: Sequence[Js
 
     distinct = {to_json(schema): schema for schema in schemas}
     first, *others = (ExpectationCheck(schema, suite.grading) for schema in distinct.values())
-    refused = [
+    refused = (
         (case, found)
         for case in cases
         if (found := first.in_case(case)) and all(other.in_case(case) for other in others)
-    ]
-    if refused:
-        case, found = refused[0]
+    )
+    if first_refused := next(refused, None):
+        case, found = first_refused
         error = found.as_error(f"{suite.file}, case '{case.id}'")
-        if more := len(refused) - 1:
+        if more := sum(1 for _ in refused):
             error.fix += f" {count(more, 'other case')} {'has' if more == 1 else 'have'} such a value too."
         raise error
 
