@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.nested_texts import joined_texts, with_texts
+from rubylab_tui.core.domain.searched_text import SearchedText
 from rubylab_tui.core.domain.secret_clues import Clues, words_of
 from rubylab_tui.core.domain.secret_names import NameKind
 from rubylab_tui.core.domain.secret_search import SecretSearch, Span
@@ -32,6 +33,7 @@ class _Known:
 
     def __init__(self) -> None:
         self.secrets: dict[str, Secret] = {}
+        self.searched = SearchedText()
         self._clues = Clues()
         self._searches: dict[bytes, list[SecretSearch]] = {}
 
@@ -45,6 +47,7 @@ class _Known:
                     if clue not in self._searches:
                         self._clues.add(clue)
                     self._searches.setdefault(clue, []).append(search)
+                self.searched = SearchedText()
 
     def suspected(self, text: str) -> dict[SecretSearch, set[bytes]]:
         """Returns the searches that a text needs, each with its clues that the text has."""
@@ -91,9 +94,13 @@ class Secrets:
         The value may be JSON, a dataclass, or any nesting of these.
         """
         text = joined_texts(value)
-        suspected = self._known.suspected(text)
-        shaped = {*issued_secrets(text), *labelled_secrets(text)}
+        searched = self._known.searched
+        new_text, new_parts = searched.what_is_new(text)
+        suspected = self._known.suspected(new_text)
+        shaped = {*issued_secrets(new_text), *labelled_secrets(new_text)}
         if not (suspected or shaped):
+            if new_parts:
+                searched.remember(new_parts)
             return value
         test_data = functools.cache(lambda: joined_texts(self._test_data))
         tokens = _Literals({token for token in shaped if token not in test_data()})

@@ -49,6 +49,7 @@ class PythonHarness:
         self._has_otel: bool = setup.agent.options.get("otel", False)
         self._children: set[Child] = set()
         self._idle: list[Child] = []
+        self._retiring: list[asyncio.Task[None]] = []
         self._with_context = False
         self._files = PythonFiles(setup)
         # The attributes of the context that hold an overridden setting.
@@ -63,6 +64,7 @@ class PythonHarness:
             check_needs_no_context(self._agent, overridden, self._file)
 
     async def close(self) -> None:
+        await asyncio.gather(*self._retiring)
         await asyncio.gather(*map(self._retire, list(self._children)))
 
     @contextlib.asynccontextmanager
@@ -86,9 +88,14 @@ class PythonHarness:
         await self._put_back(child, context)
 
     async def _put_back(self, child: Child, context: TrialContext) -> None:
-        """Returns a child to the pool, unless it is tied to this trial by a sandbox or by the trial's database."""
-        if context.is_sandboxed or context.has_environment:
+        """Returns a child to the pool, unless it is tied to this trial or has leaked too much."""
+        if not _reuses_children(context):
             await self._retire(child)
+        elif child.leak:
+            detail = f"It holds {child.leak} than when it was loaded."
+            context.channel.trace(EventKind.HOOK, "The agent's process is replaced after this trial", detail)
+            # The trial has its answer, so it does not wait for this, and cannot time out in it.
+            self._retiring.append(asyncio.create_task(self._retire(child)))
         else:
             self._idle.append(child)
 
@@ -116,6 +123,7 @@ class PythonHarness:
                 spans.trace_what_arrived()
                 charge_late_spans(self._setup, child)
         _trace_prints(child, channel)
+        child.leak = child.leak or message.get("leak", "")
         self._files.add_modules(message["code"], child.unreported)
         self._files.report(child.unreported, channel)
         # With a gateway, the child's timing would include waits for the rate limit, so it is not used.
@@ -184,6 +192,9 @@ class PythonHarness:
             if not child.process.exited.done():
                 return child
         with context.channel.off_clock():
+            # A process that leaked may hold a port or a lock that its successor needs.
+            await asyncio.shield(asyncio.gather(*self._retiring))
+            self._retiring = [task for task in self._retiring if not task.done()]
             return await self._start_child(context)
 
     async def _launch(self, context: TrialContext, descriptor: int, given: dict[str, str]) -> Process:
@@ -224,7 +235,7 @@ class PythonHarness:
                 fix="Check its python setting: a path from the agents folder, or a program on the PATH.",
             ) from None
         self._children.add(child)
-        settings = settings_for_context(agent)
+        settings = settings_for_context(agent) | {"is_reused": _reuses_children(context)}
         answers = [str(path) for path in self._setup.answers]
         child.send("settings", settings | {"overridden": self._overridden, "answers": answers, "otel": self._has_otel})
         try:
@@ -261,6 +272,11 @@ class PythonHarness:
             note_late(self._setup, child, message)
         charge_late_spans(self._setup, child)
         self._children.discard(child)
+
+
+def _reuses_children(context: TrialContext) -> bool:
+    """Whether a child may serve another trial. A sandbox, or the trial's own database, ties it to one."""
+    return not (context.is_sandboxed or context.has_environment)
 
 
 def _trace_prints(child: Child, channel: Channel) -> None:

@@ -34,6 +34,8 @@ class Child:
         self.unreported = UnreportedFiles()
         self.trial = 0
         """The number of the trial that it serves, counted from 1. Every message from a trial carries this number."""
+        self.leak = ""
+        """What it has piled up from call to call, once that is a reason to replace it."""
         self.late_spenders: dict[int, Callable[[Call], None]] = {}
         """Maps a trial's number to the function that charges it for a call reported after its answer."""
         self.late_messages: dict[int, list[Json]] = {}

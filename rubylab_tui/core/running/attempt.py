@@ -24,16 +24,18 @@ from rubylab_tui.core.domain.attempt import (
 from rubylab_tui.core.domain.dialogue import Message
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.provider import Call, Role
-from rubylab_tui.core.domain.text import clipped
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.running.access import ProviderAccess
 from rubylab_tui.core.running.inline_files import without_inline_files
-
-MAX_STEPS = 1000
-"""Once a trace has this many events, further `STEP` events are dropped."""
-MAX_EVENTS = 20_000
-"""Once a trace has this many events, all further events are dropped."""
-_RESULT_LENGTH = 100_000
+from rubylab_tui.core.running.trace_limits import (
+    BODY_LENGTH,
+    MAX_EVENTS,
+    MAX_STEPS,
+    TITLE_LENGTH,
+    TraceRoom,
+    is_turn,
+    shortened,
+)
 
 Act = Callable[[AgentRequest, Channel], Awaitable[Answer]]
 NextTurn = Callable[[Sequence[Message], Channel], Awaitable[str | None]]
@@ -47,6 +49,8 @@ class Attempt:
         self._access = access
         self._user = user
         self.secrets = access.secrets.sparing(test_data)
+        self._room = TraceRoom(self.secrets)
+        self._limits_reached: set[int] = set()
         self.raw_events: dict[int, Event] = {}
         """The events in which something was hidden, as they were before, by their position. They are never stored."""
         self.began = time.monotonic()
@@ -79,13 +83,23 @@ class Attempt:
         return self._counted + (0 if self._counting_since is None else time.monotonic() - self._counting_since)
 
     def trace(self, kind: EventKind, title: str, body: Json, seconds: float | None = None) -> None:
-        if len(self.events) >= (MAX_STEPS if kind is EventKind.STEP else MAX_EVENTS):
-            return
+        limit = MAX_STEPS if kind is EventKind.STEP else MAX_EVENTS
+        if len(self.events) >= limit and not is_turn(kind, title):
+            if limit in self._limits_reached:
+                return
+            self._limits_reached.add(limit)
+            # The body has the form by which a judge is told that it does not see all of the work.
+            kind, title, body = (
+                EventKind.STEP,
+                f"Steps after the first {limit:,} are left out",
+                "[cut: 1 or more steps]",
+            )
         at = self._now()
-        # The body is copied, because a harness may go on changing it, as it does a conversation.
-        body = _copied(body)
         if self._attachments:
             body = without_inline_files(body, self._attachments)
+        title = shortened(title, TITLE_LENGTH, self.secrets, keep_end=False)
+        # The body is copied, because a harness may go on changing it, as it does a conversation.
+        body = _copied(self._room.fitted(kind, title, body))
         self._add(Event(kind=kind, at=at, title=title, body=body, seconds=seconds, role=self._role, stage=self._stage))
 
     def _now(self) -> float:
@@ -117,12 +131,9 @@ class Attempt:
             self._is_out_of_order = True
         texts = raw.title, raw.body
         event = raw
-        # Secrets are hidden before clipping, because a secret that was cut short is harder to recognise.
         if (hidden := self.secrets.hide(texts)) is not texts:
             self.raw_events[len(self.events)] = raw
             event = replace(raw, title=hidden[0], body=hidden[1])
-        if event.kind is EventKind.TOOL_RESULT and isinstance(event.body, str) and len(event.body) > _RESULT_LENGTH:
-            event = replace(event, body=clipped(event.body, _RESULT_LENGTH))
         self.events.append(event)
 
     def raw_trace(self, first: int = 0) -> list[Event]:
@@ -268,6 +279,10 @@ class Attempt:
             self.trace(EventKind.TRACEBACK, "Traceback", "".join(traceback.format_exception(error)))
             message = f"RubyLab failed on this trial: {type(error).__name__}: {error}"
             answer = Answer(problem=Reason.INTERNAL_ERROR, message=message)
+        if answer.problem:
+            # No grader reads these texts, which may be all that a program printed.
+            raw = answer.raw and shortened(answer.raw, BODY_LENGTH, self.secrets)
+            answer = replace(answer, raw=raw, message=shortened(answer.message, BODY_LENGTH, self.secrets))
         seconds: float | None = self.seconds if answer.seconds is None else answer.seconds
         if answer.problem and answer.problem.fault not in (None, Fault.AGENT):
             # How fast a provider fails says nothing about the agent.

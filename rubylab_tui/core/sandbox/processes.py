@@ -21,9 +21,11 @@ from rubylab_tui.core.sandbox.bubblewrap import PYTHON, SUPERVISOR, Sandbox, exp
 
 MAX_OUTPUT_BYTES = 32 * 2**20
 _MAX_PRINTED_BYTES = 64 * 2**10
-# Truncated output may begin in the middle of a secret, which could then not be recognised and hidden. So its first word
-# is removed.
-_CUT_WORD = re.compile(rb"\A\S{0,4096}")
+# Truncated output may begin inside a secret, or after the label that makes it one, and the secret could then not be
+# recognised and hidden. So it loses the rest of a private key, or else its first line, or else its first three words.
+_CUT_START = re.compile(
+    rb"\A(?:(?:(?!-----BEGIN )[\s\S]){0,8192}?-----END [A-Z ]+-----|.{0,4096}\n(?=\s*\S)|(?:\S{0,4096}[ \t]*){3})"
+)
 _LAST_PRINTS_BYTES = 4000
 _MAX_LISTENERS = 64
 
@@ -66,7 +68,7 @@ class Process:
         self._stdin: asyncio.WriteTransport | None = None
         self._stderr: int | None = None
         self._printed = bytearray()
-        self._printed_was_cut = False
+        self._bytes_cut = 0
 
         self._supervisor: asyncio.subprocess.Process | None = None
         self._control, self._supervisor_end = socket.socketpair()
@@ -199,9 +201,11 @@ class Process:
         With `whole_lines`, an unfinished line is left for the next call, so that a secret is never split in two.
         """
         self._read_prints()
-        if self._printed_was_cut:
-            self._printed = bytearray(_CUT_WORD.sub(b"", self._printed))
-            self._printed_was_cut = False
+        if self._bytes_cut:
+            kept = _CUT_START.sub(b"", self._printed)
+            note = f"[cut: {self._bytes_cut + len(self._printed) - len(kept):,} earlier bytes]\n"
+            self._printed = bytearray(note.encode() + kept)
+            self._bytes_cut = 0
         end = self._printed.rfind(b"\n") + 1 if whole_lines else len(self._printed)
         printed, self._printed = self._printed[:end], self._printed[end:]
         return printed.decode("utf-8", "replace")
@@ -218,8 +222,8 @@ class Process:
         self._printed += chunk
         self.last_prints = (self.last_prints + chunk)[-_LAST_PRINTS_BYTES:]
         if len(self._printed) > _MAX_PRINTED_BYTES:
+            self._bytes_cut += len(self._printed) - _MAX_PRINTED_BYTES
             del self._printed[:-_MAX_PRINTED_BYTES]
-            self._printed_was_cut = True
 
     async def end(self) -> None:
         """Kills the program and all that it has started, and waits for that. It goes on if the caller is cancelled."""

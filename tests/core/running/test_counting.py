@@ -158,4 +158,4 @@ async def test_a_call_after_the_trace_is_full_is_charged_and_not_shown_on_anothe
     bench.suite(cases(1))
     done, [result] = await traced(lab)
     assert done.credits == pytest.approx(1.2)
-    assert [event.spent for event in result.trace] == [None]
+    assert [(event.kind, event.spent) for event in result.trace] == [("user", None), ("step", None), ("message", None)]

@@ -26,13 +26,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rubylab_tui.core.grading.child.rubylab_imports import is_own_file, with_imports
     from rubylab_tui.core.grading.child.rubylab_reads import ReadWatch
+    from rubylab_tui.core.sandbox.child.rubylab_resources import ResourceWatch
 else:
-    # RubyLab may not be installed on this interpreter, so the modules are imported from this folder.
-    sys.path.insert(0, str(Path(__file__).parent))
+    # RubyLab may not be installed on this interpreter, so the modules are imported from their folders.
+    sys.path[:0] = [str(Path(__file__).parent), str(Path(__file__).parents[2] / "sandbox/child")]
     from rubylab_imports import is_own_file, with_imports
     from rubylab_reads import ReadWatch
+    from rubylab_resources import ResourceWatch
 
-    del sys.path[0]
+    del sys.path[:2]
 
 _FORMS = 'a bool, a score from 0 to 1, or {"passed", "score", "reason"}'
 _MAX_TEXT = 100_000
@@ -94,10 +96,11 @@ class _Server:
         except BaseException as error:  # noqa: BLE001 - RubyLab refuses the run with it
             self._send(self._failure(error))
             return
+        resources = ResourceWatch()
         while True:
             request = self._receive()
             modules = len(sys.modules)
-            reply = self._reply_to(request)
+            reply = {**self._reply_to(request), "leak": resources.leak()}
             self._send({**reply, "has_imported": len(sys.modules) != modules, "opened": watch.take()})
 
     def ask(self, name: str) -> Any:

@@ -9,11 +9,17 @@ from __future__ import annotations
 import contextvars
 import inspect
 import json
+import time
 from pathlib import Path
 from typing import Any, Callable, Protocol
 
 CALLING_FOR = contextvars.ContextVar("calling_for", default=0)
 """The trial for which the running code was called. Asyncio tasks and forks inherit it."""
+
+# RubyLab keeps less than these limits allow. It makes the last cut itself, because only it knows the secrets.
+_MAX_STEPS = 1001
+_KEPT_AT_EACH_END = 150_000
+_SECONDS_BETWEEN_LATE_STEPS = 0.2
 
 
 class Link(Protocol):
@@ -37,6 +43,8 @@ class Context:
     def __init__(self, link: Link, settings: bytes, turn: dict[str, Any]) -> None:
         self._link = link
         self._made_for: int = turn["trial"]
+        self._steps: dict[int, int] = {}
+        self._last_step_at = 0.0
         agent = json.loads(settings)
         self._unread: set[str] = set(agent["overridden"])
         self._default_model: str | None = agent["model"]
@@ -83,6 +91,7 @@ class Context:
 
     def report_tool_call(self, name: str, arguments: Any = None, result: Any = None) -> None:
         """Records a call to a tool of the agent's own, which a case may expect or forbid."""
+        result = _shortened(result)
         self._link.send(kind="tool_call", trial=self._trial, name=str(name), arguments=arguments or {}, result=result)
 
     def report_usage(
@@ -115,7 +124,21 @@ class Context:
 
     def step(self, title: str, detail: Any = "") -> None:
         """Adds a line to the trial's trace."""
-        self._link.send(kind="step", trial=self._trial, title=str(title), detail=detail)
+        trial, now = self._trial, time.monotonic()
+        steps = self._steps[trial] = self._steps.get(trial, 0) + 1
+        # A step beyond the limit is not kept, but one now and then shows that the trial is not stuck.
+        if steps <= _MAX_STEPS or now - self._last_step_at > _SECONDS_BETWEEN_LATE_STEPS:
+            self._last_step_at = now
+            self._link.send(kind="step", trial=trial, title=_shortened(str(title)), detail=_shortened(detail))
+
+
+def _shortened(value: Any) -> Any:
+    """Returns the value itself if it is of a size to send, and otherwise the two ends of its text."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, skipkeys=True, default=str)
+    left_out = len(text) - 2 * _KEPT_AT_EACH_END
+    if left_out <= 0:
+        return value
+    return f"{text[:_KEPT_AT_EACH_END]} … [cut: {left_out:,} more characters] … {text[-_KEPT_AT_EACH_END:]}"
 
 
 def wants_context(function: Callable[..., Any]) -> bool:

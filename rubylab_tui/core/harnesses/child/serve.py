@@ -195,22 +195,29 @@ def load(root: str, file: str, name: str) -> Callable[..., Any]:
     return function
 
 
-def watch_spans(link: Link) -> Any:
-    """Starts sending the agent's OpenTelemetry spans. Raises `ImportError` if this interpreter lacks the SDK."""
-    sys.path.insert(0, str(Path(__file__).parent))
+def import_ours(folder: Path, name: str) -> Any:
+    """Imports a module of RubyLab's that only some agents need."""
+    sys.path.insert(0, str(folder))
     try:
-        spans = importlib.import_module("rubylab_spans").SpanWatch(link.send, CALLING_FOR)
+        return importlib.import_module(name)
     finally:
         del sys.path[0]
+
+
+def watch_spans(link: Link) -> Any:
+    """Starts sending the agent's OpenTelemetry spans. Raises `ImportError` if this interpreter lacks the SDK."""
+    spans = import_ours(Path(__file__).parent, "rubylab_spans").SpanWatch(link.send, CALLING_FOR)
     spans.start()
     return spans
 
 
-def ending_of(turn: dict[str, Any], began: float, spans: Any) -> dict[str, Any]:
+def ending_of(turn: dict[str, Any], began: float, spans: Any, resources: Any) -> dict[str, Any]:
     """Returns the fields that a turn's last message has, whether it holds an output or an error."""
     ending = {"trial": turn["trial"], "seconds": time.perf_counter() - began}
     if spans:
         ending["open_spans"] = spans.open_spans()
+    if resources:
+        ending["leak"] = resources.leak()
     return ending
 
 
@@ -226,6 +233,9 @@ def main() -> None:
     except ImportError as error:
         link.send(kind="no_sdk", message=str(error), python=sys.executable)
         return
+    # A process that serves only one trial is not watched for leaks. In a sandbox, it could not see that module.
+    is_reused = json.loads(settings)["is_reused"]
+    leaks = import_ours(Path(__file__).parents[2] / "sandbox/child", "rubylab_resources") if is_reused else None
     code = CodeWatch()
     files = FileWatch(root, Answers(json.loads(settings)["answers"]), link.send)
     files.start()
@@ -239,6 +249,7 @@ def main() -> None:
         link.send(**failure(error, file))
         return
     message = encode({"kind": "ready", "with_context": with_context, "code": code.new_files()})
+    resources = leaks.ResourceWatch() if leaks else None
     loop = None
     usual_folder = Path.cwd()
     while True:
@@ -265,11 +276,11 @@ def main() -> None:
                 began += time.perf_counter() - paused
                 with ending_forks():
                     output = loop.run_until_complete(output)
-            ending = ending_of(turn, began, spans)
+            ending = ending_of(turn, began, spans, resources)
             loaded = code.new_files()
             message = encode({"kind": "output", "output": output, "code": loaded, **ending}, schemas)
         except BaseException as error:  # noqa: BLE001
-            ending = ending_of(turn, began, spans)
+            ending = ending_of(turn, began, spans, resources)
             message = encode({**failure(error, file), "code": {**loaded, **code.new_files()}, **ending})
         if turn["folder"]:
             os.chdir(usual_folder)

@@ -23,7 +23,7 @@ Provide = Callable[[str], Awaitable[str | None]]
 
 
 class FunctionPool:
-    """The child processes that have loaded one file. A child that dies or hangs is replaced by the next call."""
+    """The child processes that have loaded one file. A child that dies, hangs or leaks is replaced by the next call."""
 
     def __init__(self, file: FunctionFile, variables: dict[str, str], check_unchanged: Callable[[], None]) -> None:
         """`check_unchanged` is called whenever a child has read code, and raises if that is not the run's code."""
@@ -70,7 +70,7 @@ class FunctionPool:
                 await self._retire(child)
                 raise
             # Only a call that returned or raised gets this field, so without it the child is of no more use.
-            if "has_imported" in reply:
+            if "has_imported" in reply and not reply["leak"]:
                 self._idle.append(child)
             else:
                 await self._retire(child)

@@ -10,6 +10,7 @@ from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.markers import new_marker
 from rubylab_tui.core.domain.values import ABSENT, as_text
 from rubylab_tui.core.harnesses.base import Harness
+from rubylab_tui.core.running.trace_limits import BODY_LENGTH, shortened
 from rubylab_tui.core.trial.context import TrialContext
 from rubylab_tui.core.trial.hooks import set_up, take_agent_lock
 from rubylab_tui.core.trial.resources import RunResources
@@ -155,6 +156,9 @@ class LocalExecutor:
                 # The harness's own timing is preferred if it has one, because it leaves out RubyLab's overhead.
                 turn_seconds.append(channel.seconds - began if answer.seconds is None else answer.seconds)
                 reply = answer.raw if answer.output is ABSENT else answer.output
+                if answer.problem and isinstance(reply, str):
+                    # No grader reads a reply that could not be used.
+                    reply = shortened(reply, BODY_LENGTH, channel.secrets)
                 if reply is not None:
                     channel.trace(EventKind.MESSAGE, "Agent", reply, turn_seconds[-1])
                 if answer.problem or not request.is_dialogue:
