@@ -43,6 +43,7 @@ def note(figures: defaultdict[str, list[float]], world: World, found: Found) -> 
     true_score = world.true_score(found.prompt, FRESH_CASES)
     figures["true score"].append(true_score)
     figures["estimate less true score"].append(found.estimate - true_score)
+    figures["estimate's distance from true score"].append(abs(found.estimate - true_score))
     if found.after_score is not None:
         figures["held-out score less true score"].append(found.after_score - true_score)
     figures["better"].append(found.verdict == Judgement.BETTER)
@@ -61,8 +62,8 @@ def print_rows(rows: Rows) -> None:
         print(f"  {title}: {', '.join(cells)}", flush=True)
 
 
-def by_gepa(peer: subprocess.Popen, name: str, seed: int, numbers: list[int]) -> list[Found]:
-    job = {"world": name, "seed": seed, "numbers": numbers, "budgets": GEPA_BUDGETS}
+def by_gepa(peer: subprocess.Popen, name: str, seed: int, numbers: list[int], *, is_partial: bool) -> list[Found]:
+    job = {"world": name, "seed": seed, "numbers": numbers, "budgets": GEPA_BUDGETS, "is_partial": is_partial}
     print(json.dumps(job), file=peer.stdin, flush=True)
     return [Found(**each) for each in json.loads(peer.stdout.readline())]
 
@@ -82,11 +83,18 @@ async def beside(python: str) -> bool:
                 for budget in BUDGETS:
                     note(rows[f"RubyLab {budget}"], world, await rubylab.search(budget))
                 numbers = [int(case.id) for case in rubylab.split.search]
-                for budget, found in zip(GEPA_BUDGETS, by_gepa(peer, name, seed, numbers), strict=True):
-                    note(rows[f"gepa {budget}"], world, found)
+                for title, is_partial in (("gepa", False), ("partial gepa", True)):
+                    reached = by_gepa(peer, name, seed, numbers, is_partial=is_partial)
+                    for budget, found in zip(GEPA_BUDGETS, reached, strict=True):
+                        note(rows[f"{title} {budget}"], world, found)
             for budget in BUDGETS:
-                for times, title in ((1, "equal-budget lead"), (2, "half-budget lead")):
-                    ours, theirs = rows[f"RubyLab {budget}"], rows[f"gepa {times * budget}"]
+                rivals = {
+                    "equal-budget lead": f"gepa {budget}",
+                    "half-budget lead": f"gepa {2 * budget}",
+                    "half-budget lead over partial gepa": f"partial gepa {2 * budget}",
+                }
+                for title, rival in rivals.items():
+                    ours, theirs = rows[f"RubyLab {budget}"], rows[rival]
                     ours[title] = [a - b for a, b in zip(ours["true score"], theirs["true score"], strict=True)]
                 is_met &= budget < DEFAULT_MAX_CALLS or fmean(ours["half-budget lead"]) >= 0
             print(f"{name}, {len(BESIDE_SEEDS)} seeds")

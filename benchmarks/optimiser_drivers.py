@@ -39,7 +39,7 @@ class Found:
     calls: int
     rewriter_calls: int
     estimate: float
-    """The prompt's score on the cases that it was chosen on."""
+    """The score that the optimiser itself gives the prompt, without held-out cases."""
     held_out_calls: int = 0
     after_score: float | None = None
     p_value: float | None = None

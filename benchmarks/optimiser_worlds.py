@@ -37,6 +37,11 @@ class Ticket:
             return json.loads(output) == self.fields
         return output == self.label if self.label else all(text in output for text in self.required)
 
+    def share_right(self, output: str) -> float:
+        if self.fields:
+            return fmean(value == json.loads(output)[name] for name, value in self.fields.items())
+        return float(output == self.label) if self.label else fmean(text in output for text in self.required)
+
 
 class World(ABC):
     """A task, with the prompt that an optimiser starts from."""

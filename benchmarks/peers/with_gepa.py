@@ -17,7 +17,7 @@ class Silent:
         pass
 
 
-def optimise(world: World, numbers: list[int], budgets: list[int]) -> list[dict]:
+def optimise(world: World, numbers: list[int], budgets: list[int], *, is_partial: bool) -> list[dict]:
     """Returns where one search stood at each budget. gepa finishes the round in which a budget runs out."""
     spent = {"calls": 0, "rewriter_calls": 0}
     reached = []
@@ -31,18 +31,19 @@ def optimise(world: World, numbers: list[int], budgets: list[int]) -> list[dict]
         return f"```\n{world.rewrite(request)}\n```"
 
     def grade(case: dict, output: str) -> EvaluationResult:
-        """Gives the score that RubyLab gives, and the same facts about a failure."""
+        """Gives RubyLab's score, or else the share of the parts that are right, and the same facts about a failure."""
         ticket = world.ticket(case["number"])
         if ticket.passes(output):
             return EvaluationResult(1.0, "The output is right.")
+        score = ticket.share_right(output) if is_partial else 0.0
         if ticket.label:
-            return EvaluationResult(0.0, f"The output should be {ticket.label}.")
+            return EvaluationResult(score, f"The output should be {ticket.label}.")
         if ticket.fields:
             read = json.loads(output)
             wrong = [f"{name} should be {value}." for name, value in ticket.fields.items() if read[name] != value]
-            return EvaluationResult(0.0, "\n".join(wrong))
+            return EvaluationResult(score, "\n".join(wrong))
         missed = [text for text in ticket.required if text not in output]
-        return EvaluationResult(0.0, "\n".join(f'Failed check: the output contains "{text}"' for text in missed))
+        return EvaluationResult(score, "\n".join(f'Failed check: the output contains "{text}"' for text in missed))
 
     def should_stop(state) -> bool:
         scores = state.program_full_scores_val_set
@@ -71,4 +72,4 @@ def optimise(world: World, numbers: list[int], budgets: list[int]) -> list[dict]
 if __name__ == "__main__":
     for job in map(json.loads, sys.stdin):
         simulated = WORLDS[job["world"]](job["seed"], is_near_ceiling=False)
-        print(json.dumps(optimise(simulated, job["numbers"], job["budgets"])), flush=True)
+        print(json.dumps(optimise(simulated, job["numbers"], job["budgets"], is_partial=job["is_partial"])), flush=True)

@@ -32,10 +32,20 @@ class Outcome:
     """Equal for failures of one kind, such as one label taken for another."""
     topic: str = ""
     """Equal for groups that one fix might cover, such as all those in which one label was expected."""
+    faults: int | None = None
+    """How many checks and values a failure got wrong. It is None if the output could not be graded part by part."""
     feedback: str = ""
     """What the rewriter is told about a failure."""
     output: Json = ABSENT
     """The output, if it passed and could be shown as an example."""
+
+    def is_better_than(self, other: "Outcome") -> bool:
+        """Compares two outcomes of one case by score, and two failures with equal scores by their faults."""
+        if self.score is None or other.score is None:
+            return False
+        if self.score == other.score and self.faults and other.faults:
+            return self.faults < other.faults
+        return self.score > other.score
 
 
 @immutable

@@ -14,6 +14,9 @@ _LONGEST_LABEL = 60
 _VALUE_LENGTH = 1500
 _PROBLEM_LENGTH = 600
 _MOST_PROBLEMS = 5
+_FEWEST_SHOWN = 4
+_MOST_SHOWN = 8
+_DROPS_PER_FAILURE = 2
 
 
 def outcome_of(result: Result) -> Outcome:
@@ -25,7 +28,12 @@ def outcome_of(result: Result) -> Outcome:
         return Outcome(score=result.score, output=ABSENT if has_hidden(output) else output)
     topic, detail = _kind_of(result)
     return Outcome(
-        score=result.score, has_failed=True, topic=topic, group=f"{topic} {detail}", feedback=_feedback(result)
+        score=result.score,
+        has_failed=True,
+        topic=topic,
+        group=f"{topic} {detail}",
+        faults=_faults(result),
+        feedback=_feedback(result),
     )
 
 
@@ -47,6 +55,18 @@ def of_different_topics(case_ids: Sequence[str], outcomes: Mapping[str, Outcome]
     return sorted(case_ids, key=turns.__getitem__)
 
 
+def how_many_to_show(group_sizes: Sequence[int], dropped: int) -> int:
+    """Returns how many failures the rewriter is shown, given the size of each one's group, in order of priority.
+
+    A failure from a large group stands for many. Without groups, the rewriter needs more to see what they share.
+    More failures also bring a larger edit, which is likelier to harm a good prompt. So the limit falls as candidates
+    are dropped.
+    """
+    most = _MOST_SHOWN - dropped // _DROPS_PER_FAILURE
+    stood_for = sum(size - 1 for size in group_sizes[:_FEWEST_SHOWN])
+    return max(_FEWEST_SHOWN, most - stood_for)
+
+
 def is_label(value: Json) -> bool:
     """Whether a value could be one of a few classes, as free text and amounts cannot."""
     return value is None or isinstance(value, int) or (isinstance(value, str) and len(value) <= _LONGEST_LABEL)
@@ -66,6 +86,20 @@ def _kind_of(result: Result) -> tuple[str, str]:
     if verdict.missed:
         return f"check {verdict.missed[0].text}", ""
     return f"reason {verdict.reason}", ""
+
+
+def _faults(result: Result) -> int | None:
+    verdict = result.verdict
+    if result.answer.problem or verdict.schema_problem:
+        return None
+    return len(verdict.missed) + sum(_values_in(difference.expected) for difference in verdict.differences)
+
+
+def _values_in(expected: Json) -> int:
+    """Counts the plain values, so that a missing object is no better than one whose fields are wrong."""
+    if isinstance(expected, dict | list):
+        return max(1, sum(map(_values_in, expected.values() if isinstance(expected, dict) else expected)))
+    return 1
 
 
 def _feedback(result: Result) -> str:

@@ -1,27 +1,53 @@
-"""The figures that a search keeps: how a race is going, and the estimate of the best candidate's score."""
+"""A race between a new candidate and the best one: how it stands, when it ends and who has won."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from statistics import fmean
 
 from rubylab_tui.core.optimising.cases import Outcome
 
-# A race ends early when the cases that a candidate fixed, less those that it broke, reach one of these.
-_WINNING_LEAD = 4
-_LOSING_LEAD = -3
+# While most candidates win, a wrong decision is rare and soon made up for, so a small lead ends a race.
+# The lead that wins grows with each candidate that is dropped.
+_FIRST_WINNING_LEAD = 2
+_LAST_WINNING_LEAD = 4
+_LEAD_PER_DROP = 0.5
+_LOSING_LEAD = -2
+_SHORTEST_RACE = 24
+# Later gains are smaller and take more cases to see, so each round's race may be this much longer.
+_RACE_GROWTH = 3
+_MOST_WEIGHT = 2
 
 
-@dataclass(slots=True)
+def most_cases_in_race(round_number: int) -> int:
+    return _SHORTEST_RACE + _RACE_GROWTH * round_number
+
+
+@dataclass(slots=True, kw_only=True)
 class Race:
     """How a candidate has done against the best one, on the cases that both have a score for."""
 
+    dropped_before: int = 0
+    """How many candidates the search has dropped so far."""
+    known_failures: int = 0
+    """How many cases the best candidate is known to fail."""
+    shown_failures: int = 0
+    """How many of those the rewriter was shown. They are not in the race."""
     changes: dict[str, tuple[float, float]] = field(default_factory=dict)
     """The old and the new score of each case."""
+    lead: float = 0
+    """The cases that got better less those that got worse, counting those that still fail."""
     covers_every_case: bool = False
 
     def add(self, case_id: str, old: Outcome, new: Outcome) -> None:
-        if old.score is not None and new.score is not None:
-            self.changes[case_id] = old.score, new.score
+        if old.score is None or new.score is None:
+            return
+        self.changes[case_id] = old.score, new.score
+        change = new.is_better_than(old) - old.is_better_than(new)
+        self.lead += change * (self._weight_of_failure if old.has_failed else 1)
+
+    @property
+    def _weight_of_failure(self) -> float:
+        """Makes up for the shown failures. Without them, a race has too few cases to fix and as many to break."""
+        left = self.known_failures - self.shown_failures
+        return min(_MOST_WEIGHT, 1 + self.shown_failures / max(1, left))
 
     @property
     def fixed(self) -> int:
@@ -37,40 +63,14 @@ class Race:
 
     @property
     def is_decided(self) -> bool:
-        return not _LOSING_LEAD < self.fixed - self.broken < _WINNING_LEAD
+        winning = min(_LAST_WINNING_LEAD, _FIRST_WINNING_LEAD + _LEAD_PER_DROP * self.dropped_before)
+        return not _LOSING_LEAD < self.lead < winning
 
     @property
     def is_won(self) -> bool:
-        return self.fixed > self.broken and self.gain > 0
+        """Whether the candidate leads. One whose score in the race is lower never wins."""
+        return self.lead > 0 and self.gain >= 0
 
     @property
     def is_at_least_tied(self) -> bool:
         return bool(self.changes) and self.fixed >= self.broken and self.gain >= 0
-
-
-class ScoreEstimate:
-    """A candidate's likely score on each case that it or an ancestor has run. It is only shown, and decides nothing."""
-
-    def __init__(self, scores: Mapping[str, float] | None = None) -> None:
-        self._scores = dict(scores or {})
-
-    @property
-    def mean(self) -> float | None:
-        return fmean(self._scores.values()) if self._scores else None
-
-    def learn(self, outcomes: Mapping[str, Outcome]) -> None:
-        self._scores |= {case_id: each.score for case_id, each in outcomes.items() if each.score is not None}
-
-    def after(self, race: Race, outcomes: Mapping[str, Outcome]) -> "ScoreEstimate":
-        """Returns the estimate for the candidate of a race, which has these outcomes of its own.
-
-        On the cases that it has not run, it is taken to win back the same share of the missing points as in the race,
-        and to lose the same share of the others.
-        """
-        changes = race.changes.values()
-        # The 1 keeps a share that comes from very few cases from being taken at its face value.
-        won = sum(max(0.0, new - old) for old, new in changes) / (1 + sum(1 - old for old, _ in changes))
-        lost = sum(max(0.0, old - new) for old, new in changes) / (1 + sum(old for old, _ in changes))
-        moved = ScoreEstimate({name: old + won * (1 - old) - lost * old for name, old in self._scores.items()})
-        moved.learn(outcomes)
-        return moved

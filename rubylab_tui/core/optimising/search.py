@@ -6,14 +6,16 @@ the start, with the stored replies.
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 
 from rubylab_tui.core.domain.optimising import Candidate, Rewrite, SearchOptions, SearchStep, StepKind
 from rubylab_tui.core.optimising.cases import Failure, Outcome, SearchCase
+from rubylab_tui.core.optimising.estimate import ScoreEstimate
 from rubylab_tui.core.optimising.examples import choose_examples
-from rubylab_tui.core.optimising.failures import by_priority, of_different_topics
-from rubylab_tui.core.optimising.racing import Race, ScoreEstimate
+from rubylab_tui.core.optimising.failures import by_priority, how_many_to_show, of_different_topics
+from rubylab_tui.core.optimising.pool import CasePool
+from rubylab_tui.core.optimising.racing import Race, most_cases_in_race
 
 Evaluate = Callable[[Candidate, Sequence[str]], Awaitable[Mapping[str, Outcome]]]
 """Runs a candidate on the cases with these ids, and returns an outcome for each."""
@@ -22,13 +24,12 @@ AskRewriter = Callable[[str, Sequence[Failure], int], Awaitable[Rewrite]]
 
 OUT_OF_CALLS = "it had used all its calls"
 _TOO_FEW_CALLS = "too few of its calls were left to race a rewrite"
-FAILURES_SHOWN = 4
 FIRST_SAMPLE = 40
-_LATER_SAMPLE = 20
+# A new best candidate has run few cases, so it gets a larger sample than one that has held its place.
+_SAMPLE_AFTER_KEEPING = 24
+_SAMPLE_AFTER_DROPPING = 8
+_CHECK_BATCH = 2
 RACE_BATCH = 8
-_SHORTEST_RACE = 40
-# Later gains are smaller and take more cases to see, so each round's race may be this much longer.
-_RACE_GROWTH = 3
 # The search gives up after this many rounds in a row without a gain. A large allowance of calls raises it.
 _PATIENCE = 10
 _CALLS_PER_PATIENCE = 100
@@ -63,30 +64,32 @@ class Searcher:
         self._rewrite = rewrite
         self._has_own_examples = has_own_examples
         self._chance = random.Random(options.seed)
-        self._cases = {case.id: case for case in self._chance.sample(list(cases), len(cases))}
+        self._pool = CasePool(cases, self._chance)
         self._outcomes = defaultdict[str, dict[str, Outcome]](dict, {start.key: dict(known)})
         self._best, self._best_step = start, 0
         # Each case's outcome under the best candidate, or else under the latest of its ancestors that ran the case.
         self._latest = dict(known)
-        self._estimate = ScoreEstimate()
-        self._estimate.learn(known)
+        self._estimate = ScoreEstimate().with_sample(known)
         self._times_shown = Counter[str]()
         # The rewrites whose race changed no case. A fix for a rare failure can do that, so it may have another race.
         self._tied: set[str] = set()
-        self._calls = self._round = self._unusable_in_a_row = 0
+        self._calls = self._round = self._dropped = self._unusable_in_a_row = 0
         self._has_raced = False
 
     def untried(self, most: int) -> list[str]:
-        """Returns the next cases that no candidate has run. It leaves two thirds of the calls for the races."""
+        """Returns cases that the best candidate has not run, new ones first, for at most a third of the calls left."""
         most = min(most, max(1, (self._options.max_calls - self._calls) // 3))
-        untried = [case.id for case in self._cases.values() if not (case.id in self._latest or case.is_own_example)]
-        return untried[: max(0, most)]
+        own = self._outcomes[self._best.key]
+        untried = [case_id for case_id in self._pool.fair_to(self._best) if case_id not in own]
+        new = [case_id for case_id in untried if case_id not in self._latest]
+        old = self._pool.shuffled([case_id for case_id in untried if case_id in self._latest])
+        return [*new, *old][: max(0, most)]
 
     async def steps(self, first_sample: int = FIRST_SAMPLE) -> AsyncIterator[SearchStep]:
         """Yields each step as it ends. Afterwards, `ended_because` says why there are no more."""
         patience = max(_PATIENCE, self._options.max_calls // _CALLS_PER_PATIENCE)
         try:
-            await self._run(self._best, self.untried(min(first_sample, FIRST_SAMPLE - len(self._latest))))
+            await self._sample(self.untried(min(first_sample, FIRST_SAMPLE - len(self._latest))))
             yield self._step(StepKind.START, self._best, parent=None, is_kept=True, score=self._estimate.mean)
             while self._round - self._best_step < patience:
                 self._check_has_calls()
@@ -99,14 +102,15 @@ class Searcher:
                 if self.ended_because:
                     return
                 self._check_has_calls()
-                if not self._unusable_in_a_row:
-                    await self._run(self._best, self.untried(_LATER_SAMPLE))
+                if self._best_step < self._round and not self._unusable_in_a_row:
+                    self._dropped += 1
+                    await self._sample(self.untried(_SAMPLE_AFTER_DROPPING))
             self.ended_because = f"{patience} rounds in a row brought no gain"
         except SearchOverError as over:
             self.ended_because = str(over)
 
     async def _try_rewrite(self, rewrite: AskRewriter) -> SearchStep:
-        failures = await self._failures(FAILURES_SHOWN)
+        failures = await self._failures()
         self._check_has_calls()
         shown = [failure.case_id for failure in failures]
         if not self._has_raced:
@@ -125,7 +129,7 @@ class Searcher:
         child = replace(self._best, prompt=reply.prompt)
         if child.key in self._outcomes and child.key not in self._tied:
             return self._step(StepKind.REWRITE, child, problem="This prompt has been tried before.")
-        if not (await self._compare(child, shown, Race())).fixed:
+        if not await self._improves_any(child, shown):
             return self._step(StepKind.REWRITE, child, problem="It fixed none of the failures that it was written for.")
         race = await self._race(child, shown)
         self._tied.discard(child.key)
@@ -133,14 +137,12 @@ class Searcher:
             self._tied.add(child.key)
         # In a small suite, the failures that the rewriter was shown may be the only ones.
         is_harmless = race.covers_every_case and not race.broken
-        return self._decide(StepKind.REWRITE, child, race, is_kept=race.is_won or is_harmless)
+        return await self._decide(StepKind.REWRITE, child, race, is_kept=race.is_won or is_harmless)
 
     async def _try_examples(self) -> SearchStep:
         await self._failures(1)
         current = self._best.examples
-        examples = choose_examples(
-            list(self._cases.values()), self._latest, current, self._options.examples, self._chance
-        )
+        examples = choose_examples(self._pool.cases, self._latest, current, self._options.examples, self._chance)
         if not examples:
             problem = "No case has an expected output or a passing answer to show."
             return self._step(StepKind.EXAMPLES, None, problem=problem)
@@ -150,23 +152,27 @@ class Searcher:
         race = await self._race(child, ())
         # The user asked for examples, so an agent's first set only has to do no harm.
         is_kept = race.is_won or (race.is_at_least_tied and not (current or self._has_own_examples))
-        return self._decide(StepKind.EXAMPLES, child, race, is_kept=is_kept)
+        return await self._decide(StepKind.EXAMPLES, child, race, is_kept=is_kept)
 
-    async def _failures(self, wanted: int) -> list[Failure]:
+    async def _failures(self, most: int | None = None) -> list[Failure]:
         """Chooses cases that the best candidate fails, from the largest groups. Ends the search if there are none."""
         own = self._outcomes[self._best.key]
         # A case is never sent its own example, so its failure says nothing about the examples.
-        skipped = self._example_inputs(self._best)
-        usable = self._shuffled(case.id for case in self._cases.values() if case.input_key not in skipped)
+        usable = self._pool.shuffled(self._pool.fair_to(self._best))
+        # Among equals, a failure of its own comes before an ancestor's, which costs a call to confirm.
+        usable.sort(key=lambda case_id: case_id not in own)
         if self._unusable_in_a_row:
             # The agent is not called again until the rewriter has shown that it can give a prompt.
             usable = [case_id for case_id in usable if case_id in own]
         chosen: dict[str, Failure] = {}
         checked = 0
-        while len(chosen) < wanted:
+        while True:
             failed = {each: self._latest[each] for each in usable if _has_failed(self._latest, each)}
             sizes = dict(by_priority(failed, self._times_shown))
             ranked = of_different_topics([each for each in sizes if each not in chosen], self._latest, list(chosen))
+            wanted = most or how_many_to_show([sizes[each] for each in (*chosen, *ranked)], self._dropped)
+            if len(chosen) >= wanted:
+                break
             # An ancestor's failure may have been fixed since, so it is run again first. The batches grow if most were.
             if batch := ranked[: max(wanted - len(chosen), checked - wanted)]:
                 checked += len(batch)
@@ -175,25 +181,35 @@ class Searcher:
                     each: Failure(each, own[each].feedback, sizes[each]) for each in batch if _has_failed(own, each)
                 }
             elif not chosen and (untried := [each for each in usable if each not in own]):
-                await self._run(self._best, untried[:_LATER_SAMPLE])
+                await self._sample(untried[:_SAMPLE_AFTER_KEEPING])
             else:
                 break
         if not chosen:
             raise SearchOverError("no case got a score" if self._estimate.mean is None else "no search case fails")
         return list(chosen.values())[:wanted]
 
+    async def _improves_any(self, child: Candidate, shown: Sequence[str]) -> bool:
+        """Runs a rewrite on the failures that it was written for, until one of them gets better."""
+        for start in range(0, len(shown), _CHECK_BATCH):
+            batch = shown[start : start + _CHECK_BATCH]
+            if any(new.is_better_than(old) for _, old, new in await self._run_both(child, batch)):
+                return True
+        return False
+
     async def _race(self, child: Candidate, shown: Sequence[str]) -> Race:
         """Compares a candidate with the best one in batches, on cases that had no part in making either."""
         self._has_raced = True
-        others = self._shuffled(self._cases_for_race(child, shown))
+        others = self._pool.shuffled(self._pool.fair_to(child, self._best, shown=shown))
         # A case that the best candidate has already run costs one call, and any other costs two.
         own = self._outcomes[self._best.key]
         others.sort(key=lambda case_id: case_id not in own)
-        order = others[: _SHORTEST_RACE + _RACE_GROWTH * self._round]
-        race = Race()
+        order = others[: most_cases_in_race(self._round)]
+        failures = sum(outcome.has_failed for outcome in own.values())
+        race = Race(dropped_before=self._dropped, known_failures=failures, shown_failures=len(shown))
         try:
             for start in range(0, len(order), RACE_BATCH):
-                await self._compare(child, order[start : start + RACE_BATCH], race)
+                for case_id, old, new in await self._run_both(child, order[start : start + RACE_BATCH]):
+                    race.add(case_id, old, new)
                 if race.is_decided:
                     break
         except SearchOverError as over:
@@ -202,18 +218,15 @@ class Searcher:
         race.covers_every_case = len(race.changes) == len(others)
         return race
 
-    def _cases_for_race(self, child: Candidate, shown: Sequence[str]) -> list[str]:
-        used = self._inputs_of(shown) | self._example_inputs(child) | self._example_inputs(self._best)
-        return [case.id for case in self._cases.values() if case.input_key not in used]
-
     def _check_can_race(self, shown: Sequence[str]) -> None:
         """Ends the search unless a rewrite could run on these failures, and then race on at least one case."""
         own = self._outcomes[self._best.key]
-        cheapest = min((1 if each in own else 2 for each in self._cases_for_race(self._best, shown)), default=0)
+        cheapest = min((1 if each in own else 2 for each in self._pool.fair_to(self._best, shown=shown)), default=0)
         if self._calls + len(shown) + cheapest > self._options.max_calls:
             raise SearchOverError(_TOO_FEW_CALLS)
 
-    async def _compare(self, child: Candidate, case_ids: Sequence[str], race: Race) -> Race:
+    async def _run_both(self, child: Candidate, case_ids: Sequence[str]) -> list[tuple[str, Outcome, Outcome]]:
+        """Returns each case with the best candidate's outcome and the child's, as far as the calls go."""
         old, new = self._outcomes[self._best.key], self._outcomes[child.key]
         affordable, left = [], self._options.max_calls - self._calls
         for case_id in case_ids:
@@ -224,19 +237,30 @@ class Searcher:
             raise SearchOverError(OUT_OF_CALLS)
         await self._run(self._best, affordable)
         await self._run(child, affordable)
-        for case_id in affordable:
-            race.add(case_id, old[case_id], new[case_id])
-        return race
+        return [(case_id, old[case_id], new[case_id]) for case_id in affordable]
 
-    def _decide(self, kind: StepKind, child: Candidate, race: Race, *, is_kept: bool) -> SearchStep:
+    async def _decide(self, kind: StepKind, child: Candidate, race: Race, *, is_kept: bool) -> SearchStep:
         parent = self._best_step
-        estimate = self._estimate.after(race, self._outcomes[child.key])
+        estimate = self._estimate.after(race)
         if is_kept:
             self._best, self._best_step, self._estimate = child, self._round, estimate
             self._tied.clear()
-            self._note_latest()
+            self._latest |= self._outcomes[child.key]
+            try:
+                if not self.ended_because:
+                    await self._sample(self.untried(_SAMPLE_AFTER_KEEPING))
+            except SearchOverError as over:
+                self.ended_because = str(over)
+            estimate = self._estimate
         step = self._step(kind, child, parent=parent, is_kept=is_kept, score=estimate.mean if race.changes else None)
         return replace(step, raced=len(race.changes), fixed=race.fixed, broken=race.broken)
+
+    async def _sample(self, case_ids: Sequence[str]) -> None:
+        """Runs the best candidate on random cases. They give failures to show, cases to race on, and its estimate."""
+        reused = self._latest.keys() & case_ids
+        await self._run(self._best, case_ids)
+        own = self._outcomes[self._best.key]
+        self._estimate = self._estimate.with_sample({each: own[each] for each in case_ids if each in own}, reused)
 
     async def _run(self, candidate: Candidate, case_ids: Sequence[str]) -> None:
         """Gets the outcomes that are not known yet, as far as the calls go."""
@@ -247,30 +271,11 @@ class Searcher:
             outcomes = await self._evaluate(candidate, missing)
             self._calls += len(missing)
             known |= {case_id: outcomes[case_id] for case_id in missing}
-            self._note_latest()
-
-    def _note_latest(self) -> None:
-        own = self._outcomes[self._best.key]
-        self._latest |= own
-        self._estimate.learn(own)
-
-    def _example_inputs(self, candidate: Candidate) -> set[str]:
-        """Returns the inputs of a candidate's examples, which are the agent's own unless it has chosen ones."""
-        if candidate.examples:
-            return self._inputs_of(example.case_id for example in candidate.examples)
-        return {case.input_key for case in self._cases.values() if case.is_own_example}
-
-    def _inputs_of(self, case_ids: Iterable[str]) -> set[str]:
-        return {self._cases[case_id].input_key for case_id in case_ids}
+            self._latest |= self._outcomes[self._best.key]
 
     def _check_has_calls(self) -> None:
         if self._calls >= self._options.max_calls:
             raise SearchOverError(OUT_OF_CALLS)
-
-    def _shuffled(self, case_ids: Iterable[str]) -> list[str]:
-        listed = list(case_ids)
-        self._chance.shuffle(listed)
-        return listed
 
     def _step(
         self,

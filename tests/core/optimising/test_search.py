@@ -1,10 +1,14 @@
+import random
 from dataclasses import replace
+from statistics import fmean
 
 import pytest
 
 from rubylab_tui.core.domain.optimising import Candidate, Rewrite, SearchOptions
 from rubylab_tui.core.optimising.cases import Outcome, SearchCase
 from rubylab_tui.core.optimising.examples import labels_of
+from rubylab_tui.core.optimising.failures import how_many_to_show
+from rubylab_tui.core.optimising.racing import Race
 from rubylab_tui.core.optimising.search import Searcher
 
 
@@ -123,3 +127,48 @@ def test_a_label_is_the_field_that_has_classes():
     expected = [{"order": n, "urgent": n < 2, "team": "abc"[n % 3]} for n in range(9)]
     assert labels_of(expected) == ['"a"', '"b"', '"c"'] * 3
     assert labels_of([f"Reply {n}" for n in range(4)]) == [""] * 4
+
+
+@pytest.mark.parametrize(("sizes", "dropped", "shown"), [([1] * 20, 0, 8), ([9, 5, 1, 1], 0, 4), ([1] * 20, 30, 4)])
+def test_more_failures_are_shown_if_they_have_no_groups_and_rewrites_still_win(sizes, dropped, shown):
+    assert how_many_to_show(sizes, dropped) == shown
+
+
+def failed(faults):
+    return Outcome(score=0.0, has_failed=True, faults=faults)
+
+
+def race_of(*pairs, **settings):
+    race = Race(**settings)
+    for number, (old, new) in enumerate(pairs):
+        race.add(str(number), old, new)
+    return race
+
+
+def test_fewer_faults_win_a_race_but_never_with_a_lower_score():
+    closer = [(failed(3), failed(1))] * 3
+    assert race_of(*closer).is_won
+    assert not race_of(*closer, (Outcome(score=1.0), failed(1))).is_won
+    assert not race_of((failed(3), failed(None))).is_won
+
+
+def test_a_race_needs_a_longer_lead_once_candidates_have_been_dropped():
+    fixes = [(failed(1), Outcome(score=1.0))] * 2
+    assert race_of(*fixes).is_decided
+    assert not race_of(*fixes, dropped_before=2).is_decided
+
+
+async def test_candidates_that_win_by_luck_do_not_raise_the_estimate():
+    async def evaluate(candidate, case_ids):
+        passes = {each: random.Random(candidate.prompt + each).random() < 0.5 for each in case_ids}
+        return {each: Outcome(score=float(passed), has_failed=not passed) for each, passed in passes.items()}
+
+    async def rewrite(prompt, failures, rejected):
+        return Rewrite(f"{prompt} {rejected}")
+
+    estimates = []
+    for seed in range(30):
+        options = SearchOptions(rewriter="a:b", max_calls=200, seed=seed)
+        searcher = Searcher(Candidate(prompt=str(seed)), cases_of(a=200), {}, options, evaluate, rewrite)
+        estimates.append([step async for step in searcher.steps()][-1].best_score)
+    assert fmean(estimates) == pytest.approx(0.5, abs=0.05)
