@@ -86,7 +86,7 @@ class SearchStep:
     score: float | None = None
     """The candidate's estimated score on the search cases, or None if it was discarded before a race."""
     best_score: float | None = None
-    """The estimate for the best candidate so far. It is optimistic, because that one was chosen on these cases."""
+    """The estimate for the best candidate so far. It is rough, because it rests on a few dozen cases."""
     raced: int = 0
     """The number of cases on which the candidate was compared with its parent."""
     fixed: int = 0
