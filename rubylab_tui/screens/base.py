@@ -285,7 +285,8 @@ class LabScreen(Screen[T]):
             return
         # The undo is popped only after it has worked, so that a failed one can be tried again.
         # `apply` returns an awaitable if the undo is asynchronous.
-        if restoring := self.shell.undos[-1].apply():
+        # Any other may have a large file to write, so it runs in a thread.
+        if restoring := await asyncio.to_thread(self.shell.undos[-1].apply):
             await restoring
         undone = self.shell.undos.pop()
         self.shell.tell(f"Restored {undone.what}.")

@@ -1,13 +1,18 @@
 """The line that says which shortcut labels a run's or a suite's cases, or scores their new labels."""
 
+import asyncio
+from functools import partial
+
 from rich.text import Text
 from textual.widgets import Static
 
+from rubylab_tui.core.domain.case_memo import CaseMemo
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import Run, RunStatus
-from rubylab_tui.core.domain.suite import Suite
+from rubylab_tui.core.domain.suite import Grading, Suite
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.lab.lab import Lab
+from rubylab_tui.core.lab.labelling.labels import needs_label
 from rubylab_tui.core.reports.text.labelling import labelled_afterwards
 from rubylab_tui.display.palette import WARN
 
@@ -21,6 +26,8 @@ class LabelHint(Static):
         super().__init__()
         self.unlabelled = 0
         self._shown_for: object = None
+        self._grading: Grading | None = None
+        self._needs_label: CaseMemo[bool] | None = None
 
     def forget(self) -> None:
         """Makes the next `show_run` count again, for when the suite may have changed."""
@@ -55,10 +62,14 @@ class LabelHint(Static):
             )
         self._show(lines)
 
-    def show_suite(self, lab: Lab, suite: Suite) -> None:
+    async def show_suite(self, suite: Suite) -> None:
         """Says how many of a suite's cases have nothing to check."""
+        if self._needs_label is None or suite.grading != self._grading:
+            self._grading = suite.grading
+            self._needs_label = CaseMemo(partial(needs_label, grading=suite.grading))
         is_checked_as_a_whole = suite.grading.checks or suite.grading.graders
-        self.unlabelled = 0 if is_checked_as_a_whole else len(lab.labelling.unlabelled(suite))
+        needs = await asyncio.to_thread(self._needs_label.values, () if is_checked_as_a_whole else suite.cases)
+        self.unlabelled = sum(needs.values())
         self._show([_to_label(self.unlabelled)] if self.unlabelled else [])
 
     def _show(self, lines: list[Text]) -> None:

@@ -10,6 +10,7 @@ from rubylab_tui.core.domain.run import Run, RunStatus
 from rubylab_tui.core.domain.suite import Suite
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.lab.lab import Lab
+from rubylab_tui.core.lab.new_cases import NewCaseCounter
 
 
 class NewCasesHint(Static):
@@ -19,6 +20,7 @@ class NewCasesHint(Static):
 
     _suite: Suite | None = None
     _shown_for: object = None
+    _counter: NewCaseCounter | None = None
 
     def follow(self, lab: Lab, suite: Suite, runs: Sequence[Run], old_prompts: set[int]) -> None:
         """Counts again in the background if the cases, the runs or the prompt have changed."""
@@ -26,15 +28,17 @@ class NewCasesHint(Static):
         # The catalog returns the same object until the suite's files change.
         if suite is self._suite and state == self._shown_for:
             return
+        if self._counter is None or state != self._shown_for:
+            self._counter = lab.retries.new_case_counter()
         self._suite, self._shown_for = suite, state
         self.workers.cancel_node(self)
         if not runs or any(run.status is RunStatus.RUNNING for run in runs):
             self.display = False
         else:
-            self.run_worker(partial(self._show, lab, suite))  # type: ignore[arg-type]
+            self.run_worker(partial(self._show, self._counter, suite))  # type: ignore[arg-type]
 
-    async def _show(self, lab: Lab, suite: Suite) -> None:
-        new = await lab.retries.new_cases_to_offer(suite)
+    async def _show(self, counter: NewCaseCounter, suite: Suite) -> None:
+        new = await counter.count(suite)
         self.display = new is not None
         if new:
             said = f"{count(new.count, 'case')} added or edited since run {new.since}. "

@@ -1,8 +1,9 @@
 """Shortens a case's input for lists, so that what tells one case from another comes first."""
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from rubylab_tui.core.domain.suite import Case
@@ -55,17 +56,23 @@ Alike = Mapping[str, Difference | None]
 
 def alike_cases(cases: Sequence[Case]) -> Alike:
     """Returns what `find_alike` does, for whole cases, in which it can look further than in a preview."""
-    return find_alike((case.id, encodable(" ".join(input_summary(case)[:_COMPARED_LENGTH].split()))) for case in cases)
+    return find_alike((case.id, compared_text(case)) for case in cases)
+
+
+def compared_text(case: Case) -> str:
+    """Returns as much of a case's input as is compared with the others', on one line."""
+    return encodable(" ".join(input_summary(case)[:_COMPARED_LENGTH].split()))
 
 
 def find_alike(previews: Iterable[tuple[str, str]]) -> Alike:
     """Finds the cases whose input begins like another case's, given each id with its input on one line."""
     # The repeats of a case count once. In sorted order, the text that is most like a text is next to it.
-    ordered = sorted(dict(previews).items(), key=lambda entry: entry[1])
+    groups: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+    for case_id, text in dict(previews).items():
+        groups[text[:_ALIKE_LENGTH]].append((case_id, text))
+    ordered = (sorted(group, key=lambda entry: entry[1]) for group in groups.values() if len(group) > 1)
     alike: dict[str, Difference | None] = {}
-    for first, second in pairwise(ordered):
-        if first[1][:_ALIKE_LENGTH] != second[1][:_ALIKE_LENGTH]:
-            continue
+    for first, second in chain.from_iterable(map(pairwise, ordered)):
         shared = _shared_length(first[1], second[1])
         for case_id, text in (first, second):
             known = alike.get(case_id, Difference(text, 0))

@@ -7,11 +7,10 @@ from dataclasses import replace
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.plan import Plan
 from rubylab_tui.core.domain.run import Run, RunStatus, Selection
-from rubylab_tui.core.domain.suite import Suite
 from rubylab_tui.core.domain.unpacked import never_runs
 from rubylab_tui.core.lab.catalog import Catalog
 from rubylab_tui.core.lab.first_answers import Search
-from rubylab_tui.core.lab.new_cases import NewCases, find_new_cases
+from rubylab_tui.core.lab.new_cases import NewCaseCounter
 from rubylab_tui.core.lab.reusing import Reusing
 from rubylab_tui.core.lab.whole_suite import search_for, with_whole
 from rubylab_tui.core.planning.plan import make_plan, with_trees
@@ -75,11 +74,9 @@ class Retries:
                 return await self._untried(run)
         return []
 
-    async def new_cases_to_offer(self, suite: Suite) -> NewCases | None:
-        """Returns what is new since the suite's latest full run, if a run with `--reuse` would save some calls."""
-        with contextlib.suppress(RubyLabError):
-            return await find_new_cases(self._workspace, self._store, suite)
-        return None
+    def new_case_counter(self) -> NewCaseCounter:
+        """Returns a counter of the cases that are new since a suite's latest full run."""
+        return NewCaseCounter(self._workspace, self._store)
 
     async def _untried(self, run: Run) -> list[str]:
         agent = await asyncio.to_thread(load_agent, self._workspace, run.agent, run.options.overrides)

@@ -1,5 +1,6 @@
 """Opens the labelling screen from a run or from a suite, and starts a run first if there are no outputs."""
 
+import asyncio
 from typing import Any
 
 from rubylab_tui.core.domain.errors import RubyLabError
@@ -12,7 +13,9 @@ from rubylab_tui.screens.dialogs import Choose
 from rubylab_tui.screens.labelling.labelling import LabellingScreen
 from rubylab_tui.screens.runs.case_results import regrade
 from rubylab_tui.screens.runs.start_run import start_plan
+from rubylab_tui.screens.shell import cancellable
 
+_READING = "Reading the outputs"
 _RUN = "Run and label"
 _PRODUCTION = "Production's"
 _AGENT = "The agent's"
@@ -20,7 +23,7 @@ _AGENT = "The agent's"
 
 async def label_run(screen: LabScreen[Any], run: Run, only: frozenset[str] | None) -> int | None:
     """Lets the user label a run's outputs. Returns the number of the regrade, if they asked for the score."""
-    session = await screen.lab.labelling.open(run, only)
+    session = await cancellable(screen, _READING, screen.lab.labelling.open(run, only))
     counts = session.queue.counts
     if not (counts.total or counts.outdated or session.queue.is_waiting):
         among = "" if only is None else " among the chosen results"
@@ -37,9 +40,10 @@ async def label_suite(
         return await label_run(screen, run, only)
     lab = screen.lab
     suite = await lab.catalog.suite(agent, name)
-    options = lab.labelling.options_to_run(suite, only)
-    session = await lab.labelling.open_latest(await lab.history.own_runs(agent, name), only)
-    if session is None and (answered := answered_in_production(suite, only)):
+    options = await asyncio.to_thread(lab.labelling.options_to_run, suite, only)
+    runs = await lab.history.own_runs(agent, name)
+    session = await cancellable(screen, _READING, lab.labelling.open_latest(runs, only))
+    if session is None and (answered := await asyncio.to_thread(answered_in_production, suite, only)):
         message = (
             f"The traces have production's answer to {count(len(answered), 'case')}. Labelling those answers calls no"
             " model. You can also run the agent, and label its answers instead."

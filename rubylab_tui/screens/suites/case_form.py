@@ -1,5 +1,6 @@
 """The form that adds or edits one case."""
 
+import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import ClassVar
@@ -177,6 +178,9 @@ class CaseForm(FormWithChecks[Case]):
             ignore=self._names("ignore", case.ignore),
         )
         case = with_other_keys(case, self.text("further").content)
+        return await asyncio.to_thread(self._check_and_save, case)
+
+    def _check_and_save(self, case: Case) -> Case:
         check_fields(case, self._case, self._schema)
         check_expected(case, self._schema, self._files)
         check_attachments(case, self._case, self._files)

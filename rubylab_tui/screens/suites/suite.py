@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,9 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.screen import Screen
 
+from rubylab_tui.core.domain.case_memo import CaseMemo
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.input_summary import Alike, alike_cases, input_summary
+from rubylab_tui.core.domain.input_summary import Alike, compared_text, find_alike, input_summary
 from rubylab_tui.core.domain.result_groups import ResultGroup
 from rubylab_tui.core.domain.run import Run, RunOptions
 from rubylab_tui.core.domain.search import CASE_FIELDS, SearchIndex
@@ -43,6 +45,7 @@ from rubylab_tui.widgets.run_table import RunTable
 
 # The footer shows `_CASE_ACTIONS` only while the cases have the focus, and `ACTIONS_ON_A_RUN` only while the runs do.
 _CASE_ACTIONS = {"add", "import", "sync", "delete", "try_message", "clone", "history"}
+_CASES_COMPARED_AT_ONCE = 2000
 
 
 def _case_cells(case: Case, suite: Suite | None, alike: Alike, width: int) -> list[Text]:
@@ -65,6 +68,7 @@ class SuiteScreen(AnalysisActions):
         super().__init__(agent, suite)
         self._loaded_suite: Suite | None = None
         self._alike: Alike = {}
+        self._compared_texts = CaseMemo(compared_text)
         self._is_first_load = True
         self._with_hidden = False
         self._runs = RunTable()
@@ -111,11 +115,16 @@ class SuiteScreen(AnalysisActions):
         if suite is not self._loaded_suite:
             self._loaded_suite = suite
             self._cases.show(suite.cases, empty="No cases yet. Press a to add one, or i to import a table.")
-            self._label_hint.show_suite(self.lab, suite)
-            # This takes a moment for a large suite, so the cases are shown first.
-            self._alike = await asyncio.to_thread(alike_cases, suite.cases)
-            self._cases.refresh()
+            await self._label_hint.show_suite(suite)
+            finding = self.run_worker(partial(self._find_alike, suite), group="alike", exclusive=True)  # type: ignore[arg-type]
+            # In a large suite this takes a moment, and the keys do not wait for it.
+            if len(suite.cases) <= _CASES_COMPARED_AT_ONCE:
+                await finding.wait()
         self._new_cases.follow(self.lab, suite, runs, old)
+
+    async def _find_alike(self, suite: Suite) -> None:
+        self._alike = await asyncio.to_thread(lambda: find_alike(self._compared_texts.values(suite.cases).items()))
+        self._cases.refresh()
 
     def load_failed(self, error: RubyLabError) -> None:
         self._loaded_suite = None

@@ -171,6 +171,9 @@ class SuitesScreen(ListScreen[None]):
     def excerpt(self) -> Excerpt:
         return Excerpt("the suite's cases", self.lab.suites.text(self._agent, self._files.name).rstrip("\n"))
 
+    async def excerpt_to_copy(self) -> Excerpt:
+        return await asyncio.to_thread(self.excerpt)
+
     def export_target(self) -> ExportTarget:
         files = self._files
 
@@ -232,8 +235,10 @@ class SuitesScreen(ListScreen[None]):
     @job
     async def action_clone(self) -> None:
         files = self._files
-        question = Ask("A name for the copy", f"{files.name}-copy", accept=files.clone)
-        await self._show(await self.app.push_screen_wait(question))
+        question = Ask("A name for the copy", f"{files.name}-copy", accept=files.check_new_name)
+        if name := await self.app.push_screen_wait(question):
+            await asyncio.to_thread(files.clone, name)
+        await self._show(name)
 
     @job
     async def action_delete(self) -> None:

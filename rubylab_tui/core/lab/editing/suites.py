@@ -70,14 +70,17 @@ class SuiteFiles:
         new = replace(self, name=name)
         move_all(self.workspace, zip(self._all, new._all, strict=True))
 
-    def clone(self, name: str) -> None:
+    def check_new_name(self, name: str) -> None:
+        """Raises unless a copy of the suite can have this name."""
         check_name(name, "a suite")
-        new = replace(self, name=name)
-        for copy in new._all:
+        for copy in replace(self, name=name)._all:
             if copy.exists():
-                raise RubyLabError(
-                    "this file already exists", where=self.workspace.label(copy), fix="Use another name."
-                )
+                where = self.workspace.label(copy)
+                raise RubyLabError("this file already exists", where=where, fix="Use another name.")
+
+    def clone(self, name: str) -> None:
+        self.check_new_name(name)
+        new = replace(self, name=name)
         with contextlib.ExitStack() as on_failure:
             for path, copy in zip(self._all, new._all, strict=True):
                 if path.exists():

@@ -1,8 +1,11 @@
 """Keeps track of which of a run's cases are labelled, and finds the next one that is not."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import partial
+from itertools import accumulate
 
+from rubylab_tui.core.domain.case_memo import CaseMemo
 from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import RunStatus
@@ -14,6 +17,7 @@ from rubylab_tui.core.lab.labelling.outputs import RunOutputs, answers, commones
 # The results of the next cases are read together. A page is small, since one case can take megabytes.
 _CASES_READ_AHEAD = 10
 _CASES_COUNTED_AT_ONCE = 200
+_BYTES_COUNTED_AT_ONCE = 10 * 2**20
 
 
 @immutable(kw_only=True)
@@ -48,6 +52,8 @@ class LabelQueue:
         self._labelled: set[str] = set()
         self._read_ahead: dict[str, list[Result]] = {}
         self._seen_cases: object = None
+        self._seen_grading = editor.grading
+        self._has_label = CaseMemo(partial(has_checks, grading=editor.grading))
         # A case that has checks of its own needs no expected output, so it is offered only if it was asked for.
         cases = editor.cases.values()
         self._takes_checked_cases = only is not None or not any(needs_label(case, editor.grading) for case in cases)
@@ -71,22 +77,29 @@ class LabelQueue:
         """Takes in the run's new outputs, and what has changed in the suite."""
         ready = await self._outputs.refresh()
         await asyncio.to_thread(self._editor.refresh)
+        if ready or self._editor.cases is not self._seen_cases:
+            await asyncio.to_thread(self._take_in, ready)
+
+    def _take_in(self, ready: Sequence[str]) -> None:
+        """Adds the cases that have become ready, and counts again. It replaces each collection that `counts` reads."""
         cases, grading = self._editor.cases, self._editor.grading
+        if grading != self._seen_grading:
+            self._seen_grading = grading
+            self._has_label = CaseMemo(partial(has_checks, grading=grading))
+        has_label = self._has_label.values(cases.values())
+        ids = {case_id: None for case_id in self._ids if case_id in cases}
         for case_id in ready:
             case = cases.get(case_id)
             if case is None or (self._only is not None and case_id not in self._only):
                 continue
-            is_open = not has_checks(case, grading) and (
-                self._takes_checked_cases or not has_other_checks(case, grading)
-            )
+            is_open = not has_label[case_id] and (self._takes_checked_cases or not has_other_checks(case, grading))
             if is_open or case_id in self._outputs.ungraded:
-                self._ids[case_id] = None
-        if ready or cases is not self._seen_cases:
-            self._ids = {case_id: None for case_id in self._ids if case_id in cases}
-            self._labelled = {case_id for case_id in self._ids if has_checks(cases[case_id], grading)}
-            self._is_corrected = {key: value for key, value in self._is_corrected.items() if key in self._labelled}
-            self.skipped &= self._ids.keys()
-            self._seen_cases = cases
+                ids[case_id] = None
+        self._ids = ids
+        self._labelled = {case_id for case_id in ids if has_label[case_id]}
+        self._is_corrected = {key: value for key, value in self._is_corrected.items() if key in self._labelled}
+        self.skipped = {case_id for case_id in self.skipped if case_id in ids}
+        self._seen_cases = cases
 
     def record(self, case_id: str, *, is_corrected: bool) -> None:
         """Counts a label that has just been saved."""
@@ -96,8 +109,10 @@ class LabelQueue:
     async def count_corrections(self, rules: LabelRules, left_out: Collection[str]) -> bool:
         """Compares some of the labels that were saved earlier with their outputs. Returns whether more remain."""
         uncounted = list(self._labelled - self._is_corrected.keys())
-        trials = await self._outputs.read(uncounted[:_CASES_COUNTED_AT_ONCE])
         cases = self._editor.cases
+        sizes = accumulate(cases[key].spilled_size if key in cases else 0 for key in uncounted[:_CASES_COUNTED_AT_ONCE])
+        page = uncounted[: max(1, sum(size <= _BYTES_COUNTED_AT_ONCE for size in sizes))]
+        trials = await self._outputs.read(page)
 
         def compare() -> dict[str, bool]:
             outputs = {key: commonest(each, left_out).result.answer.output for key, each in trials.items()}
@@ -106,7 +121,7 @@ class LabelQueue:
         if trials:
             found = await asyncio.to_thread(compare)
             self._is_corrected |= {key: value for key, value in found.items() if key in self._labelled}
-        return len(uncounted) > _CASES_COUNTED_AT_ONCE
+        return len(uncounted) > len(page)
 
     def is_open(self, case_id: str) -> bool:
         """Whether a case is still to be labelled, as far as the suite was last read."""

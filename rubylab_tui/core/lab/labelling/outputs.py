@@ -1,5 +1,6 @@
 """Finds the output to label for each case of a run, and reads the outputs a page at a time."""
 
+import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
@@ -58,9 +59,13 @@ class RunOutputs:
         """Reads what is new, and returns the ids of the cases that have become ready to label."""
         self._progress = await self._history.progress(self.run.id, self._progress)
         self.run = self._progress.run
+        # The first reading has a row for every trial of the run.
+        return await asyncio.to_thread(self._take_in, self._progress) if self._progress.rows else []
+
+    def _take_in(self, progress: Progress) -> list[str]:
         # In a live run a case waits for all its repeats. A stopped run has no more to wait for.
         needed = 1 if self.run.can_resume else self.run.options.repeat
-        rows = sorted((row for row in self._progress.rows if row.status.finished), key=lambda row: row.position)
+        rows = sorted((row for row in progress.rows if row.status.finished), key=lambda row: row.position)
         for row in rows:
             self._positions[row.case_id].add(row.position)
             if row.status is Status.UNGRADED:

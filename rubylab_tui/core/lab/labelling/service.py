@@ -18,6 +18,7 @@ from rubylab_tui.core.lab.labelling.accepting import Accepted, Acceptor
 from rubylab_tui.core.lab.labelling.labels import needs_label
 from rubylab_tui.core.lab.labelling.outputs import RunOutputs
 from rubylab_tui.core.lab.labelling.session import LabellingSession
+from rubylab_tui.core.store.result_queries import TrialScore
 from rubylab_tui.core.workspace.agents import load_agent, require_schema
 from rubylab_tui.core.workspace.root import Workspace
 
@@ -83,14 +84,16 @@ class Labelling:
         if not (run.totals.ungraded or run.answers_of):
             return LabelStatus()
         suite = await self._catalog.suite(run.suite_agent, run.suite)
-        labelled = {case.id: has_checks(case, suite.grading) for case in suite.cases}
         trials = await self._history.scores(run.id)
+        original = await self._history.scores(run.answers_of) if run.answers_of else []
+        return await asyncio.to_thread(self._status, suite, trials, original)
+
+    @staticmethod
+    def _status(suite: Suite, trials: Sequence[TrialScore], original: Sequence[TrialScore]) -> LabelStatus:
+        labelled = {case.id: has_checks(case, suite.grading) for case in suite.cases}
         ungraded = {trial.case_id for trial in trials if trial.status is Status.UNGRADED} & labelled.keys()
-        afterwards: set[str] = set()
-        if run.answers_of:
-            graded = {trial.case_id for trial in trials} - ungraded
-            original = await self._history.scores(run.answers_of)
-            afterwards = {trial.case_id for trial in original if trial.status is Status.UNGRADED} & graded
+        graded = {trial.case_id for trial in trials} - ungraded
+        afterwards = {trial.case_id for trial in original if trial.status is Status.UNGRADED} & graded
         not_scored = sum(labelled[case_id] for case_id in ungraded)
         return LabelStatus(
             unlabelled=len(ungraded) - not_scored,
@@ -138,7 +141,8 @@ class Labelling:
                 raise RubyLabError(f"run {run.id} has no result for the case '{case_id}'")
         chosen = list(outputs.finished if case_ids is None else dict.fromkeys(case_ids))
         if unlabelled:
-            lacking = {case.id for case in self.unlabelled(await self._catalog.suite(run.suite_agent, run.suite))}
+            suite = await self._catalog.suite(run.suite_agent, run.suite)
+            lacking = {case.id for case in await asyncio.to_thread(self.unlabelled, suite)}
             chosen = [case_id for case_id in chosen if case_id in lacking]
         acceptor = await self._acceptor(run, left_out)
         return await self._accept_each(acceptor, run, [outputs.finished[case_id] for case_id in chosen])
@@ -168,7 +172,10 @@ class Labelling:
         if self._latest is None or self._latest[0] != asked:
             outputs, editor = RunOutputs(self._history, run), editor or await self._editor(run)
             self._latest = asked, await asyncio.to_thread(LabellingSession, outputs, editor, agent.schema, only)
-        session = self._latest[1]
+        # If this is cancelled, the session may have taken in only a part of the run, so it is not kept.
+        latest, self._latest = self._latest, None
+        session = latest[1]
         await session.refresh(is_on_screen=False)
+        self._latest = latest
         await session.count_corrections()
         return session
