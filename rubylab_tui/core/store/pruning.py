@@ -1,6 +1,6 @@
 """Chooses the runs whose traces can go, and removes those traces a batch at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Row, and_, delete, exists, func, select, update
@@ -41,10 +41,17 @@ class Traces(NamedTuple):
     size: int
 
 
+class Removed(NamedTuple):
+    """How many traces a batch removed, and the position at which the run's next batch starts, if there is one."""
+
+    number: int
+    next_start: int | None
+
+
 def choose_runs(transaction: Transaction, cutoff: float) -> Choice:
     """Sorts the runs that were last active before `cutoff` into those that can be pruned and those that cannot."""
     query = select(*_COLUMNS, _AWAITS_GATE.label("awaits_gate")).order_by(runs.c.id)
-    rows = transaction.sql.execute(query).all()
+    rows: Sequence[Any] = transaction.sql.execute(query).all()
     # The first reason for a run is the one that is shown.
     reasons = dict(reversed(list(_reasons_to_keep(transaction, rows))))
     # A run that was resumed is as old as its last call. Its whole-suite record has copies of its traces.
@@ -111,15 +118,32 @@ def traces_of(transaction: Transaction, run_id: int) -> Traces:
     return Traces(number, max(0, int(stored + transaction.sql.execute(live).scalar_one())))
 
 
-def remove_traces(transaction: Transaction, run_id: int, start: int, now: float) -> tuple[int, int | None]:
-    """Removes a batch of a run's traces, from the trial at `start` on, and marks the run as pruned.
+def in_groups(traces: Mapping[int, Traces]) -> Iterator[list[int]]:
+    """Groups small runs, so that each need not wait for the disk in a transaction of its own."""
+    group: list[int] = []
+    number = size = 0
+    for run_id, each in traces.items():
+        number += each.number
+        size += each.size
+        if group and (number > _BATCH_ROWS or size > _BATCH_BYTES):
+            yield group
+            group = []
+            number, size = each
+        group.append(run_id)
+    if group:
+        yield group
 
-    Returns how many it removed, and the `start` of the next batch, which is None after the last one.
-    """
+
+def remove_traces(transaction: Transaction, starts: Mapping[int, int], now: float) -> dict[int, Removed]:
+    """Removes a batch of each run's traces, from the trial at the given position on, and marks the run as pruned."""
+    return {run_id: _remove_batch(transaction, run_id, start, now) for run_id, start in starts.items()}
+
+
+def _remove_batch(transaction: Transaction, run_id: int, start: int, now: float) -> Removed:
     sql = transaction.sql
     # A run that reads this one's findings may have started since the runs were chosen.
     if sql.scalar(select(exists().where(runs.c.findings_from == run_id, runs.c.status != RunStatus.COMPLETED))):
-        return 0, None
+        return Removed(0, None)
     rest = select(
         *attempts.c["run_id", "position", "number", "outcome", "to_judge"], sqlite.byte_length(attempts.c.trace)
     )
@@ -140,7 +164,7 @@ def remove_traces(transaction: Transaction, run_id: int, start: int, now: float)
         sql.exec_driver_sql(_REPLACE_ATTEMPT, batch)
         sql.execute(update(runs).where(runs.c.id == run_id, runs.c.pruned_at.is_(None)).values(pruned_at=now))
     sql.execute(delete(live_traces).where(live_traces.c.run_id == run_id))
-    return len(batch), following
+    return Removed(len(batch), following)
 
 
 def pruned_positions(transaction: Transaction, run_id: int) -> set[int]:

@@ -32,6 +32,8 @@ from rubylab_tui.core.workspace.settings import load_settings
 _DAY = 86_400
 _LOCK_POLL_SECONDS = 0.1
 _RUNS_AT_A_TIME = 20
+# The prune's own process has always been open for a moment, which needs no remark.
+_NOTICEABLE_SECONDS = 30
 
 
 def check_days(days: float) -> float:
@@ -96,6 +98,9 @@ class Pruner:
                 in_store = sum(each.size for each in traces.values()) + await self._store.read(_unused_bytes, run_ids)
         except OSError as error:
             raise RubyLabError(f"pruning stopped: {error.strerror}", where=str(error.filename or "")) from None
+        if cutoff - before > _NOTICEABLE_SECONDS:
+            since = time.strftime("%Y-%m-%d %H:%M", time.localtime(before))
+            notes.append(f"Files and trash from after {since} stay, because RubyLab has been open here since then.")
         # A live run may have added more to the store than was taken out.
         freed |= {Part.STORE: max(0, in_store), Part.FILES: files, Part.WORKER_CACHES: caches}
         return Pruning(
@@ -114,7 +119,7 @@ class Pruner:
         def measure(transaction: Transaction, some: list[int]) -> dict[int, pruning.Traces]:
             return {run_id: pruning.traces_of(transaction, run_id) for run_id in some}
 
-        measured = {}
+        measured: dict[int, pruning.Traces] = {}
         for start in range(0, len(run_ids), _RUNS_AT_A_TIME):
             report_progress(start, len(run_ids))
             measured |= await self._store.read(measure, run_ids[start : start + _RUNS_AT_A_TIME])
@@ -126,13 +131,15 @@ class Pruner:
         removed = dict.fromkeys(traces, 0)
         done = 0
         pacer = Pacer()
-        for run_id in traces:
-            start: int | None = 0
-            while start is not None:
+        for group in pruning.in_groups(traces):
+            starts = dict.fromkeys(group, 0)
+            while starts:
                 report_progress(done, total or 1)
-                number, start = await self._store.write(pruning.remove_traces, run_id, start, time.time())
-                removed[run_id] += number
-                done += number
+                batches = await self._store.write(pruning.remove_traces, starts, time.time())
+                for run_id, batch in batches.items():
+                    removed[run_id] += batch.number
+                    done += batch.number
+                starts = {run_id: each.next_start for run_id, each in batches.items() if each.next_start is not None}
                 await pacer.let_others_write()
         return [run_id for run_id, number in removed.items() if number]
 
