@@ -5,7 +5,10 @@ from sqlalchemy import NullPool, create_engine, text
 from rubylab_tui.core.files.blobs import Blobs
 from rubylab_tui.core.store.trace_compression import TraceReader
 
-COMPRESSED = "SELECT trace FROM attempts WHERE trace LIKE '~%' UNION SELECT body FROM documents WHERE body LIKE '~%'"
+COMPRESSED = """
+SELECT trace FROM attempts WHERE trace LIKE '~%' UNION SELECT outcome FROM attempts WHERE outcome LIKE '~%'
+UNION SELECT body FROM documents WHERE body LIKE '~%'
+"""
 
 
 def compressed_traces(folder):

@@ -19,6 +19,7 @@ from rubylab_tui.core.store.result_columns import regraded_columns
 from rubylab_tui.core.store.result_queries import places_of
 from rubylab_tui.core.store.run_queries import run_row
 from rubylab_tui.core.store.tables import attempts, trials
+from rubylab_tui.core.store.trace_compression import OutcomePacker
 
 
 @immutable
@@ -76,13 +77,14 @@ def _store_results(transaction: Transaction, run_id: int, regrade: Regrade) -> N
             "new": position,
             "old": place.position,
             "old_run": place.run_id,
-            "graded": transaction.blobs.pack(codecs.encode_outcome(result.answer, result.verdict)),
+            "outcome": transaction.blobs.pack(codecs.encode_outcome(result.answer, result.verdict)),
             "waits": not result.status.finished,
         }
         for position, (result, place) in enumerate(zip(regrade.results, places, strict=True))
     ]
+    outcomes = OutcomePacker(run_id, transaction.blobs).packed(sql, outcomes)
     # INSERT ... SELECT copies the traces inside the database. Its columns follow the order of `attempts`.
-    first_columns: Any = (literal(run_id), bindparam("new"), literal(1), bindparam("graded"))
+    first_columns: Any = (literal(run_id), bindparam("new"), literal(1), bindparam("outcome"))
     attempt_rows: Any = select(*first_columns, literal("[]"), bindparam("waits"))
     if regrade.of_run:
         old = run_row(transaction, regrade.of_run)

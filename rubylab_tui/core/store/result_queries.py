@@ -204,7 +204,7 @@ def get_results(transaction: Transaction, run_id: int, position: int | Sequence[
 
     def result(row: Row[Any]) -> Result:
         status = _status(row.status, run_status)
-        outcome_text = transaction.blobs.unpack(row.outcome) if status.finished else "null"
+        outcome_text = transaction.text_of(row.outcome) if status.finished else "null"
         outcome = json.loads(outcome_text)
         verdict = codecs.decode_verdict(outcome, status, row.reason, row.score) if outcome else Verdict(status=status)
         _, answered_by, *sums = calls_by_position.get(row.position, _NO_CALLS)

@@ -21,6 +21,7 @@ from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.result_columns import regraded_columns
 from rubylab_tui.core.store.run_totals import SPEND, spend_from
 from rubylab_tui.core.store.tables import attempts, calls, runs, trials
+from rubylab_tui.core.store.trace_compression import OutcomePacker
 
 # These say which trial a row is, so a copy keeps its own.
 _OWN_COLUMNS = {"run_id", "position", "case_id", "case_hash", "repeat", "attempt", "revision", "active_at"}
@@ -129,6 +130,7 @@ def _store_new_grades(transaction: Transaction, run_id: int, reused: Sequence[Re
         }
         for at, result in regraded
     ]
+    attempt_rows = OutcomePacker(run_id, transaction.blobs).packed(transaction.sql, attempt_rows)
     transaction.sql.execute(update(attempts).filter_by(run_id=run_id, position=bindparam("at")), attempt_rows)
 
 

@@ -8,9 +8,6 @@ from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.tables import attempts, documents
 from rubylab_tui.core.store.trace_compression import PREFIX, sources_of
 
-# A trace that needs a shared trace names it first, so the start of the value is enough.
-_FIRST_SOURCE = func.substr(attempts.c.trace, len(PREFIX) + 1, 64)
-
 
 def unused_bytes(transaction: Transaction, without_runs: Collection[int] = ()) -> int:
     """Returns the size of the shared traces that nothing would need if the traces of these runs were gone."""
@@ -32,8 +29,12 @@ def _unused(transaction: Transaction, without_runs: set[int]) -> dict[str, int]:
     shared = {name: (header, size) for name, header, size in sql.execute(query.where(_is_compressed(documents.c.body)))}
     if not shared:
         return {}
-    named = select(attempts.c.run_id, _FIRST_SOURCE).where(_is_compressed(attempts.c.trace)).distinct()
-    needed = [name for run_id, name in sql.execute(named) if run_id not in without_runs]
+    needed = []
+    for column, left_out in ((attempts.c.trace, without_runs), (attempts.c.outcome, set())):
+        # A value that needs a shared trace names it first, so its start is enough.
+        first_source = func.substr(column, len(PREFIX) + 1, 64)
+        named = select(attempts.c.run_id, first_source).where(_is_compressed(column)).distinct()
+        needed += [name for run_id, name in sql.execute(named) if run_id not in left_out]
     while needed:
         if (name := needed.pop()) in shared:
             needed += sources_of(shared.pop(name)[0])

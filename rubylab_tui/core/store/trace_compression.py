@@ -7,6 +7,9 @@ Text that a source has then takes a few bytes, wherever it stands in the trace. 
 The sources are the run's agent and grading, the trial's case if it is large, and a few *shared traces*. A shared trace
 is an earlier trace of the run that was also stored as a document, because it had much new text. That is how a prompt
 that only the agent's own code knows is stored once. It is compressed in the same way, and brings its own sources along.
+
+An outcome repeats the text of each criterion and check. So if a run's grading is long, its outcomes are stored in the
+same way.
 """
 
 import base64
@@ -33,6 +36,7 @@ _SHORTEST_COMPRESSED = 2000
 _MUCH_NEW_TEXT = 800
 _MAX_DICTIONARY_BYTES = 4 * 2**20
 _SHORTEST_CASE = 1000
+_LONG_GRADING = 1500
 _POSITIONS_AT_A_TIME = 500
 
 
@@ -73,6 +77,8 @@ class TraceReader:
 class TracePacker:
     """Compresses the traces of one run. One packer serves any number of transactions, one at a time."""
 
+    column = "trace"
+
     def __init__(self, run_id: int, blobs: Blobs) -> None:
         self.run_id = run_id
         self._blobs = blobs
@@ -83,18 +89,18 @@ class TracePacker:
         self._count = 0
 
     def packed(self, sql: Connection, rows: list[dict[str, Json]]) -> list[dict[str, Json]]:
-        """Returns rows for `attempts` with their long traces compressed, and stores the sources that those need."""
-        positions = [row["position"] for row in rows if len(row["trace"]) >= _SHORTEST_COMPRESSED]
-        if not positions:
+        """Returns rows of `attempts` with the long values of `column` compressed, and stores their sources."""
+        long_rows = [row for row in rows if len(row[self.column]) >= _SHORTEST_COMPRESSED]
+        if not long_rows:
             return rows
         reader = TraceReader(sql, self._blobs)
         if not self._sources:
             frozen = sql.execute(select(runs.c.grading_hash, runs.c.agent_hash).where(runs.c.id == self.run_id)).one()
             self._use(list(frozen), b"".join(reader.dictionary(frozen)))
-        cases = self._large_cases(sql, positions)
+        cases = self._large_cases(sql, long_rows)
         rows = [
-            row | {"trace": self._pack(row, cases.get(row["position"]), reader)}
-            if len(row["trace"]) >= _SHORTEST_COMPRESSED
+            row | {self.column: self._pack(row, cases.get(row.get("position")), reader)}
+            if len(row[self.column]) >= _SHORTEST_COMPRESSED
             else row
             for row in rows
         ]
@@ -108,18 +114,19 @@ class TracePacker:
         self._dictionary = dictionary
         self._compressor = _compressor(dictionary)
 
-    def _large_cases(self, sql: Connection, positions: list[int]) -> dict[int, str]:
+    def _large_cases(self, sql: Connection, rows: list[dict[str, Json]]) -> dict[Json, str]:
         """Returns the hashes of the cases that are worth a dictionary of their own, by their trials' positions."""
         # The time to prepare a dictionary grows with its size, so a large one is not prepared again to save little.
         is_long = func.length(documents.c.body) > max(_SHORTEST_CASE, len(self._dictionary) // 200)
         query = select(trials.c.position, trials.c.case_hash).join(documents, documents.c.hash == trials.c.case_hash)
         # A case that is not JSON here is a reference to a blob.
         query = query.where(trials.c.run_id == self.run_id, is_long | ~documents.c.body.startswith("{"))
+        positions = [row["position"] for row in rows]
         parts = (positions[at : at + _POSITIONS_AT_A_TIME] for at in range(0, len(positions), _POSITIONS_AT_A_TIME))
         return {at: case for part in parts for at, case in sql.execute(query.where(trials.c.position.in_(part)))}
 
     def _pack(self, row: dict[str, Json], case: str | None, reader: TraceReader) -> str:
-        text = row["trace"].encode()
+        text = row[self.column].encode()
         packed = self._compressed(text, case, reader)
         # An answer that waits for its judge is stored again with the judge's steps, and only that trace is shared.
         if row.get("to_judge"):
@@ -130,7 +137,7 @@ class TracePacker:
         # The case's own text would be stored a second time in a shared trace.
         is_mostly_case = case is not None and len(packed) * 20 < len(text) and len(text) > len(self._dictionary)
         fits = len(self._dictionary) + len(text) <= _MAX_DICTIONARY_BYTES
-        if len(packed) > _MUCH_NEW_TEXT and may_share and fits and not is_mostly_case:
+        if (len(packed) > _MUCH_NEW_TEXT or not self._shared) and may_share and fits and not is_mostly_case:
             body = self._compressed(text, None, reader)
             self._shared.append({"hash": digest(body), "preview": "", "body": body})
             self._use([digest(body)], self._dictionary + text)
@@ -144,6 +151,23 @@ class TracePacker:
             compressor = _compressor(b"".join([self._dictionary, *reader.dictionary([case])]))
         assert compressor is not None
         return f"{PREFIX}{','.join(sources)}:{base64.b64encode(compressor.compress(text)).decode()}"
+
+
+class OutcomePacker(TracePacker):
+    """Compresses the outcomes of one run, if its grading is long. Others are left as they are, to be quick to read."""
+
+    column = "outcome"
+    _is_grading_long: bool | None = None
+
+    def packed(self, sql: Connection, rows: list[dict[str, Json]]) -> list[dict[str, Json]]:
+        if self._is_grading_long is None:
+            grading = select(documents.c.body).join(runs, runs.c.grading_hash == documents.c.hash)
+            body = sql.execute(grading.where(runs.c.id == self.run_id)).scalar_one()
+            self._is_grading_long = len(self._blobs.unpack(body)) > _LONG_GRADING
+        return super().packed(sql, rows) if self._is_grading_long else rows
+
+    def _large_cases(self, sql: Connection, rows: list[dict[str, Json]]) -> dict[Json, str]:
+        return {}
 
 
 def _compressor(dictionary: bytes) -> "zstandard.ZstdCompressor":

@@ -25,7 +25,7 @@ from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.packing import run_uids
 from rubylab_tui.core.store.run_queries import run_row
 from rubylab_tui.core.store.tables import attempts, calls, documents, runs, trials
-from rubylab_tui.core.store.trace_compression import TracePacker
+from rubylab_tui.core.store.trace_compression import OutcomePacker, TracePacker
 
 # These columns say how far a run has got, so a later pack of the same run may change them.
 _PROGRESS_COLUMNS = ("status", "stop_reason", "wall_seconds", "code", "budget")
@@ -253,6 +253,7 @@ def _add_results(
         for trial, _ in finished
     ]
     attempt_rows = packer.packed(transaction.sql, attempt_rows)
+    attempt_rows = OutcomePacker(run_id, transaction.blobs).packed(transaction.sql, attempt_rows)
     transaction.sql.execute(insert(attempts).values(run_id=run_id, to_judge=False), attempt_rows)
 
 

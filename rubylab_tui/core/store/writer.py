@@ -26,7 +26,7 @@ from rubylab_tui.core.store.result_columns import result_columns
 from rubylab_tui.core.store.reusing import complete_wholes
 from rubylab_tui.core.store.sent_calls import SentCalls
 from rubylab_tui.core.store.tables import attempts, calls, live_traces, runs, trials
-from rubylab_tui.core.store.trace_compression import TracePacker
+from rubylab_tui.core.store.trace_compression import OutcomePacker, TracePacker
 
 Row = dict[str, Json]
 _GATHER_SECONDS = 0.06
@@ -82,6 +82,7 @@ class Writer:
         self._store = store
         self._run_id = run_id
         self._traces = TracePacker(run_id, store.blobs)
+        self._outcomes = OutcomePacker(run_id, store.blobs)
         self._batch = _Batch()
         self._uncommitted: list[_Batch] = []
         self._has_changes = asyncio.Event()
@@ -198,7 +199,7 @@ class Writer:
             shared = {"revision": self._revision, "run_id": self._run_id}
             sql.exec_driver_sql(_UPDATE_TRIAL, [row | shared for row in batch.trials.values()])
         for rows in _with_traces_loaded(batch.attempts):
-            sql.exec_driver_sql(_INSERT_ATTEMPT, self._traces.packed(sql, rows))
+            sql.exec_driver_sql(_INSERT_ATTEMPT, self._outcomes.packed(sql, self._traces.packed(sql, rows)))
         for rows in _with_traces_loaded(batch.live):
             sql.execute(insert(live_traces), rows)
         if batch.no_longer_live:
