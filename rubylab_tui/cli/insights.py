@@ -27,11 +27,11 @@ def insights(
     """
 
     async def work(lab: "Lab") -> None:
-        record = await lab.history.load(run)
+        found = await lab.insights.of(run)
         if json:
-            print_json(insights_json(await lab.insights.of(record), record))
+            print_json(insights_json(found.insights, found.tables))
         else:
-            print_insights(record)
+            print_insights(found.tables)
 
     with_lab(workspace_of(context, workspace), work)
 

@@ -11,9 +11,9 @@ from rubylab_tui.core.domain.suite import Case, Grading, Rule
 from rubylab_tui.core.grading.match_tree import Outcome
 from rubylab_tui.core.grading.pipeline import GradingPipeline
 from rubylab_tui.core.lab.imported_runs import ImportedOutputs
-from rubylab_tui.core.reports.formats.html import as_html
-from rubylab_tui.core.reports.formats.junit import as_junit
-from rubylab_tui.core.reports.formats.markdown import as_markdown
+from rubylab_tui.core.reports.formats.html import html_parts
+from rubylab_tui.core.reports.formats.junit import junit_pieces
+from rubylab_tui.core.reports.formats.markdown import markdown_parts
 from rubylab_tui.core.reports.text.answers import answer_text
 from rubylab_tui.core.reports.text.content import run_content
 from rubylab_tui.display.diff import diff_of
@@ -105,5 +105,6 @@ async def test_imported_and_regraded_outputs_follow_the_same_rules_into_every_re
     assert [result.status for result in results] == [Status.PASSED, Status.PASSED, Status.FAILED]
     assert not any(result.verdict.schema_problem for result in results)
     record = await lab.history.record(regraded.id)
-    for report in (as_html(run_content(record)), as_markdown(run_content(record)), as_junit({"": record}).decode()):
+    pages = ["".join(convert(run_content(record))) for convert in (html_parts, markdown_parts)]
+    for report in (*pages, b"".join(junit_pieces({"": record})).decode()):
         assert "U+00A0" in report.replace("<mark>", "").replace("</mark>", "")

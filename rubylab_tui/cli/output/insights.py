@@ -6,9 +6,9 @@ from rubylab_tui.cli.output.console import console, print_json, say
 from rubylab_tui.cli.output.run_lists import print_run_list
 from rubylab_tui.cli.output.tables import print_lines, print_table, print_tables
 from rubylab_tui.core.domain.result import Result
-from rubylab_tui.core.domain.run import FullRun, Run
+from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.reports.json.runs import result_json, run_json
-from rubylab_tui.core.reports.text.insights import run_tables
+from rubylab_tui.core.reports.text.tables import TextTable
 from rubylab_tui.display import charts
 from rubylab_tui.display.runs import RESULT_HEADERS, result_cells
 
@@ -16,8 +16,8 @@ _CHART_WIDTH = 80
 _CHART_HEIGHT = 14
 
 
-def print_insights(record: FullRun) -> None:
-    if tables := run_tables(record):
+def print_insights(tables: list[TextTable]) -> None:
+    if tables:
         print_tables(tables)
     else:
         say("This run has no scored result.")

@@ -1,22 +1,31 @@
 """Finds where an agent goes wrong on a suite: by field, by tag, by confused values, by reason and across repeats."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from statistics import fmean
+from collections.abc import Iterable, Sequence
+from math import fsum
+from typing import NamedTuple
 
 from rubylab_tui.core.analysis.intervals import wilson
 from rubylab_tui.core.analysis.repeats import Consistency, consistency, flaky_cases, passes_by_case
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.immutable import immutable
-from rubylab_tui.core.domain.result import Result
+from rubylab_tui.core.domain.result import FAILURES, Difference, Result, Status
 from rubylab_tui.core.domain.result_groups import ResultGroup
-from rubylab_tui.core.domain.run import FullRun
 from rubylab_tui.core.domain.values import ABSENT, Json, as_text, child_pointer, dotted
 
-# The score of each trial, by the name of a field or a tag.
-_Scores = defaultdict[str, list[tuple[Result, float]]]
 # The values of k for which pass@k and pass^k are shown.
 _USUAL_KS = (1, 2, 3, 5, 10)
+
+
+class Trial(NamedTuple):
+    """What the insights keep of each result."""
+
+    position: int
+    case_id: str
+    status: Status
+    score: float | None
+    seconds: float | None
 
 
 @immutable
@@ -64,96 +73,119 @@ class Insights:
     """The trials that failed or ended in an error, by their reason, commonest first."""
     consistency: list[Consistency]
     flaky: list[str]
+    trials: list[Trial]
+    """Every trial of the run, in order."""
 
 
-def insights_of(record: FullRun) -> Insights:
-    """Returns the insights of a run.
+class _Marks:
+    """The trials that count for one field or tag, and the score that each got for it."""
 
-    A trial with no score says nothing about the agent, so it counts only among the reasons.
-    """
-    scored = [result for result in record.results if result.score is not None]
-    by_field: _Scores = defaultdict(list)
-    by_tag: _Scores = defaultdict(list)
-    for result in scored:
-        for field, is_right in _field_outcomes(result):
-            by_field[field].append((result, float(is_right)))
-        for tag in set(result.case.tags):
-            by_tag[tag].append((result, result.score or 0.0))
-    return Insights(
-        fields=_accuracies(by_field, _field_group),
-        tags=_accuracies(by_tag, lambda tag, trials: ResultGroup.of(f"#{tag}", (each.position for each, _ in trials))),
-        confusions=_confusions(scored, record.snapshot.agent.schema),
-        reasons=_reasons(record.results),
-        consistency=_consistencies(scored, record.run.options.repeat),
-        flaky=flaky_cases(scored),
-    )
+    def __init__(self) -> None:
+        self.trials: list[Trial] = []
+        self.scores: list[float] = []
 
-
-def _field_outcomes(result: Result) -> Iterator[tuple[str, bool]]:
-    """Yields the name of each field that the case checks, and whether the trial got it right."""
-    case = result.case
-    if case.expected_output is ABSENT:
-        return
-    # The trailing slash stops /name from being mistaken for a parent of /names.
-    wrong_paths = [f"{difference.path}/" for difference in result.verdict.differences]
-    for pointer in _checked_fields(case.expected_output, "", case.ignore):
-        path = f"{pointer}/"
-        # A difference counts against a field if it is inside the field, or is in an object that holds the field.
-        differs = any(wrong.startswith(path) or path.startswith(wrong) for wrong in wrong_paths)
-        yield dotted(pointer) or "output", not (differs or result.answer.problem)
-
-
-def _checked_fields(expected: Json, pointer: str, ignore: tuple[str, ...]) -> Iterator[str]:
-    """Yields the JSON pointer of each innermost field that is not ignored. A list counts as one field."""
-    if pointer and dotted(pointer) in ignore:
-        return
-    if isinstance(expected, dict) and expected:
-        for key, child in expected.items():
-            yield from _checked_fields(child, child_pointer(pointer, key), ignore)
-    else:
-        yield pointer
-
-
-def _accuracies(scores: _Scores, group_of: Callable[[str, list[tuple[Result, float]]], ResultGroup]) -> list[Accuracy]:
-    accuracies = []
-    for name, trials in scores.items():
+    def accuracy(self, name: str, group: ResultGroup) -> Accuracy:
+        if len({trial.case_id for trial in self.trials}) == len(self.trials):
+            return Accuracy(name, sum(self.scores), len(self.trials), group)
         cases = defaultdict(list)
-        for result, score in trials:
-            cases[result.case.id].append(score)
-        accuracies.append(Accuracy(name, sum(map(fmean, cases.values())), len(cases), group_of(name, trials)))
+        for trial, score in zip(self.trials, self.scores, strict=True):
+            cases[trial.case_id].append(score)
+        return Accuracy(name, sum(fsum(scores) / len(scores) for scores in cases.values()), len(cases), group)
+
+    def of_field(self, field: str) -> Accuracy:
+        if wrong := [trial.position for trial, score in zip(self.trials, self.scores, strict=True) if not score]:
+            return self.accuracy(field, ResultGroup.of(f"Wrong {field}", wrong, "wrong"))
+        return self.accuracy(field, ResultGroup.of(f"Right {field}", (each.position for each in self.trials), "right"))
+
+    def of_tag(self, tag: str) -> Accuracy:
+        return self.accuracy(tag, ResultGroup.of(f"#{tag}", (trial.position for trial in self.trials)))
+
+
+class InsightTally:
+    """Works out a run's insights from its results, which it is given one at a time and does not keep."""
+
+    def __init__(self, schema: Json, repeat: int) -> None:
+        self._repeat = repeat
+        self._enum_field = functools.cache(lambda pointer: _enum_field(pointer, schema))
+        self._trials: list[Trial] = []
+        self._fields: defaultdict[str, _Marks] = defaultdict(_Marks)
+        self._tags: defaultdict[str, _Marks] = defaultdict(_Marks)
+        self._confusions: defaultdict[tuple[str, str, str], list[int]] = defaultdict(list)
+        self._reasons: defaultdict[str, list[int]] = defaultdict(list)
+
+    def add(self, result: Result) -> None:
+        """Counts a result. One with no score says nothing about the agent, so it counts only among the reasons."""
+        case, verdict = result.case, result.verdict
+        trial = Trial(result.position, case.id, verdict.status, verdict.score, None)
+        self._trials.append(trial)
+        if verdict.status in FAILURES:
+            self._reasons[str(verdict.reason or verdict.status)].append(trial.position)
+        if verdict.score is None:
+            return
+        for tag in set(case.tags):
+            marks = self._tags[tag]
+            marks.trials.append(trial)
+            marks.scores.append(verdict.score)
+        if case.expected_output is not ABSENT:
+            for field, path in _checked_fields(case.expected_output, "", case.ignore):
+                is_wrong = result.answer.problem or (verdict.differences and _differs(path, verdict.differences))
+                marks = self._fields[field]
+                marks.trials.append(trial)
+                marks.scores.append(0.0 if is_wrong else 1.0)
+        for difference in verdict.differences:
+            if (name := self._enum_field(difference.path)) and difference.expected is not ABSENT:
+                actual = "(missing)" if difference.actual is ABSENT else as_text(difference.actual)
+                self._confusions[name, as_text(difference.expected), actual].append(trial.position)
+
+    def insights(self) -> Insights:
+        confusions = [
+            Confusion(field, expected, actual, ResultGroup.of(f"{field}: {expected} → {actual}", found))
+            for (field, expected, actual), found in self._confusions.items()
+        ]
+        reasons = sorted(self._reasons.items(), key=lambda item: -len(item[1]))
+        return Insights(
+            fields=_worst_first(marks.of_field(field) for field, marks in self._fields.items()),
+            tags=_worst_first(marks.of_tag(tag) for tag, marks in self._tags.items()),
+            confusions=sorted(confusions, key=lambda confusion: -confusion.trials),
+            reasons={name: ResultGroup.of(f"Reason: {name.replace('_', ' ')}", found) for name, found in reasons},
+            consistency=_consistencies(self._trials, self._repeat),
+            flaky=flaky_cases(self._trials) if self._repeat > 1 else [],
+            trials=self._trials,
+        )
+
+
+def _worst_first(accuracies: Iterable[Accuracy]) -> list[Accuracy]:
     return sorted(accuracies, key=lambda accuracy: (accuracy.rate, accuracy.name))
 
 
-def _field_group(field: str, trials: list[tuple[Result, float]]) -> ResultGroup:
-    if wrong := [result.position for result, score in trials if not score]:
-        return ResultGroup.of(f"Wrong {field}", wrong, "wrong")
-    return ResultGroup.of(f"Right {field}", (result.position for result, _ in trials), "right")
+def _differs(pointer: str, differences: Iterable[Difference]) -> bool:
+    """Says whether a difference is inside the field at the pointer, or is in an object that holds the field."""
+    # The trailing slash stops /name from being mistaken for a parent of /names.
+    path = f"{pointer}/"
+    wrong_paths = (f"{difference.path}/" for difference in differences)
+    return any(wrong.startswith(path) or path.startswith(wrong) for wrong in wrong_paths)
 
 
-def _reasons(results: Sequence[Result]) -> dict[str, ResultGroup]:
-    positions = defaultdict(list)
-    for result in results:
-        if result.status.is_failure:
-            positions[str(result.verdict.reason or result.status)].append(result.position)
-    commonest_first = sorted(positions, key=lambda reason: -len(positions[reason]))
-    return {
-        reason: ResultGroup.of(f"Reason: {reason.replace('_', ' ')}", positions[reason]) for reason in commonest_first
-    }
+def _checked_fields(expected: Json, pointer: str, ignore: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Returns the name and the JSON pointer of each innermost field that is not ignored. A list counts as one field."""
+    if not (isinstance(expected, dict) and expected):
+        return [("output", pointer)]
+    fields = []
+    for key, child in expected.items():
+        name, inner = _child_field(pointer, key)
+        if name in ignore:
+            continue
+        if isinstance(child, dict) and child:
+            fields += _checked_fields(child, inner, ignore)
+        else:
+            fields.append((name or "output", inner))
+    return fields
 
 
-def _confusions(results: Sequence[Result], schema: Json) -> list[Confusion]:
-    positions = defaultdict(list)
-    for result in results:
-        for difference in result.verdict.differences:
-            field = _enum_field(difference.path, schema)
-            if field and difference.expected is not ABSENT:
-                actual = "(missing)" if difference.actual is ABSENT else as_text(difference.actual)
-                positions[field, as_text(difference.expected), actual].append(result.position)
-    confusions = [
-        Confusion(field, expected, actual, ResultGroup.of(f"{field}: {expected} → {actual}", found))
-        for (field, expected, actual), found in positions.items()
-    ]
-    return sorted(confusions, key=lambda confusion: -confusion.trials)
+@functools.lru_cache(maxsize=4096)
+def _child_field(pointer: str, key: str) -> tuple[str, str]:
+    inner = child_pointer(pointer, key)
+    return dotted(inner), inner
 
 
 def _enum_field(pointer: str, schema: Json) -> str | None:
@@ -174,10 +206,10 @@ def _enum_field(pointer: str, schema: Json) -> str | None:
     return ".".join(names) or "output"
 
 
-def _consistencies(results: Sequence[Result], repeat: int) -> list[Consistency]:
+def _consistencies(trials: Sequence[Trial], repeat: int) -> list[Consistency]:
     if repeat <= 1:
         return []
-    passes = passes_by_case(results).values()
+    passes = passes_by_case(trials).values()
     ks = [*(k for k in _USUAL_KS if k < repeat), repeat]
     estimates = (consistency(passes, k) for k in ks)
     return [estimate for estimate in estimates if estimate is not None]

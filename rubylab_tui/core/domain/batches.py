@@ -7,6 +7,7 @@ T = TypeVar("T")
 
 BATCH_SIZE = 2**20
 """About how many characters a batch may hold before it ends."""
+_TEXTS_IN_A_PIECE = 1000
 
 
 def in_batches(items: Iterable[T], most: int, size_of: Callable[[T], int]) -> Iterator[list[T]]:
@@ -21,3 +22,8 @@ def in_batches(items: Iterable[T], most: int, size_of: Callable[[T], int]) -> It
             batch, size = [], 0
     if batch:
         yield batch
+
+
+def encoded(texts: Iterable[str]) -> Iterator[bytes]:
+    """Joins many short texts into pieces of UTF-8 that are each worth one write."""
+    return ("".join(batch).encode() for batch in in_batches(texts, _TEXTS_IN_A_PIECE, len))

@@ -135,6 +135,8 @@ class Verdict:
     @property
     def summary(self) -> str:
         """One line with the fields that differ and the counts of the checks, or the reason why there is no output."""
+        if not (self.differences or self.checks or self.reason):
+            return ""
         parts = [difference.summary for difference in self.differences[:_DIFFERENCES_IN_A_SUMMARY]]
         problem = problem_named(self.reason)
         if problem and problem.fault not in (Fault.JUDGE, Fault.GRADER):

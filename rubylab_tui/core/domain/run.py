@@ -1,7 +1,7 @@
 """Runs, their options and their snapshots. A run is one pass of one agent over a suite's cases."""
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import field, replace
 
 from rubylab_tui.core.domain.agent import Agent, Isolation
@@ -271,4 +271,5 @@ class FullRun:
     name: str
     run: Run
     snapshot: Snapshot
-    results: list[Result]
+    results: Sequence[Result]
+    """A list, or a sequence that reads its results again on each pass. See `History.open`."""

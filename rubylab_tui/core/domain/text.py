@@ -16,7 +16,8 @@ def _picture(found: re.Match[str]) -> str:
 
 def visible(text: str) -> str:
     """Replaces each control character except newline with a visible symbol, so a terminal cannot act on it."""
-    return _UNSAFE.sub(_picture, text)
+    # No unsafe character is printable, and that test is several times quicker than the search.
+    return text if text.isprintable() else _UNSAFE.sub(_picture, text)
 
 
 def count(number: int, noun: str) -> str:

@@ -3,7 +3,7 @@
 import errno
 import os
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -23,10 +23,10 @@ class ReadOnlyError(RubyLabError):
         super().__init__("cannot be written, because it is read-only", where=str(path), fix=fix)
 
 
-def write_atomically(path: Path, content: bytes, *, mode: int | None = None) -> None:
+def write_atomically(path: Path, content: bytes | Iterable[bytes], *, mode: int | None = None) -> None:
     """Replaces a file's content in one step. The file keeps its permissions unless `mode` is given."""
     with replacing(path, mode=mode) as file:
-        file.write(content)
+        file.writelines([content] if isinstance(content, bytes) else content)
 
 
 @contextmanager
@@ -54,10 +54,11 @@ def replacing(path: Path, *, mode: int | None = None, check: Callable[[], None] 
             check()
         temporary.replace(target)
     except BaseException as error:
-        with suppress(OSError):
-            temporary.unlink()
         if not isinstance(error, OSError):
             raise
         if error.errno in NOT_ALLOWED:
             raise ReadOnlyError(path) from None
         raise RubyLabError(f"cannot be written: {error.strerror}", where=str(path)) from None
+    finally:
+        with suppress(OSError):
+            temporary.unlink()

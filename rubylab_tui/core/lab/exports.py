@@ -3,21 +3,24 @@
 import asyncio
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from rubylab_tui.core.analysis.comparing import Comparison
+from rubylab_tui.core.domain.batches import encoded
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.values import encodable, to_json
 from rubylab_tui.core.lab.experiments import Experiments
 from rubylab_tui.core.lab.history import History
+from rubylab_tui.core.lab.long_reads import off_loop
 from rubylab_tui.core.lab.output_files import write_output
 from rubylab_tui.core.lab.reviews import Reviews
 from rubylab_tui.core.lab.samples import Samples
 from rubylab_tui.core.lab.suites import Suites
-from rubylab_tui.core.reports.formats.html import as_html
-from rubylab_tui.core.reports.formats.markdown import as_markdown
+from rubylab_tui.core.reports.formats.html import html_parts
+from rubylab_tui.core.reports.formats.markdown import markdown_parts
 from rubylab_tui.core.reports.formats.registry import (
     COMPARISON_EXTENSIONS,
     CONTENT_EXTENSIONS,
@@ -57,8 +60,8 @@ class Exports:
         if not force:
             Suites(self._workspace).check_not_needed(path)
         report = await (self._experiment_report(run_id) if as_experiment else self._run_report(run_id))
-        content = await asyncio.to_thread(RUN_FORMATS.load(path.suffix.lower()), report)
-        return await asyncio.to_thread(write_output, self._workspace, path, content)
+        write = RUN_FORMATS.load(path.suffix.lower())
+        return await off_loop(lambda: write_output(self._workspace, path, write(report)))
 
     async def write_comparison(self, comparison: Comparison, path: Path, *, force: bool = False) -> Path | None:
         """Writes a comparison in the format that the path's extension names. The rest is as for `write`."""
@@ -66,21 +69,21 @@ class Exports:
         if not force:
             Suites(self._workspace).check_not_needed(path)
         if path.suffix.lower() == ".json":
-            return await self.write_text(to_json(comparison_json(comparison), indent=2), path)
-        return await self.write_content(await asyncio.to_thread(comparison_content, comparison), path)
+            return await self.write_text(await off_loop(lambda: to_json(comparison_json(comparison), indent=2)), path)
+        return await self.write_content(await off_loop(comparison_content, comparison), path)
 
     async def write_content(self, content: ReportContent, path: Path) -> Path | None:
         """Writes a report as Markdown or HTML, whichever the path's extension names."""
         check_format(path, CONTENT_EXTENSIONS, "a report")
-        convert = as_html if path.suffix.lower() == ".html" else as_markdown
-        return await self.write_text((await asyncio.to_thread(convert, content)).rstrip("\n"), path)
+        convert = html_parts if path.suffix.lower() == ".html" else markdown_parts
+        return await off_loop(lambda: write_output(self._workspace, path, encoded(map(encodable, convert(content)))))
 
     async def write_results(self, run: Run, results: Sequence[Result], path: Path) -> Path | None:
         """Writes some of a run's results as a JSON array. The other formats have figures that need the whole run."""
         if path.suffix.lower() != ".json":
             fix = "Name a .json file, or unmark them to export the whole run."
             raise RubyLabError("the marked results can be written only as JSON", where=path.name, fix=fix)
-        return await self.write_text(to_json([result_json(run, result) for result in results], indent=2), path)
+        return await self.write_text(await off_loop(_results_as_json, run, results), path)
 
     async def write_text(self, text: str, path: Path) -> Path | None:
         """Writes text, such as a trace or a report, with a final newline."""
@@ -94,17 +97,21 @@ class Exports:
         return path
 
     async def _run_report(self, run_id: int) -> Report:
-        record = await self._history.record(run_id)
+        record = await self._history.open(run_id)
         reviewed = await self._reviews.reviewed(record.run)
         correction = await self._samples.correction_if_labelled(record.run)
-        return Report(run_content(record, reviewed, correction), {"": record})
+        return Report(partial(run_content, record, reviewed, correction), {"": record})
 
     async def _experiment_report(self, run_id: int) -> Report:
         ranking = await self._experiments.ranking(await self._history.experiment_runs(run_id))
         if not ranking.variants:
             raise RubyLabError("every run of this experiment is hidden")
         records = {
-            f"{variant.letter}: {variant.label}": await self._history.record(variant.run.id)
+            f"{variant.letter}: {variant.label}": await self._history.open_run(variant.run)
             for variant in ranking.variants
         }
-        return Report(experiment_content(ranking, list(records.values())), records)
+        return Report(partial(experiment_content, ranking, list(records.values())), records)
+
+
+def _results_as_json(run: Run, results: Sequence[Result]) -> str:
+    return to_json([result_json(run, result) for result in results], indent=2)

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,11 +21,21 @@ from rubylab_tui.core.domain.secrets import Secrets
 from rubylab_tui.core.domain.totals import Spend
 from rubylab_tui.core.domain.usage import UsageReport
 from rubylab_tui.core.domain.values import encodable, preview
+from rubylab_tui.core.files.spilled_list import SpilledList
+from rubylab_tui.core.lab.long_reads import off_loop
+from rubylab_tui.core.lab.paged_results import PagedResults
 from rubylab_tui.core.lab.standings import read_standings
-from rubylab_tui.core.lab.stored_secrets import StoredSecrets, hide_in_results, hide_in_rows, hide_in_snapshot
+from rubylab_tui.core.lab.stored_secrets import (
+    StoredSecrets,
+    hide_in_page,
+    hide_in_results,
+    hide_in_rows,
+    hide_in_snapshot,
+)
 from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store import changes, prompt_searches, result_queries, run_queries, run_totals, usage_queries
 from rubylab_tui.core.store.database import Store, Transaction
+from rubylab_tui.core.store.result_reader import Page
 from rubylab_tui.core.store.run_lists import NOTHING_KNOWN, RunFilter, list_runs
 from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.settings import DEFAULT_STUCK_AFTER, load_settings
@@ -118,11 +128,8 @@ class History:
 
     async def whole_record(self, run: Run) -> FullRun:
         """Reads the whole-suite record that a retry has. Its results can be opened by position as the run's own can."""
-        assert run.whole is not None
-        stored = await self._store.read(result_queries.get_results, run.whole.record_id, None)
-        results = [result_queries.as_part_of(run.id, each, run.totals.total + each.position) for each in stored]
-        snapshot = await self.snapshot(run.id)
-        return FullRun(f"run {run.id}", run.with_whole_figure(), snapshot, await self._hidden(run.id, results))
+        record = await self.open_run(run, whole=True)
+        return replace(record, results=await off_loop(list, record.results))
 
     async def widest_record(self, run_id: int) -> FullRun:
         """Reads the whole suite's results if the run completes the suite, and otherwise its own."""
@@ -132,14 +139,52 @@ class History:
     async def load(self, name: RunName) -> FullRun:
         """Reads a whole run, from the store or from an exported file."""
         if is_exported_run(name):
-            from rubylab_tui.core.reports.formats.run_file import read_run_file
-
-            record = await asyncio.to_thread(read_run_file, Path(str(name)))
-            secrets = self._secrets.load(record.snapshot)
-            results = await asyncio.to_thread(hide_in_results, record.results, secrets)
-            run = self._secrets.hide_in_run(record.run)
-            return FullRun(record.name, run, hide_in_snapshot(record.snapshot, secrets), results)
+            record = await self.open(name)
+            return replace(record, results=await off_loop(list, record.results))
         return await self.record(await self.find(str(name)))
+
+    async def open(self, name: RunName) -> FullRun:
+        """Opens a stored or an exported run, without holding its results in memory.
+
+        Each pass over them reads them again, so use them in a function that `off_loop` calls.
+        """
+        if not is_exported_run(name):
+            return await self.open_run(await self.run(await self.find(str(name))))
+        from rubylab_tui.core.reports.formats.run_file import read_run_file
+
+        record = await off_loop(read_run_file, Path(str(name)), self._set_aside)
+        snapshot = hide_in_snapshot(record.snapshot, self._secrets.load(record.snapshot))
+        return replace(record, run=self._secrets.hide_in_run(record.run), snapshot=snapshot)
+
+    def _set_aside(self, snapshot: Snapshot, pages: Iterable[list[Result]]) -> Sequence[Result]:
+        secrets = self._secrets.load(snapshot)
+        results: SpilledList[Result] = SpilledList()
+        for page in pages:
+            for result in hide_in_results(page, secrets):
+                results.append(result)
+        return results
+
+    async def open_run(self, run: Run, *, whole: bool = False) -> FullRun:
+        """Opens a stored run as `open` does. With `whole`, the results are those of its whole-suite record."""
+        secrets, frozen = await self._secrets_of(run.id), await self._recorded_in(run.id)
+
+        def shown(page: Page) -> list[Result]:
+            results = self._masked(frozen, hide_in_page(page, secrets))
+            if whole:
+                return [result_queries.as_part_of(run.id, each, run.totals.total + each.position) for each in results]
+            return results
+
+        stored_as, with_figures = run.id, run
+        if whole:
+            assert run.whole is not None
+            stored_as, with_figures = run.whole.record_id, run.with_whole_figure()
+        results = PagedResults(self._store, stored_as, with_figures.totals.total, shown)
+        return FullRun(f"run {run.id}", with_figures, await self.snapshot(run.id), results)
+
+    async def open_widest(self, run_id: int) -> FullRun:
+        """Opens the whole suite's results if the run completes the suite, and otherwise its own."""
+        run = await self.run(run_id)
+        return await self.open_run(run, whole=run.completes_suite)
 
     async def run(self, run_id: int) -> Run:
         self._secrets.forget_if_outdated()
@@ -200,8 +245,11 @@ class History:
 
     async def pages(self, run: Run) -> AsyncIterator[list[Result]]:
         """Yields a run's results a page at a time, so that a large run is never all in memory."""
-        for start in range(0, run.totals.total, _PAGE_SIZE):
-            yield await self.results(run.id, range(start, start + _PAGE_SIZE))
+        results = (await self.open_run(run)).results
+        assert isinstance(results, PagedResults)
+        pages = results.pages(range(len(results)))
+        while page := await off_loop(lambda: next(pages, None)):
+            yield page
 
     async def failed_or_flagged(self, run_id: int) -> list[int]:
         """Returns the positions of the results that a report shows by default."""
@@ -302,10 +350,15 @@ class History:
         else:
             results = await asyncio.to_thread(hide_in_results, results, secrets)
         if frozen := await self._recorded_in(run_id):
-            from rubylab_tui.core.lab.stored_people import mask_known_people
-
-            return await asyncio.to_thread(mask_known_people, self._workspace, frozen, results)
+            return await asyncio.to_thread(self._masked, frozen, results)
         return results
+
+    def _masked(self, frozen: FrozenEnvironment | None, results: list[Result]) -> list[Result]:
+        if frozen is None:
+            return results
+        from rubylab_tui.core.lab.stored_people import mask_known_people
+
+        return mask_known_people(self._workspace, frozen, results)
 
     async def _recorded_in(self, run_id: int) -> FrozenEnvironment | None:
         """Returns the run's environment, if the run recorded tool calls into it or replayed them from it."""

@@ -1,16 +1,15 @@
 """Shows where a run goes wrong, and follows a suite or one of its cases across runs."""
 
-import asyncio
 from collections.abc import Sequence
 
-from rubylab_tui.core.analysis.insights import Insights, insights_of
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Result
-from rubylab_tui.core.domain.run import FullRun, Run
+from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.search import Search
 from rubylab_tui.core.domain.search_texts import results_text
-from rubylab_tui.core.lab.history import History
-from rubylab_tui.core.reports.text.insights import run_tables
+from rubylab_tui.core.lab.history import History, RunName
+from rubylab_tui.core.lab.long_reads import off_loop
+from rubylab_tui.core.reports.text.insights import RunInsights, run_insights
 from rubylab_tui.core.reports.text.tables import TextTable
 from rubylab_tui.core.store import result_queries, run_queries
 from rubylab_tui.core.store.database import Store
@@ -25,24 +24,18 @@ class InsightQueries:
         self._store = store
         self._history = history
 
-    async def of(self, record: FullRun) -> Insights:
-        """Works out a run's accuracy by field and by tag, its confusions, and its flaky cases."""
-        return await asyncio.to_thread(insights_of, record)
+    async def of(self, name: RunName) -> RunInsights:
+        """Works out a run's accuracy by field and by tag, its confusions, its flaky cases, and all their tables."""
+        return await off_loop(run_insights, await self._history.open(name))
 
     async def tables(self, run_id: int) -> list[TextTable]:
-        """Returns the tables of a run's insights, without ever holding up the event loop for long."""
-        run = await self._history.run(run_id)
-        results = [result async for page in self._history.pages(run) for result in page]
-        record = FullRun(f"run {run_id}", run, await self._history.snapshot(run_id), results)
-        return await asyncio.to_thread(run_tables, record)
+        return (await self.of(run_id)).tables
 
     async def matching_positions(self, run: Run, typed: str) -> list[int]:
         """Returns the positions of a run's results that match a search. Only one page of them is in memory at once."""
         search = Search(typed)
-        positions = []
-        async for page in self._history.pages(run):
-            positions += [result.position for result in page if search.matches(results_text([result]))]
-        return positions
+        results = (await self._history.open_run(run)).results
+        return await off_loop(lambda: [each.position for each in results if search.matches(results_text([each]))])
 
     async def trend(self, agent: str, suite: str) -> list[Run]:
         """Returns the suite's latest full runs, oldest first."""

@@ -9,12 +9,14 @@ from dataclasses import replace
 
 from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.batches import in_batches
+from rubylab_tui.core.domain.nested_texts import joined_texts
 from rubylab_tui.core.domain.result import Result, ResultRow
 from rubylab_tui.core.domain.run import Run, Snapshot
 from rubylab_tui.core.domain.secret_values import Certainty
 from rubylab_tui.core.domain.secrets import Secrets, has_hidden
 from rubylab_tui.core.domain.values import PREVIEW_LENGTH, to_json
 from rubylab_tui.core.grading.kept_marks import marks_of
+from rubylab_tui.core.store.result_reader import Page
 from rubylab_tui.core.workspace.known_secrets import env_files, load_secrets
 from rubylab_tui.core.workspace.root import SETTINGS_FILE, Workspace
 
@@ -110,6 +112,14 @@ def hide_in_results(results: Sequence[Result], secrets: Secrets) -> list[Result]
             batch = [_hidden_result(result, secrets) for result in batch]
         shown += batch
     return shown
+
+
+def hide_in_page(page: Page, secrets: Secrets) -> list[Result]:
+    """Does the same for a page. Nearly every page has no secret, which one look at its stored texts shows."""
+    texts = joined_texts(page.stored)
+    if secrets.hide(texts) is texts and not has_hidden(texts):
+        return page.results
+    return hide_in_results(page.results, secrets)
 
 
 def _hidden_result(result: Result, secrets: Secrets) -> Result:

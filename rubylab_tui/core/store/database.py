@@ -93,6 +93,12 @@ class Store:
         """Returns `query(transaction, ...)`. The query sees the store as it was at one moment."""
         return await self._transact(lambda transaction: query(transaction, *args, **kwargs), write=False)
 
+    def read_on_this_thread(
+        self, query: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Does what `read` does, for work that is already off the event loop."""
+        return self._on_connection(self._as_transaction(lambda each: query(each, *args, **kwargs), write=False))
+
     async def write(self, change: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Returns `change(transaction, ...)` once it is committed. If it raises, nothing is changed."""
         self.check_writable()
@@ -113,6 +119,9 @@ class Store:
         return await self._in_thread(work)
 
     async def _transact(self, work: Callable[[Transaction], T], *, write: bool) -> T:
+        return await self._in_thread(self._as_transaction(work, write=write))
+
+    def _as_transaction(self, work: Callable[[Transaction], T], *, write: bool) -> Callable[[Connection], T]:
         def transact(sql: Connection) -> T:
             sqlite.begin(sql, write=write)
             with ExitStack() as on_failure:
@@ -121,7 +130,7 @@ class Store:
                 on_failure.pop_all()
             return value
 
-        return await self._in_thread(transact)
+        return transact
 
     async def _in_thread(self, work: Callable[[Connection], T]) -> T:
         """Runs the work to its end, even if the caller is cancelled."""

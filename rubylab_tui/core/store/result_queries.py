@@ -1,11 +1,10 @@
 """Reads a run's results: as short rows for lists, as scores for statistics, or whole."""
 
-import json
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, Select, and_, exists, func, select
+from sqlalchemy import Row, and_, exists, func, select
 from sqlalchemy import case as sql_case
 
 from rubylab_tui.core.domain.attempt import Answer, Event
@@ -13,27 +12,17 @@ from rubylab_tui.core.domain.audit import AuditKind
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.input_summary import summarise
 from rubylab_tui.core.domain.provider import Role
-from rubylab_tui.core.domain.result import UNFINISHED, Result, ResultRow, Status, Verdict
+from rubylab_tui.core.domain.result import UNFINISHED, Result, ResultRow, Status
 from rubylab_tui.core.domain.reuse import TrialPlace
 from rubylab_tui.core.domain.run import RunStatus
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.values import preview
-from rubylab_tui.core.files.spill import Spill
-from rubylab_tui.core.files.spilled_cases import kept_small
 from rubylab_tui.core.store import codecs
 from rubylab_tui.core.store.database import Transaction
-from rubylab_tui.core.store.run_queries import run_row, status_of
-from rubylab_tui.core.store.run_totals import SPEND, spend_from
+from rubylab_tui.core.store.result_reader import COUNTED_ATTEMPT, WITH_CASE, ResultReader, shown_status
+from rubylab_tui.core.store.run_queries import run_row
 from rubylab_tui.core.store.stored_cases import StoredCases
 from rubylab_tui.core.store.tables import attempts, calls, documents, live_traces, trials
-
-_WITH_CASE = trials.join(documents, documents.c.hash == trials.c.case_hash)
-# Joins a trial to its latest attempt, which is the one that gives its result.
-_COUNTED_ATTEMPT = and_(
-    attempts.c.run_id == trials.c.run_id,
-    attempts.c.position == trials.c.position,
-    attempts.c.number == trials.c.attempt,
-)
 
 _ROWS = select(
     *trials.c["position", "case_id", "repeat"],
@@ -42,33 +31,13 @@ _ROWS = select(
     # Version 0.2.0 stored an object's preview as the start of its JSON, which may hold only one long field. A case is
     # stored once, so later runs of it have that preview too. For such a case, the preview is made again from the body.
     sql_case((documents.c.preview.startswith('{"'), documents.c.body)),
-).select_from(_WITH_CASE)
+).select_from(WITH_CASE)
 # The database limits how many parameters one statement can have.
 _MAX_POSITIONS = 5000
 # True for a trial whose answer was stored to wait for a judge.
 IS_ANSWERED = exists().where(
     attempts.c.run_id == trials.c.run_id, attempts.c.position == trials.c.position, attempts.c.to_judge
 )
-_CALLS_OF_ORIGINS = (
-    select(trials.c.position, func.max(calls.c.answered_by), *SPEND)
-    .join(calls, and_(calls.c.run_id == trials.c.reused_from, calls.c.position == trials.c.reused_position))
-    .where(calls.c.role == Role.AGENT)
-    .group_by(trials.c.position)
-)
-# What the ledger's query in `get_results` would give for a trial that made no call.
-_NO_CALLS = (None, None, 0.0, 0, 0, 0)
-
-
-def _status(stored: str, run: RunStatus) -> Status:
-    """Returns the status to show for a trial.
-
-    In a stopped run, a trial with no result is shown as cancelled if the run was cancelled or dropped, and otherwise
-    as queued. That way, stopping a run does not have to rewrite its trials.
-    """
-    status = Status(stored)
-    if status.finished or run is RunStatus.RUNNING:
-        return status
-    return Status.CANCELLED if run in (RunStatus.CANCELLED, RunStatus.DROPPED) else Status.QUEUED
 
 
 def changed_rows(
@@ -79,7 +48,7 @@ def changed_rows(
     With an `after` of -1 it returns every row, in order.
     """
     in_run = trials.c.run_id == run_id
-    statuses = {status.value: _status(status, run) for status in Status}
+    statuses = {status.value: shown_status(status, run) for status in Status}
     query = _ROWS.where(in_run)
     query = query.where(trials.c.revision > after) if after >= 0 else query.order_by(trials.c.position)
     if positions is not None:
@@ -179,65 +148,26 @@ def get_results(transaction: Transaction, run_id: int, position: int | Sequence[
     if isinstance(position, Sequence) and len(position) > _MAX_POSITIONS:
         parts = (position[start : start + _MAX_POSITIONS] for start in range(0, len(position), _MAX_POSITIONS))
         return [result for part in parts for result in get_results(transaction, run_id, part)]
-    with_trace = isinstance(position, int)
-    run = run_row(transaction, run_id)
-    run_status = status_of(transaction, run)
-    environment = codecs.decode_environment(run.environment)
-    query: Select[Any] = select(trials, documents.c.body, attempts.c.outcome)
-    if with_trace:
-        query = query.add_columns(attempts.c.trace)
-    query = query.select_from(_WITH_CASE.outerjoin(attempts, _COUNTED_ATTEMPT)).where(trials.c.run_id == run_id)
-    ledger = select(calls.c.position, func.max(calls.c.answered_by), *SPEND).where(
-        calls.c.run_id == run_id, calls.c.role == Role.AGENT
-    )
-    origins = _CALLS_OF_ORIGINS.where(trials.c.run_id == run_id)
-    if position is not None:
-        positions = [position] if isinstance(position, int) else list(position)
-        query = query.where(trials.c.position.in_(positions))
-        ledger = ledger.where(calls.c.position.in_(positions))
-        origins = origins.where(trials.c.position.in_(positions))
-    calls_by_position = {row[0]: row for row in transaction.sql.execute(ledger.group_by(calls.c.position))}
-    calls_of_origins = {row[0]: row for row in transaction.sql.execute(origins)} if run.reused else {}
-
-    cases = StoredCases(transaction.blobs, environment)
-    spill = Spill()
-
-    def result(row: Row[Any]) -> Result:
-        status = _status(row.status, run_status)
-        outcome_text = transaction.text_of(row.outcome) if status.finished else "null"
-        outcome = json.loads(outcome_text)
-        verdict = codecs.decode_verdict(outcome, status, row.reason, row.score) if outcome else Verdict(status=status)
-        _, answered_by, *sums = calls_by_position.get(row.position, _NO_CALLS)
-        answer = codecs.decode_answer(outcome, row.seconds) if outcome else Answer()
-        if outcome and row.position in calls_of_origins:
-            # A reused trial costs nothing in this run, but a `max_credits` check is about what its answer cost.
-            _, answered_by, *paid = calls_of_origins[row.position]
-            answer = replace(answer, cost_usd=spend_from(paid).cost_usd)
-        whole = Result(
-            position=row.position,
-            case=cases.read(row.case_hash, row.body),
-            repeat=row.repeat,
-            verdict=verdict,
-            answer=answer,
-            reused_from=row.reused_from,
-            # An imported output was paid for elsewhere, so its cost is unknown, and not zero.
-            cost_usd=spend_from(sums).cost_usd if outcome and not run.imported_from else None,
-            answered_by=answered_by,
-            active_at=row.active_at,
-            trace=_trace(transaction, row) if with_trace else (),
-        )
-        return kept_small(whole, len(outcome_text), spill)
-
-    return [result(row) for row in transaction.sql.execute(query.order_by(trials.c.position))]
+    reader = ResultReader(transaction, run_id, [position] if isinstance(position, int) else position)
+    cases = StoredCases(transaction.blobs)
+    results = []
+    for row in reader.rows():
+        outcome = transaction.unpack(row.outcome) if reader.has_outcome(row) else None
+        results.append(reader.result(row, cases.read(row.case_hash, row.body), outcome))
+    if isinstance(position, int):
+        return [replace(result, trace=_trace(transaction, run_id, position)) for result in results]
+    return results
 
 
-def _trace(transaction: Transaction, row: Row[Any]) -> tuple[Event, ...]:
+def _trace(transaction: Transaction, run_id: int, position: int) -> tuple[Event, ...]:
     """Returns a trial's trace. For an attempt that has not ended, that is the part written so far."""
+    query = select(trials.c.status, trials.c.attempt, attempts.c.trace).outerjoin(attempts, COUNTED_ATTEMPT)
+    row = transaction.sql.execute(query.where(trials.c.run_id == run_id, trials.c.position == position)).one()
     stored = codecs.decode_trace(transaction.unpack(row.trace)) if row.trace else ()
     if Status(row.status).finished:
         return stored
     pieces = select(live_traces.c.trace).order_by(live_traces.c.first_event)
-    pieces = pieces.filter_by(run_id=row.run_id, position=row.position, attempt=row.attempt)
+    pieces = pieces.filter_by(run_id=run_id, position=position, attempt=row.attempt)
     live = (event for piece in transaction.sql.execute(pieces).scalars() for event in transaction.unpack(piece))
     # While a judge works, a trial has both a live trace and a stored one. The longer is the more recent.
     return max(codecs.decode_trace(live), stored, key=len)

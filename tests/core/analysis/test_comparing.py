@@ -1,6 +1,5 @@
 import pytest
 
-from rubylab_tui.core.analysis.insights import insights_of
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.reports.json.comparing import comparison_json
 from rubylab_tui.core.reports.text import figures
@@ -114,7 +113,7 @@ async def test_where_a_run_goes_wrong(bench, lab, server):
     expected = {"intent": "x", "place": {"city": "Oslo"}}
     bench.suite([{"input": name, "expected_output": expected, "tags": ["all", name]} for name in "abcd"])
     await run(lab)
-    found = insights_of(await lab.history.record(1))
+    found = (await lab.insights.of(1)).insights
     assert [(each.name, each.right, each.cases) for each in found.fields] == [("intent", 0, 3), ("place.city", 1, 3)]
     assert {each.name: each.cases for each in found.tags} == {"all": 3, "a": 1, "b": 1, "c": 1}
     assert [(each.field, each.expected, each.actual, each.trials) for each in found.confusions] == [

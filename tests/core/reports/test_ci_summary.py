@@ -2,7 +2,7 @@ import re
 
 from markdown_it import MarkdownIt
 
-from rubylab_tui.core.reports.formats.markdown import as_markdown
+from rubylab_tui.core.reports.formats.markdown import markdown_parts
 from rubylab_tui.core.reports.text.content import Failure, ReportContent
 from rubylab_tui.core.reports.text.tables import TextTable
 
@@ -20,7 +20,7 @@ def summary_of(cases, text):
         prompts={"prompt": text * 300},
         is_ci_summary=True,
     )
-    return as_markdown(content)
+    return "".join(markdown_parts(content))
 
 
 def test_a_large_summary_fits_githubs_limit_and_says_what_it_leaves_out():

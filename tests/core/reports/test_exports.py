@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import RunOptions
-from rubylab_tui.core.reports.formats.html import as_html
+from rubylab_tui.core.reports.formats.html import html_parts
 from rubylab_tui.core.reports.formats.run_file import read_run_file
 from rubylab_tui.core.reports.text.content import Failure, ReportContent
 from tests.support.bench import case, cases, finished, run, start
@@ -148,7 +148,7 @@ def test_no_gate_passes_with_nothing_graded_nothing_in_common_or_an_unfinished_r
 
 def test_a_page_marks_only_the_words_that_differ():
     failure = Failure("one", "hello", '{"a": "x", "b": "y"}', {"Actual": '{"a": "x", "b": "x"}'})
-    page = as_html(ReportContent(title="Run", lines=["Done."], tables=[], failures=[failure]))
+    page = "".join(html_parts(ReportContent(title="Run", lines=["Done."], tables=[], failures=[failure])))
     assert page.count("<mark>") == 1
     assert "b&#34;: &#34;<mark>x</mark>" in page
 

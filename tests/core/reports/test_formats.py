@@ -24,5 +24,5 @@ def test_listing_the_extensions_imports_no_format():
 def test_a_table_named_by_a_plugin_gets_a_sheet_name_that_excel_accepts():
     table = TextTable("Checks of team/style[1]", ("Check",), [["tone"]])
     content = ReportContent(title="Run", lines=[], tables=[table], failures=[])
-    book = openpyxl.load_workbook(io.BytesIO(RUN_FORMATS.load(".xlsx")(Report(content, {}))))
+    book = openpyxl.load_workbook(io.BytesIO(b"".join(RUN_FORMATS.load(".xlsx")(Report(lambda: content, {})))))
     assert book.sheetnames[-1] == "Checks of team_style_1_"

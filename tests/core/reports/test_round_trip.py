@@ -46,7 +46,7 @@ COSTS = {
 
 def export(record, folder):
     path = folder / "run.jsonl"
-    path.write_bytes(run_file.write(Report(run_content(record), {"": record})))
+    path.write_bytes(b"".join(run_file.write(Report(lambda: run_content(record), {"": record}))))
     return path
 
 

@@ -20,7 +20,13 @@ from rubylab_tui.core.importing.headers import ANSWERS_COLUMN, INPUT_PREFIX, fie
 from rubylab_tui.core.importing.input_values import cell_value
 from rubylab_tui.core.importing.lists import split_list
 from rubylab_tui.core.importing.table import simplified
-from rubylab_tui.core.reports.formats.spreadsheets import FORMULA, XLSX_CELL_LENGTH, csv_bytes, xlsx_bytes, xlsx_length
+from rubylab_tui.core.reports.formats.spreadsheets import (
+    FORMULA,
+    XLSX_CELL_LENGTH,
+    csv_pieces,
+    xlsx_length,
+    xlsx_pieces,
+)
 from rubylab_tui.core.workspace.case_lines import format_cases
 
 FieldPath = tuple[str, ...]
@@ -42,7 +48,7 @@ def cases_as_file(cases: Sequence[Case], schema: Json, grading: Grading, path: P
     rows = _Sheet(cases, schema, grading, typed=suffix == ".xlsx").rows()
     if suffix == ".xlsx":
         return _as_xlsx(list(rows))
-    return csv_bytes(rows, "," if suffix == ".csv" else "\t")
+    return b"".join(csv_pieces(rows, "," if suffix == ".csv" else "\t"))
 
 
 class _Sheet:
@@ -224,4 +230,4 @@ def _as_xlsx(rows: list[list[Json]]) -> bytes:
         if any(isinstance(value, str) and xlsx_length(value) > XLSX_CELL_LENGTH for value in row):
             problem = f"case {number:,} has a value over the {XLSX_CELL_LENGTH:,} characters that an XLSX cell holds"
             raise RubyLabError(problem, fix="Write the cases as .csv or .jsonl.")
-    return xlsx_bytes({"Cases": rows})
+    return b"".join(xlsx_pieces({"Cases": rows}))

@@ -1,9 +1,12 @@
 """Exports a report as one HTML page that loads nothing and runs nothing."""
 
+import functools
 import re
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from pathlib import Path
 
+from rubylab_tui.core.domain.batches import encoded
 from rubylab_tui.core.domain.provider import credits_of
 from rubylab_tui.core.domain.text import clipped, visible
 from rubylab_tui.core.reports.formats.report import Report
@@ -21,14 +24,16 @@ _LETTER_WIDTH = 0.015
 _LETTER_HEIGHT = 0.07
 
 
-def write(report: Report) -> bytes:
-    return as_html(report.content).encode()
+def write(report: Report) -> Iterator[bytes]:
+    return encoded(html_parts(report.make_content()))
 
 
-def as_html(content: ReportContent) -> str:
+def html_parts(content: ReportContent) -> Iterator[str]:
     from jinja2 import Environment
 
-    environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, finalize=_printable)
+    environment = Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True, finalize=_printable
+    )
     template = environment.from_string(_TEMPLATE.read_text(encoding="utf-8"))
     # If every variant is free, the cost axis still needs a length.
     highest_cost = max((cost for _, cost, _ in content.points), default=0) or 0.001
@@ -38,7 +43,7 @@ def as_html(content: ReportContent) -> str:
         dots.setdefault((round(cost / highest_cost, 2), round(score, 2)), []).append(letter)
     # Each tick of the cost axis is its position, from 0 to 1, and its label in credits.
     ticks = [(share, figures.amount((credits_of(highest_cost) or 0) * share)) for share in (0, 0.5, 1)]
-    return template.render(
+    return template.generate(
         report=content, places=dots, labels=_place_labels(dots), ticks=ticks, marked=_highlighted, visible=visible
     )
 
@@ -56,8 +61,16 @@ def _highlighted(text: str, expected: str) -> list[tuple[str, bool]]:
     tokens = _TOKEN.findall(text)
     if max(len(expected_tokens), len(tokens)) > _MAX_DIFF_TOKENS:
         return [(text, False)]
-    edits = SequenceMatcher(None, expected_tokens, tokens).get_opcodes()
-    return [("".join(tokens[start:end]), kind != "equal") for kind, _, _, start, end in edits if start < end]
+    # A diff depends only on which tokens are equal. Many outputs are alike in that, and so can share one diff.
+    numbers = {token: number for number, token in enumerate(dict.fromkeys(expected_tokens + tokens))}
+    spans = _differing(tuple(map(numbers.__getitem__, expected_tokens)), tuple(map(numbers.__getitem__, tokens)))
+    return [("".join(tokens[start:end]), differs) for start, end, differs in spans]
+
+
+@functools.lru_cache(maxsize=256)
+def _differing(expected: tuple[int, ...], actual: tuple[int, ...]) -> list[tuple[int, int, bool]]:
+    edits = SequenceMatcher(None, expected, actual).get_opcodes()
+    return [(start, end, kind != "equal") for kind, _, _, start, end in edits if start < end]
 
 
 def _place_labels(dots: dict[tuple[float, float], list[str]]) -> list[tuple[float, float, str]]:

@@ -4,8 +4,9 @@ Text that could be read as markup is put inside code, where it cannot become a l
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from rubylab_tui.core.domain.batches import encoded
 from rubylab_tui.core.domain.text import clipped, visible
 from rubylab_tui.core.reports.formats.markdown_limit import fitted
 from rubylab_tui.core.reports.formats.report import Report
@@ -32,29 +33,31 @@ _LINE_LENGTH = 200
 _CI_SUMMARY_BYTES = 1_000_000
 
 
-def write(report: Report) -> bytes:
-    return as_markdown(report.content).encode()
+def write(report: Report) -> Iterator[bytes]:
+    return encoded(markdown_parts(report.make_content()))
 
 
-def as_markdown(content: ReportContent) -> str:
-    return fitted(content, _CI_SUMMARY_BYTES, _whole) if content.is_ci_summary else _whole(content)
+def markdown_parts(content: ReportContent) -> Iterator[str]:
+    return _whole(fitted(content, _CI_SUMMARY_BYTES, _whole) if content.is_ci_summary else content)
 
 
-def _whole(content: ReportContent) -> str:
-    parts = [f"# {_inline(content.title)}", *map(_inline, content.lines)]
+def _whole(content: ReportContent) -> Iterator[str]:
+    yield f"# {_inline(content.title)}\n"
+    for line in content.lines:
+        yield f"\n{_inline(line)}\n"
     for table in content.tables:
-        rows = [_row(table.headers), "|---" * len(table.headers) + "|", *map(_row, table.rows)]
-        parts += [f"## {table.title}", "\n".join(rows)]
+        yield f"\n## {table.title}\n\n{_row(table.headers)}\n{'|---' * len(table.headers)}|\n"
+        yield from (f"{_row(row)}\n" for row in table.rows)
     if content.prompts:
-        parts.append(f"## {content.prompts_heading}")
+        yield f"\n## {content.prompts_heading}\n"
     for title, text in content.prompts.items():
-        parts += [f"### {_inline(title)}", _block(text.rstrip("\n"))]
+        block = _block(text.rstrip("\n"))
+        yield f"\n### {_inline(title)}\n\n{block}\n"
     if content.failures:
-        parts.append(f"## {content.failures_heading}")
+        yield f"\n## {content.failures_heading}\n"
     for failure in content.failures:
         body = "\n".join(_labelled(name, text) for name, text in failure.texts.items())
-        parts += [f"### {_inline(failure.title)}", body.strip()]
-    return "\n\n".join(parts) + "\n"
+        yield f"\n### {_inline(failure.title)}\n\n{body.strip()}\n"
 
 
 def _fence(text: str, shortest: int) -> str:
@@ -82,7 +85,7 @@ def _block(text: str) -> str:
 
 def _labelled(name: str, text: str) -> str:
     """Returns a list item for a short text, or a code block for one whose length or white space needs it."""
-    if text and text == " ".join(text.split()) and len(text) <= _LINE_LENGTH:
+    if text and len(text) <= _LINE_LENGTH and text == " ".join(text.split()):
         return f"- {name}: {_inline(text)}"
     return f"\n{name}:\n\n{_block(clipped(text, TEXT_LENGTH))}\n"
 

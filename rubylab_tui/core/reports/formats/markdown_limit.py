@@ -1,7 +1,7 @@
 """Shortens a report until its Markdown fits a limit on size, and says what was left out."""
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from rubylab_tui.core.domain.text import clipped, count
@@ -12,15 +12,20 @@ _PROMPT_LENGTH = 10_000
 _LINE_LENGTH = 2_000
 
 
-def fitted(content: ReportContent, limit: int, render: Callable[[ReportContent], str]) -> str:
-    """Renders as much of a report as fits in `limit` bytes. Only whole parts go, so no code block is left open."""
+def fitted(content: ReportContent, limit: int, render: Callable[[ReportContent], Iterable[str]]) -> ReportContent:
+    """Returns as much of a report as fits in `limit` bytes. Only whole parts go, so no code block is left open."""
 
     def size(shorter: ReportContent) -> int:
-        return len(render(shorter).encode())
+        """Returns the size in bytes, but stops counting once that is over the limit."""
+        total = 0
+        for part in render(shorter):
+            total += len(part.encode())
+            if total > limit:
+                break
+        return total
 
-    whole = render(content)
-    if len(whole.encode()) <= limit:
-        return whole
+    if size(content) <= limit:
+        return content
     content = replace(
         content,
         lines=[clipped(line, _LINE_LENGTH) for line in content.lines],
@@ -32,14 +37,15 @@ def fitted(content: ReportContent, limit: int, render: Callable[[ReportContent],
         bound = 1
         while bound < available and size(keep(bound)) <= room:
             bound *= 2
-        return bisect_right(range(1, min(bound, available) + 1), room, key=lambda number: size(keep(number)))
+        numbers = range(1, min(bound, available) + 1)
+        return bisect_right(numbers, room, lo=bound // 2, key=lambda number: size(keep(number)))
 
     # The prompts may fill a quarter of the room, and the tables a half with them. The outputs get the rest.
     prompts = most(len(content.prompts), limit // 4, lambda number: _first(content, number, 0, 0))
     longest_table = max((len(table.rows) for table in content.tables), default=0)
     rows = most(longest_table, limit // 2, lambda number: _first(content, prompts, number, 0))
     outputs = most(len(content.failures), limit, lambda number: _first(content, prompts, rows, number))
-    return render(_first(content, prompts, rows, outputs))
+    return _first(content, prompts, rows, outputs)
 
 
 def _first(content: ReportContent, prompts: int, rows: int, outputs: int) -> ReportContent:

@@ -1,9 +1,10 @@
 """The export formats, by file extension. A format's module is imported only when the format is used.
 
-To add a format, write a file in this folder with a `write(report) -> bytes` function, and add a line to `RUN_FORMATS`.
+To add a format, write a file in this folder with a `write(report)` function that yields the file in pieces of bytes,
+and add a line to `RUN_FORMATS`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ from rubylab_tui.core.plugins import Registry
 if TYPE_CHECKING:
     from rubylab_tui.core.reports.formats.report import Report
 
-RUN_FORMATS: Registry[Callable[["Report"], bytes]] = Registry(
+RUN_FORMATS: Registry[Callable[["Report"], Iterable[bytes]]] = Registry(
     "export format",
     {
         ".html": "rubylab_tui.core.reports.formats.html:write",

@@ -1,6 +1,6 @@
 """The value that every export format is given to write."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.run import FullRun
@@ -11,7 +11,8 @@ from rubylab_tui.core.reports.text.content import ReportContent
 class Report:
     """A run or an experiment, ready to export: a summary for people to read, and the full results."""
 
-    content: ReportContent
+    make_content: Callable[[], ReportContent]
+    """Works out the summary. That takes a pass over the results, which a format without a summary saves."""
     records: Mapping[str, FullRun]
     """Each variant's run, by the variant's name. A single run has the name ""."""
 

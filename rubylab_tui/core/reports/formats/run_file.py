@@ -7,17 +7,22 @@ A run reads back as the same run, with two exceptions. The file has no traces, a
 recording run captured, because they are large and can hold real people's data.
 """
 
+import contextlib
+import itertools
 import json
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from rubylab_tui.core.domain.attempt import Answer, Fault, Reason
+from rubylab_tui.core.domain.batches import encoded, in_batches
 from rubylab_tui.core.domain.blame import faults_of
 from rubylab_tui.core.domain.code_marks import CodeMark
 from rubylab_tui.core.domain.errors import RubyLabError, at_line
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.kept_marks import KeptMarks
+from rubylab_tui.core.domain.progress import report_progress
 from rubylab_tui.core.domain.provider import Role
 from rubylab_tui.core.domain.result import Flag, Result, Status, Verdict, problem_named
 from rubylab_tui.core.domain.run import FullRun, Run, RunOptions, RunStatus, Snapshot
@@ -26,7 +31,7 @@ from rubylab_tui.core.domain.totals import Reuse, Spend, Totals, WholeFigure
 from rubylab_tui.core.domain.unpacked import Unpacked
 from rubylab_tui.core.domain.values import ABSENT, Json, to_json
 from rubylab_tui.core.reports.formats.report import Report
-from rubylab_tui.core.reports.json.fields import Field, FieldTable, read_fields, write_fields
+from rubylab_tui.core.reports.json.fields import Field, FieldTable, read_fields
 from rubylab_tui.core.reports.json.runs import RESULT_FIELDS, RUN_FIELDS, object_field, result_json, run_json
 from rubylab_tui.core.store import codecs
 
@@ -37,10 +42,11 @@ _RENAMED_CASE_KEYS = {"files": "case_files", "checks": "case_checks"}
 # A trial counts as stuck if its `active_at` is no later than its run's `quiet_since`. An older export has neither time,
 # so both are set to this value to keep a stuck trial stuck.
 _QUIET_SINCE = 0.0
+_PAGE_LENGTH = 200
 _FIX = "Write one with `rubylab export RUN --output FILE.jsonl`."
 
 # These tables hold what `run_json` and `result_json` leave out or round. When a file is read, they take precedence.
-_MORE_RUN_FIELDS: FieldTable = (
+_MORE_RUN_FIELDS = FieldTable(
     object_field("reused_trials", "reused", Reuse),
     object_field("whole_figure", "whole", WholeFigure),
     object_field("pack_origin", "options.unpacked", Unpacked),
@@ -66,7 +72,7 @@ _MORE_RUN_FIELDS: FieldTable = (
     Field("waiting", "totals.waiting", optional=True),
     Field("retrying_after", "retrying_after", optional=True),
 )
-_MORE_RESULT_FIELDS: FieldTable = (
+_MORE_RESULT_FIELDS = FieldTable(
     # `result_json` writes null for a run that is in another workspace.
     Field("reused_from_exact", "reused_from", optional=True),
     Field("unset", "answer.unset", read=tuple),
@@ -93,9 +99,9 @@ _MORE_RESULT_FIELDS: FieldTable = (
 )
 
 
-def write(report: Report) -> bytes:
+def write(report: Report) -> Iterator[bytes]:
     lines = (line for variant, record in report.records.items() for line in _lines(record, variant))
-    return "".join(to_json(line) + "\n" for line in lines).encode()
+    return encoded(to_json(line) + "\n" for line in lines)
 
 
 def _lines(record: FullRun, variant: str) -> Iterator[dict[str, Json]]:
@@ -105,7 +111,7 @@ def _lines(record: FullRun, variant: str) -> Iterator[dict[str, Json]]:
         # `result_json` writes null both for a null output and for no output at all.
         outputs = {"expected_output": result.case.expected_output, "actual_output": result.answer.output}
         line["absent"] = [key for key, value in outputs.items() if value is ABSENT]
-        line |= write_fields(_MORE_RESULT_FIELDS, result)
+        line |= _MORE_RESULT_FIELDS.write(result)
         if number == 0:
             line["run"] = _header(record)
         yield line
@@ -128,7 +134,7 @@ def _header(record: FullRun) -> dict[str, Json]:
     run, snapshot = record.run, record.snapshot
     return {
         **run_json(run),
-        **write_fields(_MORE_RUN_FIELDS, run),
+        **_MORE_RUN_FIELDS.write(run),
         # This time moves with the clock. Leaving it out of a stopped run keeps two exports of that run identical.
         "quiet_since": run.quiet_since if run.status is RunStatus.RUNNING else _QUIET_SINCE,
         "format": _FORMAT,
@@ -143,42 +149,66 @@ def _header(record: FullRun) -> dict[str, Json]:
     }
 
 
-def read_run_file(path: Path) -> FullRun:
-    """Reads an exported run. Raises `RubyLabError` unless the file holds exactly one whole run."""
-    header: Json = None
-    results: list[Result] = []
-    line_number = 1
-    text = _read_text(path)
-    try:
-        # Not `splitlines`, which also splits at characters that a JSON string may contain.
-        for line_number, source in enumerate(text.split("\n"), start=1):  # noqa: B007 - the error below names it
-            if not source.strip():
-                continue
-            line = json.loads(source)
-            if header is None:
-                header = line["run"]
-                if header["format"] > _FORMAT:
-                    raise RubyLabError("a newer RubyLab wrote this file", where=str(path), fix="Upgrade RubyLab.")
-            elif "run" in line:
-                raise RubyLabError("this file holds several runs", where=str(path), fix=_FIX)
-            results.append(_read_result(len(results), line))
+def _all_in_memory(_: Snapshot, pages: Iterable[list[Result]]) -> list[Result]:
+    return [result for page in pages for result in page]
+
+
+def read_run_file(
+    path: Path, collect: Callable[[Snapshot, Iterable[list[Result]]], Sequence[Result]] = _all_in_memory
+) -> FullRun:
+    """Reads an exported run. Raises `RubyLabError` unless the file holds exactly one whole run.
+
+    `collect` gets the results a page at a time, and returns the sequence that holds them.
+    """
+    lines = _numbered_lines(path)
+    first = next(lines, (1, ""))
+    with _reading(path, first[0]):
+        header = json.loads(first[1])["run"]
+        if header["format"] > _FORMAT:
+            raise RubyLabError("a newer RubyLab wrote this file", where=str(path), fix="Upgrade RubyLab.")
         run = _read_run(header)
         snapshot = _read_snapshot(header, run)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise RubyLabError("this is not an exported run", where=at_line(str(path), line_number), fix=_FIX) from None
+    error_reasons: Counter[str | None] = Counter()
+
+    def pages() -> Iterator[list[Result]]:
+        positions = itertools.count()
+        for batch in in_batches(itertools.chain([first], lines), _PAGE_LENGTH, lambda line: len(line[1])):
+            page = [_result_in_line(path, next(positions), *line) for line in batch]
+            error_reasons.update(result.verdict.reason for result in page if result.status is Status.ERROR)
+            report_progress(page[-1].position + 1, run.totals.total)
+            yield page
+
+    results = collect(snapshot, pages())
     if len(results) != run.totals.total:
         problem = f"this file has {len(results):,} of its run's {run.totals.total:,} results"
         raise RubyLabError(problem, where=str(path), fix=_FIX)
     if run.totals.unscored and not run.totals.faults:
         # An export by RubyLab 0.2.0 does not add up whose its errors were.
-        faults = faults_of((result.verdict.reason, 1) for result in results if result.status is Status.ERROR)
-        run = replace(run, totals=replace(run.totals, faults=faults))
+        run = replace(run, totals=replace(run.totals, faults=faults_of(error_reasons.items())))
     return FullRun(path.name, run, snapshot, results)
 
 
-def _read_text(path: Path) -> str:
+def _result_in_line(path: Path, position: int, line_number: int, source: str) -> Result:
+    with _reading(path, line_number):
+        line = json.loads(source)
+        if position and "run" in line:
+            raise RubyLabError("this file holds several runs", where=str(path), fix=_FIX)
+        return _read_result(position, line)
+
+
+@contextlib.contextmanager
+def _reading(path: Path, line_number: int) -> Iterator[None]:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise RubyLabError("this is not an exported run", where=at_line(str(path), line_number), fix=_FIX) from None
+
+
+def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Yields each line that is not blank, with its number."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            yield from (line for line in enumerate(file, start=1) if not line[1].isspace())
     except OSError as error:
         raise RubyLabError(f"cannot be read: {error.strerror}", where=str(path), fix=_FIX) from None
     except UnicodeError:
@@ -186,7 +216,7 @@ def _read_text(path: Path) -> str:
 
 
 def _read_run(header: Json) -> Run:
-    parts = read_fields((*RUN_FIELDS, *_MORE_RUN_FIELDS), header)
+    parts = read_fields((RUN_FIELDS, _MORE_RUN_FIELDS), header)
     spending = header.get("spending") or _spending_from_costs(header)
     return Run(
         **parts[""],
@@ -233,7 +263,7 @@ def _read_snapshot(header: Json, run: Run) -> Snapshot:
 def _read_result(position: int, line: Json) -> Result:
     # "absent" names the outputs that were written as null but were really missing.
     line = line | dict.fromkeys(line["absent"], ABSENT)
-    parts = read_fields((*RESULT_FIELDS, *_MORE_RESULT_FIELDS), _keys_of_older_exports(line) | line)
+    parts = read_fields((RESULT_FIELDS, _MORE_RESULT_FIELDS), _keys_of_older_exports(line) | line)
     return Result(
         **parts[""],
         position=position,

@@ -1,29 +1,42 @@
 """Exports a run or an experiment as an Excel workbook: the results, a summary, each table and the prompt."""
 
+import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from rubylab_tui.core.domain.text import clipped, visible
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.reports.formats.report import Report
 from rubylab_tui.core.reports.formats.result_rows import result_rows
-from rubylab_tui.core.reports.formats.spreadsheets import XLSX_CELL_LENGTH, xlsx_bytes, xlsx_length
+from rubylab_tui.core.reports.formats.spreadsheets import XLSX_CELL_LENGTH, xlsx_length, xlsx_pieces
 
 # Excel's limits on the name of a sheet.
 _SHEET_NAME_LENGTH = 31
 _NOT_IN_A_SHEET_NAME = re.compile(r"[\\/*?\[\]]")
 
 
-def write(report: Report) -> bytes:
-    content = report.content
-    sheets = {"Results": list(result_rows(report)), "Summary": [[line] for line in (content.title, *content.lines)]}
+def write(report: Report) -> Iterator[bytes]:
+    content = report.make_content()
+    sheets: dict[str, Iterable[Sequence[Json]]] = {
+        "Results": result_rows(report),
+        "Summary": [[line] for line in (content.title, *content.lines)],
+    }
     for table in content.tables:
-        heading = table.title.partition(":")[0]
-        name = _NOT_IN_A_SHEET_NAME.sub("_", heading)[:_SHEET_NAME_LENGTH]
-        sheets[name] = [list(table.headers), *table.rows]
+        sheets[_sheet_name(table.title, sheets)] = [table.headers, *table.rows]
     if content.prompts:
         sheets["Prompt"] = [["What was tested", "Text"], *_prompt_rows(content.prompts)]
-    return xlsx_bytes({name: [[_cell(value) for value in row] for row in rows] for name, rows in sheets.items()})
+    return xlsx_pieces({name: (list(map(_cell, row)) for row in rows) for name, rows in sheets.items()})
+
+
+def _sheet_name(title: str, taken: Iterable[str]) -> str:
+    """Returns a name that Excel accepts for a table's sheet. Names that differ only in case count as the same."""
+    name = wanted = _NOT_IN_A_SHEET_NAME.sub("_", visible(title.partition(":")[0]))[:_SHEET_NAME_LENGTH].strip("'")
+    names = {each.lower() for each in taken}
+    numbers = itertools.count(2)
+    while name.lower() in names:
+        ending = f" {next(numbers)}"
+        name = wanted[: _SHEET_NAME_LENGTH - len(ending)] + ending
+    return name
 
 
 def _prompt_rows(prompts: Mapping[str, str]) -> Iterator[list[Json]]:
@@ -41,6 +54,8 @@ def _cell(value: Json) -> Json:
     if not isinstance(value, str):
         return value
     text = visible(value)
+    if len(text) <= XLSX_CELL_LENGTH // 2:
+        return text
     limit = XLSX_CELL_LENGTH
     while True:
         shortened = clipped(text, limit)

@@ -1,14 +1,14 @@
 """Converts a run's insights to JSON."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from rubylab_tui.core.analysis.insights import Accuracy, Insights
-from rubylab_tui.core.domain.run import FullRun
 from rubylab_tui.core.domain.values import Json
-from rubylab_tui.core.reports.text.insights import run_tables
+from rubylab_tui.core.reports.text.tables import TextTable
 
 
-def insights_json(insights: Insights, record: FullRun) -> dict[str, Json]:
+def insights_json(insights: Insights, tables: Sequence[TextTable]) -> dict[str, Json]:
     return {
         "fields": [_accuracy_json(each) for each in insights.fields],
         "tags": [_accuracy_json(each) for each in insights.tags],
@@ -19,7 +19,7 @@ def insights_json(insights: Insights, record: FullRun) -> dict[str, Json]:
         "reasons": [{"reason": reason, "trials": len(group.positions)} for reason, group in insights.reasons.items()],
         "consistency": [asdict(each) for each in insights.consistency],
         "flaky": insights.flaky,
-        "groups": _groups_json(record),
+        "groups": _groups_json(insights, tables),
     }
 
 
@@ -28,9 +28,9 @@ def _accuracy_json(accuracy: Accuracy) -> dict[str, Json]:
     return counts | {"rate": accuracy.rate, "interval": accuracy.interval}
 
 
-def _groups_json(record: FullRun) -> list[Json]:
+def _groups_json(insights: Insights, tables: Sequence[TextTable]) -> list[Json]:
     """Returns the cases behind each row of each table."""
-    case_ids = {result.position: result.case.id for result in record.results}
+    case_ids = {trial.position: trial.case_id for trial in insights.trials}
     return [
         {
             "table": table.title,
@@ -38,6 +38,6 @@ def _groups_json(record: FullRun) -> list[Json]:
             "trials": len(group.positions),
             "case_ids": list(dict.fromkeys(case_ids[position] for position in group.positions)),
         }
-        for table in run_tables(record)
+        for table in tables
         for group in table.groups
     ]

@@ -5,7 +5,7 @@ tables, so adding a key takes one line here. Mark a new key `optional`, since ol
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -20,6 +20,7 @@ from rubylab_tui.core.domain.early_stopping import Dropped
 from rubylab_tui.core.domain.environment_use import EnvironmentUse
 from rubylab_tui.core.domain.file_changes import FileChange
 from rubylab_tui.core.domain.gates import Gate, GateResult
+from rubylab_tui.core.domain.jsonable import all_fields
 from rubylab_tui.core.domain.provider import Role, credits_of
 from rubylab_tui.core.domain.pruning import is_pruned
 from rubylab_tui.core.domain.result import Difference, Flag, PluginScore, Result, Status
@@ -28,14 +29,14 @@ from rubylab_tui.core.domain.stages import StageWork
 from rubylab_tui.core.domain.totals import Spend, Totals
 from rubylab_tui.core.domain.values import ABSENT, Json
 from rubylab_tui.core.reports.json.environments import frozen_json, replay_json
-from rubylab_tui.core.reports.json.fields import Derived, Field, FieldTable, write_fields
+from rubylab_tui.core.reports.json.fields import Derived, Field, FieldTable
 from rubylab_tui.core.reports.json.validators import validators_json
 from rubylab_tui.core.store import codecs
 
 
 def run_json(run: Run, results: Sequence[Result] | None = None) -> dict[str, Json]:
     """Returns the run's settings and figures. If results are given, they are included, with the totals per stage."""
-    body = write_fields(RUN_FIELDS, run)
+    body = RUN_FIELDS.write(run)
     if results is None:
         return body
     if run.environment is not None:
@@ -49,7 +50,7 @@ def run_json(run: Run, results: Sequence[Result] | None = None) -> dict[str, Jso
 
 def result_json(run: Run, result: Result, *, flaky: bool = False) -> dict[str, Json]:
     """Returns one trial's result, including its trace if the trace was loaded."""
-    body = write_fields(RESULT_FIELDS, result)
+    body = RESULT_FIELDS.write(result)
     body["flags"] = [*result.verdict.flags, *result.answer.signs]
     if run.is_stuck(result):
         body["flags"].append(Flag.STUCK)
@@ -72,7 +73,7 @@ def _event_json(event: Event) -> dict[str, Json]:
         "seconds": event.seconds,
         "role": event.role,
         "stage": event.stage,
-        "tokens": asdict(call.usage) if call and call.usage else None,
+        "tokens": all_fields(call.usage) if call and call.usage else None,
         "cost_usd": call.cost_usd if call else None,
     }
 
@@ -107,12 +108,14 @@ def _read_differences(bodies: Json) -> tuple[Difference, ...]:
 
 def _write_environment_use(use: EnvironmentUse | None) -> Json:
     # The recorded tool calls are left out, because they can be large and hold real people's data.
-    return None if use is None else asdict(replace(use, tape=None))
+    return None if use is None else all_fields(replace(use, tape=None))
 
 
 def _write_checks(checks: Iterable[Check]) -> Json:
     # Few checks have a quote from outside the output, so the others go without that key.
-    return [{key: value for key, value in asdict(check).items() if value or key != "quoted_from"} for check in checks]
+    return [
+        {key: value for key, value in all_fields(check).items() if value or key != "quoted_from"} for check in checks
+    ]
 
 
 def _write_time(timestamp: float) -> str:
@@ -128,13 +131,13 @@ def _or_null(value: Json) -> Json:
 
 
 def _all_as_dicts(values: Iterable[Any]) -> list[Json]:
-    return [asdict(value) for value in values]
+    return list(map(all_fields, values))
 
 
 def _write_stages(stages: Iterable[StageWork]) -> list[Json]:
     # These two keys apply to few stages, and are left out of the others.
     rare = ("validates", "from_run")
-    return [{key: value for key, value in asdict(stage).items() if value or key not in rare} for stage in stages]
+    return [{key: value for key, value in all_fields(stage).items() if value or key not in rare} for stage in stages]
 
 
 def _whole_suite_json(run: Run) -> Json:
@@ -178,14 +181,14 @@ def object_field(key: str, attribute: str, kind: type) -> Field:
     return Field(
         key,
         attribute,
-        write=lambda value: None if value is None else asdict(value),
+        write=lambda value: None if value is None else all_fields(value),
         read=lambda body: None if body is None else codecs.typed(kind, body),
         optional=True,
     )
 
 
 # A `Field` gives the JSON key first, and then the attribute that holds its value.
-RUN_FIELDS: FieldTable = (
+RUN_FIELDS = FieldTable(
     Field("id", "id"),
     Field("agent", "agent"),
     Field("suite", "suite"),
@@ -262,7 +265,7 @@ RUN_FIELDS: FieldTable = (
     Derived("abandoned_calls", lambda run: run.spend.abandoned_calls),
 )
 
-RESULT_FIELDS: FieldTable = (
+RESULT_FIELDS = FieldTable(
     # The case's keys are `Derived` because `run_file.py` reads the whole case back at once, not field by field.
     Derived("case", lambda result: result.case.id),
     Field("repeat", "repeat"),

@@ -1,7 +1,7 @@
 """Decides what the report of a run or an experiment says, before a format turns it into Markdown, HTML or a sheet."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 
 from rubylab_tui.core.analysis.experiments import Ranking
 from rubylab_tui.core.analysis.repeats import by_case_across
@@ -12,11 +12,12 @@ from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import FullRun, Run
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.totals import Reviewed
+from rubylab_tui.core.files.spilled_list import SpilledList
 from rubylab_tui.core.reports.text import figures, retries, run_remarks
 from rubylab_tui.core.reports.text.answers import answer_text, value_text
 from rubylab_tui.core.reports.text.early_stopping import dropped_sentence
 from rubylab_tui.core.reports.text.experiments import plot_points, ranking_notes, ranking_summary, ranking_tables
-from rubylab_tui.core.reports.text.insights import run_tables
+from rubylab_tui.core.reports.text.insights import run_insights
 from rubylab_tui.core.reports.text.prompt_versions import tested_texts
 from rubylab_tui.core.reports.text.ranking_table import shared_figures_line
 from rubylab_tui.core.reports.text.tables import TextTable
@@ -37,6 +38,10 @@ class Failure:
         """The input, the expected output and the outputs, by their headings."""
         return {"Input": self.input, "Expected": self.expected, **self.outputs}
 
+    @property
+    def size(self) -> int:
+        return len(self.input) + len(self.expected) + sum(map(len, self.outputs.values()))
+
 
 @immutable(kw_only=True)
 class ReportContent:
@@ -46,7 +51,7 @@ class ReportContent:
     lines: list[str]
     """The sentences of summary that go under the title."""
     tables: list[TextTable]
-    failures: list[Failure]
+    failures: Sequence[Failure]
     points: list[tuple[str, float, float]] = field(default_factory=list)
     """Each variant's letter, cost per case in USD and score, for the plot."""
     prompts: dict[str, str] = field(default_factory=dict)
@@ -62,11 +67,17 @@ def run_content(
 ) -> ReportContent:
     """Returns the report of one run. `reviewed` and `correction` come from its labels, if it has any."""
     run = record.run
-    failures = [_trial_failure(run, result) for result in record.results if result.status.is_failure]
+    failures: SpilledList[Failure] = SpilledList()
+
+    def keep_if_failed(result: Result) -> None:
+        if result.status.is_failure:
+            failure = _trial_failure(run, result)
+            failures.append(failure, failure.size)
+
     return ReportContent(
         title=run_title(run),
         lines=run_lines(run, reviewed, correction),
-        tables=run_tables(record),
+        tables=run_insights(record, keep_if_failed).tables,
         prompts=_tested_prompts({"": record}),
         failures=failures,
     )
@@ -131,6 +142,7 @@ def _trial_failure(run: Run, result: Result) -> Failure:
 def experiment_content(ranking: Ranking, records: Sequence[FullRun]) -> ReportContent:
     """Returns the report of an experiment. `records` has each variant's run, in the ranking's order."""
     letters = [variant.letter for variant in ranking.variants]
+    records = [replace(record, results=list(record.results)) for record in records]
     by_case = by_case_across(record.results for record in records)
     grid = []
     failures = []

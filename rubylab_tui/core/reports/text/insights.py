@@ -1,10 +1,12 @@
 """Lays out a run's insights as tables."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from rubylab_tui.core.analysis.insights import Accuracy, Insights, insights_of
+from rubylab_tui.core.analysis.insights import Accuracy, Insights, InsightTally
+from rubylab_tui.core.analysis.outlines import outline_of
 from rubylab_tui.core.analysis.repeats import by_case
-from rubylab_tui.core.domain.result import Result, Status
+from rubylab_tui.core.domain.result import Result, Scored, Status
 from rubylab_tui.core.domain.result_groups import ResultGroup
 from rubylab_tui.core.domain.run import FullRun
 from rubylab_tui.core.domain.text import count
@@ -18,20 +20,37 @@ from rubylab_tui.core.reports.text.tables import TextTable, non_empty
 _MAX_CONFUSIONS = 10
 
 
-def run_tables(record: FullRun) -> list[TextTable]:
-    """Returns every table that applies to one run, as the insights screen and the reports show them."""
-    results = {"": record.results}
-    return [
+class RunInsights(NamedTuple):
+    """A run's insights, and every table that applies to it, as the insights screen and the reports show them."""
+
+    insights: Insights
+    tables: list[TextTable]
+
+
+def run_insights(record: FullRun, on_result: Callable[[Result], None] | None = None) -> RunInsights:
+    """Works out the insights in one pass over the results. `on_result` lets the caller share that pass."""
+    tally = InsightTally(record.snapshot.agent.schema, record.run.options.repeat)
+    outlines = []
+    for result in record.results:
+        tally.add(result)
+        if outline := outline_of(result):
+            outlines.append(outline)
+        if on_result:
+            on_result(result)
+    insights = tally.insights()
+    results = {"": outlines}
+    tables = [
         *environment_use_tables(results),
         *audit_tables(results),
-        *stage_tables({"": (record.run, record.results)}),
+        *stage_tables({"": (record.run, outlines)}),
         *lost_item_tables(results),
         *judging_tables(results),
-        *insight_tables(insights_of(record), record.results),
+        *insight_tables(insights),
     ]
+    return RunInsights(insights, tables)
 
 
-def insight_tables(insights: Insights, results: Sequence[Result]) -> list[TextTable]:
+def insight_tables(insights: Insights) -> list[TextTable]:
     """Returns the tables of accuracy by field and by tag, of confusions, of reasons, and of repeats."""
     confusions = insights.confusions[:_MAX_CONFUSIONS]
     return non_empty(
@@ -50,7 +69,7 @@ def insight_tables(insights: Insights, results: Sequence[Result]) -> list[TextTa
                 [[reason.replace("_", " "), f"{len(group.positions):,}"] for reason, group in insights.reasons.items()],
                 groups=list(insights.reasons.values()),
             ),
-            *_repeat_tables(insights, results),
+            *_repeat_tables(insights),
         ]
     )
 
@@ -63,8 +82,10 @@ def _accuracy_table(title: str, headers: Sequence[str], accuracies: list[Accurac
     return TextTable(title, headers, rows, groups=[each.group for each in accuracies])
 
 
-def _repeat_tables(insights: Insights, results: Sequence[Result]) -> list[TextTable]:
-    scored = by_case(result for result in results if result.score is not None)
+def _repeat_tables(insights: Insights) -> list[TextTable]:
+    if not (insights.consistency or insights.flaky):
+        return []
+    scored = by_case(trial for trial in insights.trials if trial.score is not None)
     repeats = TextTable(
         "Repeats",
         ("k", "pass@k: any of k passes", "pass^k: all k pass"),
@@ -89,5 +110,5 @@ def _repeat_tables(insights: Insights, results: Sequence[Result]) -> list[TextTa
     return [repeats, flaky]
 
 
-def _passes(trials: Sequence[Result]) -> str:
+def _passes(trials: Sequence[Scored]) -> str:
     return f"{sum(trial.status is Status.PASSED for trial in trials)} of {len(trials)}"
