@@ -147,7 +147,7 @@ def read_page(transaction: Transaction, run_id: int, positions: Sequence[int]) -
             size += len(body)
         outcome = None
         if reader.has_outcome(row):
-            packed = transaction.blobs.unpack(packed)
+            packed = transaction.text_of(packed)
             stored.append(outcome := _parsed(packed))
             size += len(packed)
         results.append(reader.result(row, cases[case_hash], outcome))
