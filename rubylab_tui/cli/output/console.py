@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -60,10 +60,16 @@ def print_json(value: Json) -> None:
     sys.stdout.flush()
 
 
-def write_json_items(items: list[Json], *, is_first: bool) -> None:
-    """Writes some items of a JSON list, for a caller that writes the brackets itself."""
-    listed = to_json(items)[1:-1]
-    write_json_text(listed if is_first else f", {listed}")
+class JsonItems:
+    """Writes the items of a JSON list one at a time, so that they are never all in memory. It writes no brackets."""
+
+    def __init__(self) -> None:
+        self._separator = ""
+
+    def write(self, items: Iterable[Json]) -> None:
+        for item in items:
+            write_json_text(self._separator + to_json(item))
+            self._separator = ", "
 
 
 def write_json_text(text: str) -> None:

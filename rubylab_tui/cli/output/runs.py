@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from rubylab_tui.cli.output.console import console, say, write_json_items, write_json_text
+from rubylab_tui.cli.output.console import JsonItems, console, say, write_json_text
 from rubylab_tui.cli.output.tables import print_tables
-from rubylab_tui.core.domain.batches import in_batches
 from rubylab_tui.core.domain.correction import Correction
 from rubylab_tui.core.domain.input_summary import input_summary
 from rubylab_tui.core.domain.result import Result
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
 
 _SIDE_BY_SIDE_WIDTH = 80
 _NARROWEST_REASON = 30
-_RESULTS_AT_A_TIME = 200
 # The most characters in a printed list of case ids or models.
 _LONGEST_LIST = 1000
 
@@ -83,17 +81,13 @@ async def _print_json(lab: "Lab", report: "RunReport", extra: dict[str, Json], o
     value = report.json_without_results() | extra
     flaky = set(report.flaky)
     results = report.results if only is None else await lab.history.results(run.id, only)
-    # To keep a large run out of memory, the object is written without its closing brace, and the results follow a
-    # few at a time.
+    # To keep a large run out of memory, the object is written without its closing brace, and the results follow one
+    # at a time.
     write_json_text(to_json(value).removesuffix("}") + ', "results": [')
-    is_first = True
+    items = JsonItems()
 
     def write(page: list[Result]) -> None:
-        nonlocal is_first
-        for batch in in_batches(page, _RESULTS_AT_A_TIME, lambda result: result.spilled_size):
-            items = [result_json(run, each.in_memory(), flaky=each.case.id in flaky) for each in batch]
-            write_json_items(items, is_first=is_first)
-            is_first = False
+        items.write(result_json(run, each.in_memory(), flaky=each.case.id in flaky) for each in page)
 
     if results is None:
         async for page in lab.history.pages(run):

@@ -4,17 +4,14 @@ import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from rubylab_tui.cli.output.console import print_json, write_json_items, write_json_text
+from rubylab_tui.cli.output.console import JsonItems, print_json, write_json_text
 from rubylab_tui.cli.output.tables import print_table
-from rubylab_tui.core.domain.batches import in_batches
 from rubylab_tui.core.domain.checks import Criterion
 from rubylab_tui.core.domain.input_summary import input_summary
 from rubylab_tui.core.domain.suite import Case, Suite
 from rubylab_tui.core.domain.text import visible
 from rubylab_tui.display.cases import expectation
 from rubylab_tui.display.text import one_line
-
-_CASES_AT_A_TIME = 500
 
 
 def print_cases(suite: Suite) -> None:
@@ -25,10 +22,9 @@ def print_cases(suite: Suite) -> None:
 
 
 def print_cases_as_json(cases: Sequence[Case]) -> None:
-    """Prints the cases as one JSON list, a few at a time, since a large suite does not fit in memory."""
+    """Prints the cases as one JSON list, one at a time, since a large suite does not fit in memory."""
     write_json_text("[")
-    for number, batch in enumerate(in_batches(cases, _CASES_AT_A_TIME, lambda case: case.spilled_size)):
-        write_json_items([case.as_json() for case in batch], is_first=number == 0)
+    JsonItems().write(case.as_json() for case in cases)
     write_json_text("]\n")
     sys.stdout.flush()
 

@@ -17,7 +17,7 @@ from rubylab_tui.core.domain.flat_agent import flat_json
 from rubylab_tui.core.domain.plan import Plan
 from rubylab_tui.core.domain.run import FullRun, RunOptions
 from rubylab_tui.core.domain.suite import Suite
-from rubylab_tui.core.domain.values import Json, to_json
+from rubylab_tui.core.domain.values import ABSENT, Json, as_text, to_json
 from rubylab_tui.core.domain.variant_names import naming_variant, variant_name
 from rubylab_tui.core.planning.combinations import check_combination, settings_left_behind
 from rubylab_tui.core.planning.plan import (
@@ -36,6 +36,7 @@ from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.settings import load_settings
 
 # Matches a whole quoted string, or else a single character.
+_LONGEST_LABEL = 10_000
 _PIECE = re.compile(r'"(?:[^"\\]|\\.)*"|.', re.DOTALL)
 
 
@@ -185,13 +186,22 @@ def _check_distinct(variants: Sequence[_Variant], listed_count: int) -> None:
 
 def _check_compatible(agent: Agent, owner: Agent, suite: Suite) -> None:
     """Refuses an agent whose schema cannot hold what the cases expect, since it would lose for that reason alone."""
-    expected = [case.expected_output for case in suite.cases]
+    if agent.schema == owner.schema:
+        return
+    expected = [_without_long_texts(case.expected_output) for case in suite.cases]
     if problem := _schema_mismatch(agent.schema, owner.schema, agent.schema, owner.schema, expected, ""):
         raise RubyLabError(
             f"its schema does not fit the suite '{suite.name}' of {owner.name}: {problem}",
             where=agent.file,
             fix="Give both agents the same schema_file.",
         )
+
+
+def _without_long_texts(value: Json) -> Json:
+    """Returns what `_schema_mismatch` reads of an expected value, which is its fields and its labels."""
+    if isinstance(value, dict):
+        return {name: _without_long_texts(child) for name, child in value.items()}
+    return ABSENT if isinstance(value, str | list) and len(as_text(value)) > _LONGEST_LABEL else value
 
 
 def _schema_mismatch(

@@ -1,5 +1,6 @@
 """What is known about a run before it is prepared."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -41,7 +42,7 @@ class RunRequest:
     @property
     def queries(self) -> set[str]:
         """The SQL of the cases' checks that must already work on the database before the agent changes it."""
-        checks = [*self.snapshot.grading.checks, *(check for case in self.cases for check in case.checks)]
+        checks = itertools.chain(self.snapshot.grading.checks, (check for case in self.cases for check in case.checks))
         return {check.sql for check in checks if isinstance(check, StateCheck) and not check.new_schema}
 
     def support_models(self, workspace: Workspace) -> list[str]:

@@ -19,7 +19,7 @@ from rubylab_tui.core.domain.result import Result, Status, Verdict
 from rubylab_tui.core.domain.run import FullRun, Snapshot
 from rubylab_tui.core.domain.suite import Case, Grading
 from rubylab_tui.core.domain.sync_hashes import sync_hash_of
-from rubylab_tui.core.domain.values import ABSENT, Json, canonical
+from rubylab_tui.core.domain.values import ABSENT, Json, canonical, digest
 
 TrialsByCase = dict[str, list[Result]]
 
@@ -185,8 +185,8 @@ def _marking_settings(grading: Grading) -> Grading:
 
 
 def question_of(case: Case) -> str:
-    """Returns all that the agent is given in a case, as text that can be compared."""
-    return canonical(_question(case))
+    """Returns a hash of all that the agent is given in a case, which may be too large to keep for every case."""
+    return digest(canonical(_question(case)))
 
 
 def _question(case: Case) -> list[Json]:
