@@ -39,17 +39,19 @@ class SyncHash(NamedTuple):
 
 def sync_hash_of(case: Case) -> SyncHash:
     """Hashes a case. A part that the case does not have gets an empty hash."""
+    case = case.in_memory()
     stripped_input = case.input.strip() if isinstance(case.input, str) else case.input
     if case.attachments:
         # Many rows may share one text, such as "What is the total?", and differ only in what is attached.
         stripped_input = [stripped_input, list(case.attachments)]
-    content = f"{canonical(case.input)} {canonical(case.expected_output)} {json.dumps(sorted(case.ignore))}"
+    whole_input = canonical(case.input)
+    content = f"{whole_input} {canonical(case.expected_output)} {json.dumps(sorted(case.ignore))}"
     if case.attachments:
         content += json.dumps(case.attachments)
     optional_keys = case.optional_keys()
     return SyncHash(
         origin=Origin.SOURCE,
-        input=digest(canonical(stripped_input))[:12],
+        input=digest(whole_input if stripped_input is case.input else canonical(stripped_input))[:12],
         content=digest(content)[:12],
         tags=digest(json.dumps(case.tags))[:8] if case.tags else "",
         mode=case.mode or "",

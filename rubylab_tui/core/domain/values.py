@@ -34,6 +34,7 @@ def _finite(text: str) -> float:
 
 
 _DECODER = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite)
+_CANONICAL_ENCODER = json.JSONEncoder(sort_keys=True)
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
@@ -175,7 +176,7 @@ def json_or_text(text: str) -> Json:
 
 def canonical(value: Json) -> str:
     """Returns a text that is equal for matching values. The order of fields does not count, and 1.0 is 1."""
-    return "" if value is ABSENT else json.dumps(_whole_numbers(value), sort_keys=True)
+    return "" if value is ABSENT else _CANONICAL_ENCODER.encode(_whole_numbers(value))
 
 
 def _whole_numbers(value: Json) -> Json:

@@ -1,7 +1,6 @@
 """Changes a case to expect a given output, with as few edits to the case as possible."""
 
 import re
-from dataclasses import replace
 
 from rubylab_tui.core.domain.attempt import Answer
 from rubylab_tui.core.domain.suite import Case, Grading
@@ -17,11 +16,11 @@ def accepted(case: Case, answer: Answer, grading: Grading, schema: Json = None) 
     Fields that the case does not check stay unchecked, and those that already match stay as they are written.
     """
     if has_checks(case, grading):
-        changed = replace(case, expected_output=_expected(compare_answer(case, answer, grading, schema)))
+        changed = case.changed(expected_output=_expected(compare_answer(case, answer, grading, schema)))
         # If the output has none of the checked fields, nothing is left to check, so all of it is expected instead.
         if has_checks(changed, grading):
             return changed
-    return replace(case, expected_output=answer.output, ignore=())
+    return case.changed(expected_output=answer.output, ignore=())
 
 
 def _expected(node: Node) -> Json:

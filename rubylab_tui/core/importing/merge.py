@@ -6,7 +6,7 @@ Comparing both sides with the base tells a change in the table from a change tha
 
 import enum
 from collections import defaultdict, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from rubylab_tui.core.domain.immutable import immutable
@@ -95,14 +95,14 @@ def merge(
     An incoming case with an empty id gets the id of the case that it matches, or else a new one.
     """
     suite_cases = {case.id: case for case in existing}
-    suite_hashes = {case.id: sync_hash_of(case) for case in existing}
+    suite_hashes = {case.id: sync_hash_of(case) for case in _to_compare(existing, incoming, base)}
     table_hashes = [sync_hash_of(case) for case in incoming]
-    ids = _assign_ids(incoming, table_hashes, suite_hashes, base)
+    ids = _assign_ids(incoming, table_hashes, suite_hashes, base, suite_cases.keys())
     changes = []
     new_base = {}
 
     for case, case_id, table_hash, place in zip(incoming, ids, table_hashes, places, strict=True):
-        table_case = replace(case, id=case_id)
+        table_case = case if case.id == case_id else replace(case, id=case_id)
         base_hash = base.get(case_id)
         new_base[case_id] = table_hash
         if case_id not in suite_cases:
@@ -122,11 +122,11 @@ def merge(
     for case_id, suite_case in suite_cases.items():
         if case_id in new_base:
             continue
-        suite_hash = suite_hashes[case_id]
+        own_hash = suite_hashes.get(case_id)
         # When a table gains an id column, the same inputs arrive under new ids. The cases with the old ids would be
         # duplicates, so they are removed even in ADD mode.
-        has_new_id = mode is MergeMode.ADD and suite_hash.input in added_inputs
-        kind = _kind_when_not_in_table(suite_hash, base.get(case_id), MergeMode.SYNC if has_new_id else mode)
+        has_new_id = mode is MergeMode.ADD and own_hash is not None and own_hash.input in added_inputs
+        kind = _kind_when_not_in_table(own_hash, base.get(case_id), MergeMode.SYNC if has_new_id else mode)
         changes.append(Change(kind, suite_case))
         if case_id in base and kind is not Kind.REMOVED:
             new_base[case_id] = base[case_id]
@@ -136,6 +136,18 @@ def merge(
         # Adding keeps the suite's order and appends the new cases. The other modes follow the table's order.
         cases = {case_id: cases[case_id] for case_id in suite_cases if case_id in cases} | cases
     return Merge(changes, list(cases.values()), new_base)
+
+
+def _to_compare(existing: Sequence[Case], incoming: Sequence[Case], base: Mapping[str, SyncHash]) -> Iterator[Case]:
+    """Yields the suite's cases, apart from those that cannot have anything to do with the table.
+
+    Hashing takes most of a merge's time, so this makes adding a few rows to a large suite quick.
+    """
+    ids = {case.id for case in incoming}
+    texts = {case.input.strip() for case in incoming if isinstance(case.input, str)}
+    for case in existing:
+        if case.id in ids or case.id in base or not isinstance(given := case.input, str) or given.strip() in texts:
+            yield case
 
 
 def _was_written_by_hand(suite_hash: SyncHash, base_hash: SyncHash | None) -> bool:
@@ -153,9 +165,12 @@ def _assign_ids(
     table_hashes: Sequence[SyncHash],
     suite_hashes: Mapping[str, SyncHash],
     base: Mapping[str, SyncHash],
+    suite_ids: Iterable[str],
 ) -> list[str]:
     """Returns an id for each incoming case: its own, that of a matching case in the suite, or a new one."""
     ids = [case.id for case in incoming]
+    if all(ids):
+        return ids
     claimed = set(ids)
     known = {**suite_hashes, **base}
     # Rows are matched on their whole content first, and then on their input alone. That way, reordering rows that
@@ -173,7 +188,7 @@ def _assign_ids(
             if matches and not ids[index]:
                 ids[index] = matches.popleft()
                 claimed.add(ids[index])
-    new_ids = CaseIds(claimed | known.keys())
+    new_ids = CaseIds(claimed.union(known, suite_ids))
     return [case_id or new_ids.next_for(case) for case_id, case in zip(ids, incoming, strict=True)]
 
 
@@ -204,11 +219,11 @@ def _merge_case(
     return most_important, merged
 
 
-def _kind_when_not_in_table(suite_hash: SyncHash, base_hash: SyncHash | None, mode: MergeMode) -> Kind:
+def _kind_when_not_in_table(suite_hash: SyncHash | None, base_hash: SyncHash | None, mode: MergeMode) -> Kind:
     """Decides what happens to a case that is in the suite and not in the table."""
     if mode is MergeMode.REPLACE:
         return Kind.REMOVED
     # A case is removed only if it came from this table, and nobody has edited it since.
-    if base_hash is None or base_hash.origin is not Origin.SOURCE or not base_hash.same_as(suite_hash):
+    if not (base_hash and suite_hash and base_hash.origin is Origin.SOURCE and base_hash.same_as(suite_hash)):
         return Kind.KEPT
     return Kind.MISSING if mode is MergeMode.ADD else Kind.REMOVED

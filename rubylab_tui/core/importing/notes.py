@@ -30,13 +30,15 @@ def notes_on_cases(changes: Sequence[Change], grading: Grading, schema: Json, su
     by_input: defaultdict[tuple[str, tuple[str, ...]], list[Change]] = defaultdict(list)
     for change in changes:
         if change.kind not in (Kind.REMOVED, Kind.SKIPPED):
-            by_input[as_text(change.case.input).strip(), change.case.attachments].append(change)
+            given = as_text(change.case.input).strip(), change.case.attachments
+            # The table's cases come first in `changes`. An input that none of them has needs no warning.
+            if change.place or given in by_input:
+                by_input[given].append(change)
 
     repeated = []
     contradictions = []
     for (message, _), group in by_input.items():
-        # The table's cases come first in `changes`. If a group's first case has no row, none of them is in the table.
-        if len(group) == 1 or not group[0].place:
+        if len(group) == 1:
             continue
         places = [change.place or f"the suite's case '{change.case.id}'" for change in group]
         expectations = {canonical(change.case.expected_output) for change in group}

@@ -1,7 +1,6 @@
 """Reads and exports a suite's cases, and opens its rubric for editing."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -94,9 +93,10 @@ class Suites:
             self.check_not_needed(settings_beside(path))
         schema = load_agent(self._workspace, files.agent).schema
         grading = load_grading(self._workspace, files.agent, files.name)
-        cases = [relative_to_table(case, files.cases.parent, path.parent) for case in cases]
+        suite_folder, table_folder = files.cases.parent, path.parent
+        cases = [relative_to_table(case, suite_folder, table_folder) for case in cases]
         if grading.mode is not Mode.SUBSET:
-            cases = [replace(case, mode=case.mode or grading.mode) for case in cases]
+            cases = [case.changed(mode=case.mode or grading.mode) for case in cases]
         kept = [write_output(self._workspace, path, cases_as_file(cases, schema, grading, path))]
         # The file is also written to replace an earlier export's, whose settings would otherwise be imported.
         settings = grading_settings(self._workspace.read(files.settings) or "")

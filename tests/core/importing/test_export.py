@@ -56,7 +56,7 @@ cases = st.builds(
 
 def written(suite, folder, suffix):
     path = Path(folder) / f"cases{suffix}"
-    path.write_bytes(cases_as_file(suite, SCHEMA, Grading(), path))
+    path.write_bytes(b"".join(cases_as_file(suite, SCHEMA, Grading(), path)))
     return path
 
 

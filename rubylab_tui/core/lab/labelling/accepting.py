@@ -59,6 +59,11 @@ class Acceptor:
         usual = fields_never_checked(self._editor.every_case(), self._rules.grading, self._rules.schema)
         return usual.union(self._asked_to_leave_out)
 
+    def usual_case_size(self) -> int:
+        """Returns the mean size of the suite's lines in bytes, and at least 1."""
+        index = self._editor.files.reader.index()
+        return 1 + index.starts[-1] // max(1, len(index.lines))
+
     async def add(self, results: Sequence[Result]) -> None:
         """Accepts each case's output. Of several trials of one case, more than half have to agree."""
         await asyncio.to_thread(self._editor.follow, {trial.case_id for trial in results})

@@ -111,7 +111,7 @@ class LabelRules:
             # The matcher strips an output that is only a text.
             checked = checked.strip()
         expected = self._as_expected(self._unshifted(checked, case), "", rule)
-        labelled = replace(case, expected_output=expected, ignore=tuple(sorted(left_out)))
+        labelled = case.changed(expected_output=expected, ignore=tuple(sorted(left_out)))
         if not has_checks(labelled, self.grading):
             raise RubyLabError("this output has no field to check")
         if not self.passes(labelled, value):

@@ -1,7 +1,6 @@
 """Stops or starts checking one field in all of a suite's labelled cases, and takes back changes to labels."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.values import canonical
@@ -21,12 +20,12 @@ def set_checked(editor: CaseEditor, field: str, is_checked: bool) -> Changes:
         if not has_checks(case, editor.grading) or is_checked != (field in case.ignore):
             continue
         if not is_checked:
-            changed = replace(case, ignore=(*case.ignore, field))
+            changed = case.changed(ignore=(*case.ignore, field))
             # A case that checks only this field would lose its label, so it stays as it is.
             if has_checks(changed, editor.grading):
                 changes.append((case, changed))
         elif without_fields(case.expected_output, [field]) != case.expected_output:
-            changes.append((case, replace(case, ignore=tuple(name for name in case.ignore if name != field))))
+            changes.append((case, case.changed(ignore=tuple(name for name in case.ignore if name != field))))
     editor.replace(changes)
     return changes
 
@@ -41,7 +40,7 @@ def take_back(editor: CaseEditor, changes: Sequence[tuple[Case, Case]]) -> list[
     for before, after in changes:
         now = editor.cases.get(after.id)
         if now and (canonical(now.expected_output), now.ignore) == (canonical(after.expected_output), after.ignore):
-            restoring.append((now, replace(now, expected_output=before.expected_output, ignore=before.ignore)))
+            restoring.append((now, now.changed(expected_output=before.expected_output, ignore=before.ignore)))
         else:
             kept.append(after.id)
     editor.replace(restoring)

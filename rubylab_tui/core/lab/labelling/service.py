@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.immutable import immutable
+from rubylab_tui.core.domain.progress import report_progress
 from rubylab_tui.core.domain.result import Result, Status
 from rubylab_tui.core.domain.run import Run, RunOptions, RunStatus
 from rubylab_tui.core.domain.suite import Case, Suite
@@ -25,6 +26,7 @@ from rubylab_tui.core.workspace.root import Workspace
 # How many of a suite's latest runs are searched for outputs to label.
 _RUNS_SEARCHED = 10
 _CASES_READ_AT_ONCE = 200
+_BYTES_READ_AT_ONCE = 10 * 2**20
 
 
 @immutable(kw_only=True)
@@ -149,8 +151,12 @@ class Labelling:
 
     async def _accept_each(self, acceptor: Acceptor, run: Run, cases: list[list[int]]) -> tuple[Accepted, Undo]:
         """Accepts cases, each given as the positions of its trials."""
-        for start in range(0, len(cases), _CASES_READ_AT_ONCE):
-            positions = [position for case in cases[start : start + _CASES_READ_AT_ONCE] for position in case]
+        page = max(
+            1, min(_CASES_READ_AT_ONCE, _BYTES_READ_AT_ONCE // await asyncio.to_thread(acceptor.usual_case_size))
+        )
+        for start in range(0, len(cases), page):
+            report_progress(start, len(cases))
+            positions = [position for case in cases[start : start + page] for position in case]
             await acceptor.add(await self._history.results(run.id, positions))
         return acceptor.accepted, await acceptor.save()
 

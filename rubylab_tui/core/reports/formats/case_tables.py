@@ -6,10 +6,12 @@ prefix "<json>". A spreadsheet would not run any of the cells as a formula.
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.progress import report_progress
 from rubylab_tui.core.domain.suite import OPTIONAL_KEYS, WHOLE_OUTPUT, Case, Grading
 from rubylab_tui.core.domain.values import ABSENT, Json, as_text, canonical, to_json
 from rubylab_tui.core.importing import promptfoo
@@ -32,23 +34,30 @@ from rubylab_tui.core.workspace.case_lines import format_cases
 FieldPath = tuple[str, ...]
 """The keys that lead to a field of the expected output. The empty path is the whole output."""
 
+_CELLS_REMEMBERED = 1000
 # A cell must read back correctly with no hint from its column about decimal marks or the order of dates.
 _NO_HINTS = ColumnFormat(marks=set(), orders=set(), semicolons=False)
 # A cell cannot carry these as they are: control characters, lone surrogates, and XLSX's own escapes.
 _NEEDS_ESCAPING = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_x[0-9A-Fa-f]{4}_|x005F_")
 
 
-def cases_as_file(cases: Sequence[Case], schema: Json, grading: Grading, path: Path) -> bytes:
-    """Returns the cases as the content of a file, in the format that the path's extension names."""
+def cases_as_file(cases: Sequence[Case], schema: Json, grading: Grading, path: Path) -> Iterator[bytes]:
+    """Returns the cases as the content of a file, in pieces, in the format that the path's extension names."""
     suffix = path.suffix.lower()
     if suffix == ".jsonl":
-        return format_cases(cases).encode()
+        return (format_cases([case]).encode() for case in _reporting(cases))
     if suffix not in (".csv", ".tsv", ".xlsx"):
         raise RubyLabError("cases cannot be written in this format", where=path.name, fix="Use .csv, .xlsx or .jsonl.")
     rows = _Sheet(cases, schema, grading, typed=suffix == ".xlsx").rows()
     if suffix == ".xlsx":
-        return _as_xlsx(list(rows))
-    return b"".join(csv_pieces(rows, "," if suffix == ".csv" else "\t"))
+        return xlsx_pieces({"Cases": _fitting_in_xlsx(rows)})
+    return csv_pieces(rows, "," if suffix == ".csv" else "\t")
+
+
+def _reporting(cases: Sequence[Case]) -> Iterator[Case]:
+    for done, case in enumerate(cases):
+        report_progress(done, len(cases))
+        yield case.in_memory()
 
 
 class _Sheet:
@@ -66,6 +75,9 @@ class _Sheet:
         # If the outputs cannot be split into fields, one column holds each of them whole.
         self._paths = self._columns(expected, self._schema, (), ignored) or [()]
         self._input_fields = _input_fields(cases)
+        # Many cases share a label or a list of tags, and checking that a cell reads back is most of the work.
+        self._label_cell = lru_cache(_CELLS_REMEMBERED, typed=True)(self._cell)
+        self._names = lru_cache(_CELLS_REMEMBERED)(self._names_cell)
         self._readers = {}
         for path in self._paths:
             _, field_schema = field_of(self._header(path), self._schema)
@@ -110,43 +122,38 @@ class _Sheet:
 
     def rows(self) -> Iterator[list[Json]]:
         """Yields the header, then a row for each case. An optional column that no case uses is left out."""
-        body = [self._row(case) for case in self._cases]
         inputs = [INPUT_PREFIX + name for name in self._input_fields] or [ColumnRole.MESSAGE]
         required = [*inputs, *map(self._header, self._paths), ColumnRole.ID]
-        headers = [*required, ColumnRole.TAGS, ColumnRole.MODE, ColumnRole.IGNORE, *OPTIONAL_COLUMNS]
-        kept = [index for index in range(len(headers)) if index < len(required) or any(row[index] for row in body)]
-        for row in (list(map(str, headers)), *body):
-            yield [row[index] for index in kept]
+        optional = [ColumnRole.TAGS, ColumnRole.MODE, ColumnRole.IGNORE, *OPTIONAL_COLUMNS]
+        used = sorted({index for case in self._cases for index in self._optional_cells(case)})
+        yield [*map(str, required), *(str(optional[index]) for index in used)]
+        for case in _reporting(self._cases):
+            cells = self._optional_cells(case)
+            # The importer strips white space from a plain id.
+            case_id = self._text(case.id) if case.id == case.id.strip() else _as_json(case.id)
+            fields = ["" if self._is_blank(case, path) else self._field(case, path) for path in self._paths]
+            yield [*self._input_cells(case.input), *fields, case_id, *(cells.get(index, "") for index in used)]
 
-    def _row(self, case: Case) -> list[Json]:
-        fields = []
-        blank_fields = []
-        for path in self._paths:
-            value = case.expected_output
-            for key in path:
-                value = ABSENT if value is ABSENT else value.get(key, ABSENT)
-            if value is ABSENT and not path:
-                fields.append("")
-            elif value is ABSENT and ".".join(path) in case.ignore:
-                fields.append("")
-                blank_fields.append(".".join(path))
-            else:
-                fields.append(self._field(value, self._readers[path]))
+    def _optional_cells(self, case: Case) -> dict[int, str]:
+        """Returns the optional cells that are not blank, each by its column's place among the optional ones."""
+        cells = {}
+        if case.tags:
+            cells[0] = self._names(case.tags)
+        if case.mode:
+            cells[1] = str(case.mode)
         # The importer ignores a field whose cell is blank. The `ignore` list is written only if the blank cells alone
         # would not reproduce it.
-        ignore = () if tuple(blank_fields) == case.ignore else case.ignore
-        optional_keys = case.optional_keys()
-        # The importer strips white space from a plain id.
-        case_id = self._text(case.id) if case.id == case.id.strip() else _as_json(case.id)
-        return [
-            *self._input_cells(case.input),
-            *fields,
-            case_id,
-            self._names(case.tags),
-            str(case.mode or ""),
-            self._names(ignore),
-            *(self._text(optional_keys[key]) if key in optional_keys else "" for key in OPTIONAL_KEYS),
-        ]
+        if case.ignore:
+            blank_fields = tuple(".".join(path) for path in self._paths if path and self._is_blank(case, path))
+            if blank_fields != case.ignore:
+                cells[2] = self._names(case.ignore)
+        for key, value in case.optional_keys().items():
+            cells[3 + OPTIONAL_KEYS.index(key)] = self._text(value)
+        return cells
+
+    @staticmethod
+    def _is_blank(case: Case, path: FieldPath) -> bool:
+        return (not path or ".".join(path) in case.ignore) and _expected_at(case, path) is ABSENT
 
     def _input_cells(self, value: Json) -> list[str]:
         if self._input_fields:
@@ -169,15 +176,19 @@ class _Sheet:
         """Returns the cell for a value: plain text if that is safe, and otherwise JSON."""
         return value if isinstance(value, str) and self._is_safe(value) else _as_json(value)
 
-    def _names(self, names: tuple[str, ...]) -> str:
+    def _names_cell(self, names: tuple[str, ...]) -> str:
         """Returns names with commas between them, or as JSON if they would not split back the same way."""
         text = ", ".join(names)
         if not names or (self._is_safe(text) and split_list(text) == list(names)):
             return text
         return _as_json(list(names))
 
-    def _field(self, value: Json, reader: FieldReader) -> Json:
+    def _field(self, case: Case, path: FieldPath) -> Json:
         """Returns the cell for one field of an expected output."""
+        value = _expected_at(case, path)
+        return self._label_cell(value, path) if isinstance(value, str | int) else self._cell(value, path)
+
+    def _cell(self, value: Json, path: FieldPath) -> Json:
         if value is ABSENT or value is None or value == "":
             return _as_json(value)
         text = as_text(value)
@@ -186,7 +197,7 @@ class _Sheet:
         if not (is_number or self._is_safe(text)):
             return _as_json(value)
         try:
-            reads_back = canonical(reader.read(text, _NO_HINTS)) == canonical(value)
+            reads_back = canonical(self._readers[path].read(text, _NO_HINTS)) == canonical(value)
         except ValueError:
             reads_back = False
         if not reads_back:
@@ -194,6 +205,13 @@ class _Sheet:
         # A spreadsheet keeps only 15 significant digits of a number, so a longer one is written as text.
         fits_a_cell = isinstance(value, bool) or (is_number and abs(value) < 1e15 and float(f"{value:.15g}") == value)
         return value if self._typed and fits_a_cell else text
+
+
+def _expected_at(case: Case, path: FieldPath) -> Json:
+    value = case.expected_output
+    for key in path:
+        value = ABSENT if value is ABSENT else value.get(key, ABSENT)
+    return value
 
 
 def _input_fields(cases: Sequence[Case]) -> list[str]:
@@ -224,10 +242,10 @@ def _escape_first_character(match: re.Match[str]) -> str:
     return f"\\u{ord(text[0]):04x}{text[1:]}"
 
 
-def _as_xlsx(rows: list[list[Json]]) -> bytes:
+def _fitting_in_xlsx(rows: Iterator[list[Json]]) -> Iterator[list[Json]]:
     # A value that is too long is refused, because a shortened one would import back as a different case.
     for number, row in enumerate(rows):
         if any(isinstance(value, str) and xlsx_length(value) > XLSX_CELL_LENGTH for value in row):
             problem = f"case {number:,} has a value over the {XLSX_CELL_LENGTH:,} characters that an XLSX cell holds"
             raise RubyLabError(problem, fix="Write the cases as .csv or .jsonl.")
-    return b"".join(xlsx_pieces({"Cases": rows}))
+        yield row
