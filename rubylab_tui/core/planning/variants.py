@@ -35,8 +35,8 @@ from rubylab_tui.core.workspace.agents import agent_text, load_agent
 from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.settings import load_settings
 
-# Matches a whole quoted string, or else a single character.
 _LONGEST_LABEL = 10_000
+# Matches a whole quoted string, or else a single character.
 _PIECE = re.compile(r'"(?:[^"\\]|\\.)*"|.', re.DOTALL)
 
 
