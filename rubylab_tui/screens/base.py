@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
-from textual import on
+from textual import events, on
 from textual.app import ComposeResult
 from textual.messages import Prune
 from textual.screen import ModalScreen, Screen
@@ -33,6 +33,7 @@ _ALWAYS_OFFERED = ("help", "back", "app.command_palette", "app.usage", "app.quit
 WATCH_SECONDS = 0.4
 """How often the workspace is checked for changes."""
 _LONGEST_REST_SECONDS = 1.0
+_MOST_COPIED = 5_000_000
 
 
 class LabScreen(Screen[T]):
@@ -78,9 +79,17 @@ class LabScreen(Screen[T]):
         return self.lab.watch(follows_live_runs=self.FOLLOWS_LIVE_RUNS)
 
     def compose(self) -> ComposeResult:
+        self._add_size_classes()
         yield self._top_bar
         yield from self.compose_body()
         yield self._footer
+
+    def _add_size_classes(self) -> None:
+        """Adds the classes for the terminal's size. Textual does it later, and then has to restyle every widget."""
+        app = self.app
+        for size, breakpoints in zip(app.size, (app.HORIZONTAL_BREAKPOINTS, app.VERTICAL_BREAKPOINTS), strict=True):
+            if reached := [each for each in breakpoints or () if each[0] <= size]:
+                self.add_class(max(reached)[1])
 
     def compose_body(self) -> ComposeResult:
         """Yields the widgets between the top bar and the footer."""
@@ -118,7 +127,9 @@ class LabScreen(Screen[T]):
         # would draw on widgets that have no screen.
         self.workers.cancel_node(self)
 
-    def on_screen_resume(self) -> None:
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        # The stylesheet never changes, and restyling a form takes a tenth of a second.
+        event.refresh_styles = False
         self.poll_now()
 
     def on_screen_suspend(self) -> None:
@@ -249,6 +260,9 @@ class LabScreen(Screen[T]):
         if not excerpt.text:
             self.shell.tell("There is nothing to copy here yet.")
             return
+        if len(excerpt.text) > _MOST_COPIED:
+            problem = f"{len(excerpt.text):,} characters are too many for a terminal's clipboard"
+            raise RubyLabError(problem, fix="Press w to write them to a file.")
         self.app.copy_to_clipboard(encodable(excerpt.text))
         # A terminal does not say whether it took the text.
         key = next((each.shown for each in self.shortcuts if each.action == "write"), None)
@@ -272,7 +286,7 @@ class LabScreen(Screen[T]):
         question = Ask(f"Write {target.what} to a file", target.name, about=target.hint, accept=new_path)
         if typed := await self.app.push_screen_wait(question):
             # The path is new, but a file that is written beside it may replace one of the user's.
-            kept = await target.write(new_path(typed)) or []
+            kept = await cancellable(self, f"Writing {typed}", target.write(new_path(typed))) or []
             message = f"Wrote {typed}."
             for copy in kept if isinstance(kept, list) else [kept]:
                 message += f" The {copy.name} that it replaced is kept as {self.lab.workspace.label(copy)}"

@@ -13,7 +13,8 @@ from rubylab_tui.keys import Shortcut
 from rubylab_tui.screens.base import LabScreen
 from rubylab_tui.screens.dialogs import Choose
 from rubylab_tui.screens.exporting import Excerpt, ExportTarget, report_target
-from rubylab_tui.screens.shell import job
+from rubylab_tui.screens.shell import cancellable, job
+from rubylab_tui.screens.waiting import WorkCancelledError
 from rubylab_tui.widgets.fields import LineField
 from rubylab_tui.widgets.row_list import RowList
 
@@ -100,7 +101,11 @@ class ListScreen(LabScreen[T]):
     @job
     async def _wait_for_search(self) -> None:
         # Keys wait for a job, so one that is typed ahead acts on the rows that the search finds.
-        await self.rows.search_answered()
+        rows = self.rows
+        try:
+            await cancellable(self, "Searching", rows.search_answered())
+        except WorkCancelledError:
+            rows.find("")
 
     def on_input_blurred(self) -> None:
         if self.focused is not self._search:
@@ -137,8 +142,9 @@ class ListScreen(LabScreen[T]):
             rows.unmark(hidden)
         return choice in (only_shown, with_hidden)
 
-    def action_sort(self) -> None:
-        self.rows.next_order()
+    @job
+    async def action_sort(self) -> None:
+        await cancellable(self, "Sorting", self.rows.next_order())
 
     async def deleted(self, undo: Undo) -> None:
         """Reports a deletion, and remembers how to undo it."""

@@ -6,6 +6,7 @@ import functools
 import inspect
 import os
 import shlex
+import time
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from pathlib import Path
@@ -25,6 +26,7 @@ from rubylab_tui.core.lab.trust import asking_with
 from rubylab_tui.display.text import safe
 from rubylab_tui.screens.consent import ScreenAsker
 from rubylab_tui.screens.dialogs import Choose
+from rubylab_tui.screens.garbage import collect_garbage_in_pauses
 from rubylab_tui.screens.typeahead import JOBS, Typeahead
 from rubylab_tui.screens.waiting import Wait, Waits, WorkCancelledError
 
@@ -51,6 +53,7 @@ class Shell(App[None]):
         self.undos: list[Undo] = []
         self.typeahead = Typeahead(self)
         self.waits = Waits(self)
+        self._last_key_at = time.monotonic()
         self._while_open = contextlib.ExitStack()
 
     def on_load(self) -> None:
@@ -61,10 +64,12 @@ class Shell(App[None]):
 
     def on_ready(self) -> None:
         self.run_worker(self.typeahead.deliver(super().on_event))
+        self.run_worker(collect_garbage_in_pauses(lambda: self._last_key_at))
 
     async def on_event(self, event: events.Event) -> None:
         # Typeahead decides when each key press is delivered. Its module explains why.
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            self._last_key_at = time.monotonic()
             if isinstance(event, events.Key) and event.key == "escape" and self.waits.cancel_shown():
                 self.typeahead.discard()
             else:

@@ -1,6 +1,7 @@
 """The list of a run's results."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from rich.text import Text
 
@@ -38,7 +39,7 @@ class ResultList(RowList[ResultRow]):
             title="Results",
             columns=(*_FIXED_COLUMNS, Column("", len(_REASON_TITLE) + _MARGINS), Column("Input", share=1)),
             cells=self._cells_of,
-            identity=lambda row: row.position,
+            identity=attrgetter("position"),
             finder=self._find,
             orders={
                 "failures first": lambda row: (not row.status.is_failure, row.summary),

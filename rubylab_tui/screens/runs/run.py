@@ -213,7 +213,7 @@ class RunScreen(AnalysisActions):
 
     async def excerpt_to_copy(self) -> Excerpt:
         results = await self._marked_results() if self._results.marks else [await self._highlighted_result()]
-        return Excerpt.of_outputs(results)
+        return await asyncio.to_thread(Excerpt.of_outputs, results)
 
     def has_target(self, action: str) -> bool:
         run, row = self.current_run, self._results.current

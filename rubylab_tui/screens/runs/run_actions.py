@@ -1,6 +1,6 @@
 """The actions that the suite and run screens share."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from typing import Any
 
 from textual.screen import Screen
@@ -24,7 +24,7 @@ from rubylab_tui.screens.runs.packing import pack_run
 from rubylab_tui.screens.runs.run_form import RunForm
 from rubylab_tui.screens.runs.run_prompt import RunPromptScreen
 from rubylab_tui.screens.runs.start_run import resume_label, retry_stuck, start_plan
-from rubylab_tui.screens.shell import job
+from rubylab_tui.screens.shell import cancellable, job
 from rubylab_tui.widgets.row_list import RowList
 
 ACTIONS_ON_A_RUN = frozenset(
@@ -61,6 +61,8 @@ class RunActions(ListScreen[None]):
         super().__init__((agent, suite, *crumbs))
         self.agent = agent
         self.suite = suite
+        # The revision of the list of cases, and the number of cases that were chosen in it.
+        self._counted = -1, 0
 
     @property
     def current_run(self) -> Run | None:
@@ -130,13 +132,22 @@ class RunActions(ListScreen[None]):
             "retry_stuck": run.resume_could_help or run.totals.stuck > 0 or (run.awaits_gate and not deciding),
         }.get(action, True)
 
+    def _chosen_count(self) -> int:
+        """Counts the chosen cases for the footer, which is drawn far more often than they change."""
+        if self._counted[0] != self.case_list.revision:
+            self._counted = self.case_list.revision, len(self.chosen_cases() or ())
+        return self._counted[1]
+
     def footer_label(self, shortcut: Shortcut) -> str:
         run = self.current_run
-        if shortcut.action == "run" and (cases := self.chosen_cases()):
-            return f"Run {count(len(cases), 'case')}"
+        if shortcut.action == "run" and (cases := self._chosen_count()):
+            return f"Run {count(cases, 'case')}"
         if shortcut.action == "hide" and run and run.hidden:
             return "Unhide"
         return resume_label(shortcut, [run] if run else [])
+
+    async def _plan_and_start(self, planning: Awaitable[Plan]) -> None:
+        await self._start(await cancellable(self, "Planning the run", planning))
 
     async def _start(self, plan: Plan | None) -> None:
         if plan and (run_id := await start_plan(self, plan)):
@@ -151,7 +162,7 @@ class RunActions(ListScreen[None]):
     @job
     async def action_run(self) -> None:
         if await self.confirm_marks(self.case_list):
-            await self._start(await self.lab.control.plan(self.agent, self.suite, self._options()))
+            await self._plan_and_start(self.lab.control.plan(self.agent, self.suite, self._options()))
 
     @job
     async def action_run_with_options(self) -> None:
@@ -163,11 +174,11 @@ class RunActions(ListScreen[None]):
     async def action_retry_failed(self) -> None:
         run = self._run
         if await self.confirm_marks(self.case_list):
-            await self._start(await self.lab.retries.plan_failed(run, among=self.cases_to_retry()))
+            await self._plan_and_start(self.lab.retries.plan_failed(run, among=self.cases_to_retry()))
 
     @job
     async def action_run_rest(self) -> None:
-        await self._start(await self.lab.retries.plan_rest(self._run))
+        await self._plan_and_start(self.lab.retries.plan_rest(self._run))
 
     @job
     async def action_retry_stuck(self) -> None:

@@ -15,6 +15,7 @@ from rubylab_tui.display.text import safe
 from rubylab_tui.keys import Shortcut
 from rubylab_tui.screens.base import LabScreen
 from rubylab_tui.screens.dialogs import Ask, Choose
+from rubylab_tui.screens.shell import cancellable
 
 _WARNING_SECONDS = 15
 _RUN = "Run"
@@ -40,7 +41,7 @@ async def confirmed(screen: LabScreen[Any], *plans: Plan) -> tuple[Plan, ...] | 
     first = plans[0]
     if not first.is_draft and not await _may_run_again(screen, first):
         return None
-    plans = await screen.lab.with_stored_answers(plans)
+    plans = await cancellable(screen, "Planning the run", screen.lab.with_stored_answers(plans))
     estimate = await screen.lab.control.estimate(*plans)
     if len(plans) > 1:
         title = f"An experiment of {len(plans)} variants"
