@@ -103,8 +103,8 @@ class InsightList(RowList[InsightLine]):
     def move_to(self, index: int) -> None:
         super().move_to(self._nearest_row(index, -1 if index < self.cursor else 1))
 
-    def _filter_and_sort(self) -> None:
-        super()._filter_and_sort()
+    def _filter(self) -> None:
+        super()._filter()
         self.cursor = self._nearest_row(self.cursor, 1)
 
     def _reveal_cursor(self) -> None:
