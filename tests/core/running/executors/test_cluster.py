@@ -84,6 +84,18 @@ async def test_a_worker_sends_the_attachments_of_cases_and_examples(bench, lab, 
         assert base64.b64encode(content).decode() in json.dumps(server.requests[0].body)
 
 
+async def test_prune_empties_the_workers_caches_and_a_later_run_fills_them_again(bench, lab, cluster):
+    bench.write("suites/bot/scan.gif", b"GIF89a to prune")
+    bench.suite([case("a") | {"attachments": ["scan.gif"]}])
+    await run(lab, cluster=cluster.address)
+    size = len(shipped(cluster))
+    assert (await lab.pruning.preview(0, cluster.address)).freed["worker_caches"] == size > 0
+    assert (await lab.pruning.prune(0, cluster.address)).freed["worker_caches"] == size
+    assert not shipped(cluster)
+    assert (await run(lab, cluster=cluster.address))[0].totals.errors == 0
+    assert b"GIF89a to prune" in shipped(cluster)
+
+
 async def test_code_case_files_and_the_environment_are_shipped_and_no_answer_or_key_is(bench, lab, cluster, tmp_path):
     take(bench, sqlite_file(tmp_path))
     bench.write("helpers.py", "FIELD = 'intent'")
