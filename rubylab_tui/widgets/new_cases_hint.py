@@ -35,7 +35,8 @@ class NewCasesHint(Static):
         if not runs or any(run.status is RunStatus.RUNNING for run in runs):
             self.display = False
         else:
-            self.run_worker(partial(self._show, self._counter, suite))  # type: ignore[arg-type]
+            # Without a description, Textual would make one from the whole suite.
+            self.run_worker(partial(self._show, self._counter, suite), description="new cases")  # type: ignore[arg-type]
 
     async def _show(self, counter: NewCaseCounter, suite: Suite) -> None:
         new = await counter.count(suite)

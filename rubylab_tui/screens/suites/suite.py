@@ -116,10 +116,13 @@ class SuiteScreen(AnalysisActions):
             self._loaded_suite = suite
             self._cases.show(suite.cases, empty="No cases yet. Press a to add one, or i to import a table.")
             await self._label_hint.show_suite(suite)
-            finding = self.run_worker(partial(self._find_alike, suite), group="alike", exclusive=True)  # type: ignore[arg-type]
-            # In a large suite this takes a moment, and the keys do not wait for it.
+            self.workers.cancel_group(self, "alike")
             if len(suite.cases) <= _CASES_COMPARED_AT_ONCE:
-                await finding.wait()
+                await self._find_alike(suite)
+            else:
+                # The keys do not wait for this. Without a description, Textual would make one from the whole suite.
+                work = partial(self._find_alike, suite)
+                self.run_worker(work, group="alike", description="alike")  # type: ignore[arg-type]
         self._new_cases.follow(self.lab, suite, runs, old)
 
     async def _find_alike(self, suite: Suite) -> None:
