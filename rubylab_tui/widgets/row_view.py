@@ -28,10 +28,11 @@ class RowView(ScrollView, Generic[T], can_focus=True):
     ALLOW_SELECT = False
     ITEM_HEIGHT = 1
 
-    class Moved(Message):
+    # Screens know these as the messages of a `RowList`, with handlers such as `on_row_list_moved`.
+    class Moved(Message, namespace="row_list"):
         """The cursor is on another item, or the items changed under it."""
 
-    class Opened(Message):
+    class Opened(Message, namespace="row_list"):
         """The user double-clicked an item."""
 
     def __init__(self, columns: Sequence[Column], cells: Callable[[T], Sequence[Text]], id: str | None) -> None:
