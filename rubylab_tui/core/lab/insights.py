@@ -59,7 +59,7 @@ class InsightQueries:
 
     async def case_history(self, agent: str, suite: str, case_id: str) -> list[tuple[Run, Result]]:
         """Returns the case's trials in the suite's latest runs that are not hidden, newest first."""
-        found = await self.results_across((await self._history.runs(agent, suite))[:_MAX_HISTORY_RUNS], case_id)
+        found = await self.results_across(await self._history.runs(agent, suite, limit=_MAX_HISTORY_RUNS), case_id)
         if not found:
             raise RubyLabError(f"no run of {agent}/{suite} has the case '{case_id}'")
         return found

@@ -58,6 +58,16 @@ class Regrading:
 
         Returns the number of the first new run. The new runs are live while their judges work.
         """
+        return await self.store(await self.prepare(run_id, as_experiment=as_experiment, budget=budget, gate=gate))
+
+    async def store(self, graded: list[regrades.Regrade]) -> int:
+        """Stores what `prepare` returned as new runs, and returns the number of the first."""
+        return (await self._runner.grade(graded))[0]
+
+    async def prepare(
+        self, run_id: int, *, as_experiment: bool = False, budget: float | None = None, gate: Gate | None = None
+    ) -> list[regrades.Regrade]:
+        """Does the part of `regrade` that stores nothing, and so can be cancelled."""
         if as_experiment:
             # A hidden variant has to be beaten too, so it is regraded unless it has no score at all.
             runs = [run for run in await self._history.experiment_runs(run_id) if run.totals.scored or not run.hidden]
@@ -75,8 +85,7 @@ class Regrading:
         suite = await self._catalog.suite_with_attached(runs[0].suite_agent, runs[0].suite)
         records = [await self._history.widest_record(run.id) for run in runs]
         records = [_finished_part(record) if record.run.status is RunStatus.DROPPED else record for record in records]
-        graded = [await self._regraded(record, suite, budget, gate) for record in records]
-        return (await self._runner.grade(graded))[0]
+        return [await self._regraded(record, suite, budget, gate) for record in records]
 
     async def grade_outputs(
         self,

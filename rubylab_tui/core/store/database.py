@@ -5,6 +5,7 @@ caller's event loop.
 """
 
 import asyncio
+import contextvars
 import json
 import threading
 from collections.abc import Callable
@@ -91,7 +92,9 @@ class Store:
 
     async def read(self, query: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Returns `query(transaction, ...)`. The query sees the store as it was at one moment."""
-        return await self._transact(lambda transaction: query(transaction, *args, **kwargs), write=False)
+        # A long query can call `report_progress`, which needs the caller's context.
+        run = contextvars.copy_context().run
+        return await self._transact(lambda transaction: run(query, transaction, *args, **kwargs), write=False)
 
     def read_on_this_thread(
         self, query: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs

@@ -12,6 +12,7 @@ from rubylab_tui.core.domain.run import RunOptions
 from rubylab_tui.core.lab.typed_options import read_variants, read_varied
 from rubylab_tui.screens.runs.run_form import OptionsForm
 from rubylab_tui.screens.runs.start_run import confirmed
+from rubylab_tui.screens.shell import cancellable
 from rubylab_tui.widgets.fields import FieldRow, LineField, TextField
 from rubylab_tui.widgets.tick_box import TickBox
 
@@ -65,5 +66,6 @@ class ExperimentForm(OptionsForm[tuple[Plan, ...]]):
         options = replace(self.options(), stop_early=self.query_one(TickBox).value)
         if source := self.line("findings"):
             options = replace(options, findings_from=await self.lab.history.find(source))
-        plans = await self.lab.control.plan_experiment(agents, self.suite, varied, options, variants)
+        planning = self.lab.control.plan_experiment(agents, self.suite, varied, options, variants)
+        plans = await cancellable(self, "Planning the experiment", planning)
         return await confirmed(self, *await self.with_gate(*plans))

@@ -17,6 +17,7 @@ from rubylab_tui.display.text import safe
 from rubylab_tui.keys import Scope
 from rubylab_tui.screens.dialogs import Choose
 from rubylab_tui.screens.form import FormScreen
+from rubylab_tui.screens.shell import cancellable
 from rubylab_tui.widgets.fields import FieldRow, LineField, choice_field
 
 
@@ -87,7 +88,8 @@ class SearchForm(FormScreen[int]):
     async def save(self) -> int | None:
         self.show_problem("")
         options = self._options()
-        plan = await self.lab.optimising.plan(self._agent.name, self._suite, options, self._suite_agent)
+        planning = self.lab.optimising.plan(self._agent.name, self._suite, options, self._suite_agent)
+        plan = await cancellable(self, "Planning the search", planning)
         stopped = plan.stopped
         if stopped and stopped.is_running:
             self.shell.tell(f"The same search is already running, as search {stopped.id}.")

@@ -26,7 +26,7 @@ from rubylab_tui.screens.dialogs import Choose
 from rubylab_tui.screens.exporting import Excerpt, ExportTarget
 from rubylab_tui.screens.listing import ListScreen
 from rubylab_tui.screens.runs.trace import TraceScreen
-from rubylab_tui.screens.shell import job
+from rubylab_tui.screens.shell import cancellable, job
 from rubylab_tui.widgets.diff_view import DiffView
 from rubylab_tui.widgets.input_line import InputLine
 from rubylab_tui.widgets.list_over_diff import ListOverDiff, sample_of
@@ -48,7 +48,8 @@ async def regrade(screen: LabScreen[Any], run_id: int, *, as_experiment: bool = 
         question = Choose("Regrade?", message, ["Cancel", "Regrade"])
         if await screen.app.push_screen_wait(question) != "Regrade":
             return None
-    new_run_id = await regrading.regrade(run_id, as_experiment=as_experiment)
+    graded = await cancellable(screen, "Regrading", regrading.prepare(run_id, as_experiment=as_experiment))
+    new_run_id = await regrading.store(graded)
     await tell_limits_of_regrade(screen, run_id, as_experiment=as_experiment)
     return new_run_id
 

@@ -6,7 +6,7 @@ from typing import Any
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.screens.base import LabScreen
 from rubylab_tui.screens.dialogs import Ask, Choose
-from rubylab_tui.screens.shell import stop_holding_keys
+from rubylab_tui.screens.shell import cancellable
 
 PACK_SUFFIX = ".rubylab"
 _ABOUT = (
@@ -42,11 +42,6 @@ async def pack_run(screen: LabScreen[Any], run: Run, *, as_experiment: bool = Fa
         choice = await screen.app.push_screen_wait(Choose("Pack the environment?", message, [_WITHOUT, _WITH]))
         if choice is None:
             return
-    screen.shell.tell("Packing…")
-    stop_holding_keys()
-    try:
-        path = new_path(typed)
-        packed = await lab.packs.pack(run.id, path, as_experiment=as_experiment, with_environment=choice == _WITH)
-    finally:
-        screen.app.clear_notifications()
+    packing = lab.packs.pack(run.id, new_path(typed), as_experiment=as_experiment, with_environment=choice == _WITH)
+    packed = await cancellable(screen, "Packing", packing)
     screen.shell.tell(" ".join(packed_sentences(packed, typed)))

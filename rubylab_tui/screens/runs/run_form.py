@@ -11,6 +11,7 @@ from rubylab_tui.core.domain.run import RunOptions
 from rubylab_tui.core.lab.typed_options import read_budget, read_count, read_gate, read_overrides
 from rubylab_tui.keys import Scope
 from rubylab_tui.screens.form import FormScreen
+from rubylab_tui.screens.shell import cancellable
 from rubylab_tui.widgets.fields import FieldRow, LineField, TextField, choice_field
 
 T = TypeVar("T")
@@ -98,6 +99,6 @@ class RunForm(OptionsForm[Plan]):
     async def save(self) -> Plan:
         overrides = read_overrides(self.text("overrides").content)
         options = replace(self.options(), overrides=overrides, reuse=self.choice("answers") == _REUSE)
-        plan = await self.lab.control.plan(self.agent, self.suite, options)
+        plan = await cancellable(self, "Planning the run", self.lab.control.plan(self.agent, self.suite, options))
         # This is done here so that, if the answers cannot be reused, the form stays open and says why.
         return (await self.lab.with_stored_answers(await self.with_gate(plan)))[0]

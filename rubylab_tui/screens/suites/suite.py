@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +79,7 @@ class SuiteScreen(AnalysisActions):
             title="Cases",
             columns=(Column("Input", share=1), Column("Expected", share=1)),
             cells=lambda case: _case_cells(case, self._loaded_suite, self._alike, self._cases.column_widths()[0]),
-            identity=lambda case: case.id,
+            identity=attrgetter("id"),
             finder=SearchIndex(case_text).find,
             orders={
                 "input": lambda case: input_summary(case).casefold(),
@@ -211,13 +212,15 @@ class SuiteScreen(AnalysisActions):
         self.set_focus(self._runs)
         self.poll_now()
 
-    def excerpt(self) -> Excerpt:
+    async def excerpt_to_copy(self) -> Excerpt:
         if self._on_cases:
             cases = self._chosen
-            return Excerpt(count(len(cases), "case"), self.lab.suites.as_text(cases).rstrip("\n"))
+            text = await asyncio.to_thread(self.lab.suites.as_text, cases)
+            return Excerpt(count(len(cases), "case"), text.rstrip("\n"))
         runs = self._runs.marked or [self._run]
         what = f"the summary of run {runs[0].id}" if len(runs) == 1 else f"the summaries of {len(runs):,} runs"
-        return Excerpt(what, "\n\n".join("\n".join([run_title(run), *run_lines(run)]) for run in runs))
+        summaries = await asyncio.to_thread(lambda: ["\n".join([run_title(run), *run_lines(run)]) for run in runs])
+        return Excerpt(what, "\n\n".join(summaries))
 
     def export_target(self) -> ExportTarget:
         if not self._on_cases:
@@ -256,7 +259,7 @@ class SuiteScreen(AnalysisActions):
 
     @job
     async def action_run_new(self) -> None:
-        await self._start(await self.lab.control.plan(self.agent, self.suite, RunOptions(reuse=True)))
+        await self._plan_and_start(self.lab.control.plan(self.agent, self.suite, RunOptions(reuse=True)))
 
     @job
     async def action_add(self) -> None:

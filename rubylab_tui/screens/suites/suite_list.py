@@ -30,7 +30,7 @@ from rubylab_tui.screens.exporting import Excerpt, ExportTarget
 from rubylab_tui.screens.listing import ListScreen
 from rubylab_tui.screens.runs.run import RunScreen
 from rubylab_tui.screens.runs.start_run import start_plan
-from rubylab_tui.screens.shell import job
+from rubylab_tui.screens.shell import cancellable, job
 from rubylab_tui.screens.suites.importing import import_into, sync_suite
 from rubylab_tui.screens.suites.suite import SuiteScreen
 from rubylab_tui.screens.suites.suite_form import SuiteForm
@@ -201,7 +201,7 @@ class SuitesScreen(ListScreen[None]):
     @job
     async def action_run(self) -> None:
         name = self._files.name
-        plan = await self.lab.control.plan(self._agent, name, RunOptions())
+        plan = await cancellable(self, "Planning the run", self.lab.control.plan(self._agent, name, RunOptions()))
         if run_id := await start_plan(self, plan):
             self.app.push_screen(SuiteScreen(self._agent, name))
             # The suite's screen stays under the run's screen, so that escape goes back to the suite.

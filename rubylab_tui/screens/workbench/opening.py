@@ -11,13 +11,12 @@ from textual.screen import Screen
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Scored
 from rubylab_tui.core.domain.run import Run, RunStatus
+from rubylab_tui.screens.base import WATCH_SECONDS
 from rubylab_tui.screens.comparing.comparing import CompareScreen
 from rubylab_tui.screens.dialogs import Pick
 from rubylab_tui.screens.runs.run_actions import RunActions
-from rubylab_tui.screens.shell import shell_of
+from rubylab_tui.screens.shell import cancellable, shell_of
 from rubylab_tui.screens.workbench.workbench import WorkbenchScreen
-
-_POLL_SECONDS = 0.1
 
 
 async def open_workbench(
@@ -32,13 +31,14 @@ async def open_workbench(
         if stage is None:
             return
     current_id = current.case_id if current else None
-    bench = await workbenches.open(
+    opening = workbenches.open(
         run,
         stage=stage,
         current=current_id,
         failures=[row.case_id for row in shown if row.status.is_failure],
         marked=[row.case_id for row in marked],
     )
+    bench = await cancellable(screen, "Opening the workbench", opening)
     crumbs = (screen.agent, screen.suite)
     saved = await screen.app.push_screen_wait(WorkbenchScreen((*crumbs, f"run {run.id}"), bench, current_id))
     if saved is None:
@@ -57,11 +57,17 @@ async def open_workbench(
 async def _show_verdict(screen: Screen[Any], crumbs: Sequence[str], before: int, after: int) -> None:
     """Opens the comparison once the run has completed and its screen is on top. A stopped run may yet be resumed."""
     shell = shell_of(screen)
+    watch = shell.lab.watch(follows_live_runs=False)
     while True:
-        await asyncio.sleep(_POLL_SECONDS)
+        await asyncio.sleep(WATCH_SECONDS)
         # The run's screen reports a store that cannot be read.
         with contextlib.suppress(RubyLabError):
-            if (await shell.lab.history.run(after)).status is RunStatus.COMPLETED and screen.is_active:
-                break
+            if screen.is_active and await watch.has_changed():
+                async with watch.reading():
+                    is_completed = (await shell.lab.history.run(after)).status is RunStatus.COMPLETED
+                if is_completed:
+                    break
+    while not screen.is_active:
+        await asyncio.sleep(WATCH_SECONDS)
     shell.clear_notifications()
     shell.push_screen(CompareScreen(crumbs, before, after))

@@ -12,6 +12,7 @@ from pathlib import Path
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.labels import Labels
+from rubylab_tui.core.domain.progress import report_progress
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.lab.history import History
 from rubylab_tui.core.lab.output_files import move_to_output
@@ -100,6 +101,8 @@ class Packs:
             # Whoever packs can still do something about a file that would be refused, and their colleague cannot.
             with reading("its manifest"), open_pack(partial) as reader:
                 check_pack(workspace, reader, path.name, None)
+            # This is the last moment at which a user who has cancelled gets no file.
+            report_progress(1, 1)
             size = partial.stat().st_size
             return Packed(runs=list(labels), size=size, notes=notes, kept_copy=move_to_output(workspace, partial, path))
         except BadPackError as error:

@@ -17,6 +17,7 @@ from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.gates import Gate
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.labels import Labels, output_hash
+from rubylab_tui.core.domain.progress import report_progress
 from rubylab_tui.core.domain.result import Result, Status
 from rubylab_tui.core.domain.run import Run, RunStatus
 from rubylab_tui.core.domain.unpacked import ELSEWHERE
@@ -129,6 +130,7 @@ class _RunPacker:
     def _trial_pages(self) -> Iterator[list[Json]]:
         transaction, run_id = self._transaction, self._run.id
         for start in range(0, self._run.totals.total, _PAGE_SIZE):
+            report_progress(start, self._run.totals.total)
             positions = range(start, start + _PAGE_SIZE)
             results = result_queries.get_results(transaction, run_id, positions)
             batch: list[tuple[Result, Row[Any]]] = []
