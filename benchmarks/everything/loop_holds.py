@@ -3,6 +3,7 @@
 import asyncio
 import faulthandler
 import signal
+import sys
 import threading
 import time
 
@@ -21,7 +22,7 @@ class Holds:
     def __init__(self, *, prints_stacks: bool = False) -> None:
         self._prints_stacks = prints_stacks
         if prints_stacks:
-            faulthandler.register(signal.SIGVTALRM, all_threads=True)
+            faulthandler.register(signal.SIGVTALRM, sys.__stderr__, all_threads=True)
         self.reset()
         self._time_callbacks()
         self._beat()

@@ -49,7 +49,7 @@ def test_the_product_of_the_keys_is_ranked_and_a_clear_gap_wins(bench, server):
     assert "C wins: effort=high, params.temperature=0 beats every other variant (p = 0.004" in done.stdout
     found = bench.json("show", "e1")
     assert (found["id"], found["winner"], found["suspect_labels"]) == (1, 3, [])
-    assert "No suspect labels are listed, because the model family of A, B, C, D is unknown" in done.stdout
+    assert "suspect labels" not in done.stdout
     assert found["variants"][0]["overrides"] == {"effort": "high", "params.temperature": 0}
     assert [(each["run"]["passed"], "results" in each["run"]) for each in found["variants"]] == [(10, False)] + [
         (1, False)

@@ -104,7 +104,7 @@ def ranking_notes(ranking: Ranking, results: Sequence[Sequence[Result]]) -> list
         _different_cases_note(ranking),
         _same_findings_note(ranking, results),
         _beyond_bots_note(beyond_bots(ranking, results)),
-        _no_suspects_note(suspect_labels(ranking, results)),
+        _no_suspects_note(ranking, suspect_labels(ranking, results)),
     ]
     return [note for note in notes if note]
 
@@ -142,8 +142,10 @@ def _mean_count(number: float) -> str:
     return f"{number:,.1f}".removesuffix(".0")
 
 
-def _no_suspects_note(suspects: Suspects) -> str | None:
-    if not (suspects.unconfirmed and suspects.withheld):
+def _no_suspects_note(ranking: Ranking, suspects: Suspects) -> str | None:
+    # One model repeats its own mistakes under any prompt or setting, so that agreement says nothing about a label.
+    has_several_models = len({variant.run.model for variant in ranking.variants}) > 1
+    if not (has_several_models and suspects.unconfirmed and suspects.withheld):
         return None
     return (
         f"No suspect labels are listed, because {suspects.withheld}. It takes two model families that agree to cast"
