@@ -82,6 +82,7 @@ class History:
         self._runner = runner
         self._secrets = StoredSecrets(workspace)
         self._known = NOTHING_KNOWN
+        self._ledger: usage_queries.LedgerSums | None = None
         self._environments: dict[int, FrozenEnvironment | None] = {}
 
     @property
@@ -320,7 +321,11 @@ class History:
         return await self._store.read(read)
 
     async def usage(self) -> UsageReport:
-        return await self._store.read(usage_queries.usage_report)
+        def read(transaction: Transaction) -> UsageReport:
+            self._ledger = ledger = usage_queries.ledger_sums(transaction, self._ledger)
+            return usage_queries.usage_report(transaction, ledger)
+
+        return await self._store.read(read)
 
     async def set_note(self, run_id: int, note: str) -> None:
         note = (await self._secrets_of(run_id)).hide(note)

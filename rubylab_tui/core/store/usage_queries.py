@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from sqlalchemy import func, select
 
 from rubylab_tui.core.domain.agent import Agent
+from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.plan import Plan
 from rubylab_tui.core.domain.provider import Call
 from rubylab_tui.core.domain.result import Status
@@ -15,6 +16,7 @@ from rubylab_tui.core.domain.usage import Estimate, Grouping, UsageReport
 from rubylab_tui.core.store import sqlite
 from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.outside_calls import lost_charges
+from rubylab_tui.core.store.run_changes import RunsState, runs_state
 from rubylab_tui.core.store.run_queries import IS_OWN, calls_lost_in_crashes, get_run
 from rubylab_tui.core.store.run_totals import SPEND, get_spend, spend_from
 from rubylab_tui.core.store.tables import calls, runs, trials
@@ -30,16 +32,42 @@ _ENOUGH_TRIALS = 200
 _MAX_PAST_RUNS = 20
 
 
-def usage_report(transaction: Transaction) -> UsageReport:
-    """Returns the total spend, and its breakdown by agent, suite, model, day and role."""
+@immutable
+class LedgerSums:
+    """The ledger's sums by agent, suite, model, day and role, up to one call."""
+
+    runs: RunsState
+    last_call: int
+    groups: dict[Grouping, dict[str | None, Spend]]
+
+
+def ledger_sums(transaction: Transaction, earlier: LedgerSums | None) -> LedgerSums:
+    """Sums the ledger. While the same runs go on and no other changes, only the calls since `earlier` are read."""
+    state = runs_state(transaction)
+    if earlier is None or earlier.runs != state or not state.running:
+        earlier = LedgerSums(state, 0, {grouping: {} for grouping in _GROUPS})
     groups = {}
     for grouping, name in _GROUPS.items():
         query = select(name, *SPEND).select_from(calls.outerjoin(runs, runs.c.id == calls.c.run_id)).group_by(name)
         # An unpacked run was paid for elsewhere.
-        query = query.where(runs.c.uid.is_(None))
-        # Days come newest first, and everything else most expensive first.
-        query = query.order_by(name.desc()) if grouping is Grouping.DAY else query.order_by(SPEND[0].desc(), name)
-        groups[grouping] = {row[0]: spend_from(row[1:]) for row in transaction.sql.execute(query)}
+        query = query.where(runs.c.uid.is_(None), calls.c.id > earlier.last_call)
+        sums = dict(earlier.groups[grouping])
+        for group, *row in transaction.sql.execute(query):
+            sums[group] = sums[group] + spend_from(row) if group in sums else spend_from(row)
+        groups[grouping] = _in_order(grouping, sums)
+    return LedgerSums(state, transaction.sql.execute(select(func.max(calls.c.id))).scalar() or 0, groups)
+
+
+def _in_order(grouping: Grouping, sums: dict[str | None, Spend]) -> dict[str | None, Spend]:
+    """Puts days newest first, and everything else most expensive first."""
+    if grouping is Grouping.DAY:
+        return dict(sorted(sums.items(), key=lambda entry: entry[0] or "", reverse=True))
+    return dict(sorted(sums.items(), key=lambda entry: (-entry[1].priced_usd, entry[0] or "")))
+
+
+def usage_report(transaction: Transaction, ledger: LedgerSums) -> UsageReport:
+    """Returns the total spend, and its breakdown by agent, suite, model, day and role."""
+    groups = {grouping: dict(sums) for grouping, sums in ledger.groups.items()}
     total = get_spend(transaction)
     # A call that was lost in a crash reaches the ledger only later, as when its run resumes, so it is added here.
     for agent, suite, at, call in _lost_calls(transaction):
