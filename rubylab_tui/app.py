@@ -21,9 +21,10 @@ from rubylab_tui.core.reports.text import figures
 from rubylab_tui.display.palette import BUSY
 from rubylab_tui.keys import Scope
 from rubylab_tui.screens.agents.agent_list import AgentsScreen
-from rubylab_tui.screens.base import WATCH_SECONDS, LabScreen
+from rubylab_tui.screens.base import LabScreen
 from rubylab_tui.screens.dialogs import Choose
 from rubylab_tui.screens.form import FormScreen
+from rubylab_tui.screens.reloading import WATCH_SECONDS
 from rubylab_tui.screens.runs.usage import UsageScreen
 from rubylab_tui.screens.shell import Shell, job
 from rubylab_tui.screens.theme import THEME

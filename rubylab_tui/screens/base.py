@@ -1,82 +1,46 @@
 """The base class of every screen."""
 
 import asyncio
-import contextlib
-import time
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
-from textual import events, on
 from textual.app import ComposeResult
-from textual.messages import Prune
-from textual.screen import ModalScreen, Screen
 
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.progress import listening_to_progress
 from rubylab_tui.core.domain.values import encodable
-from rubylab_tui.core.lab.lab import Lab
-from rubylab_tui.core.lab.watching import Watch
 from rubylab_tui.core.reports.formats.registry import check_format
 from rubylab_tui.keys import Scope, Shortcut, in_footer_order, shortcuts_of
 from rubylab_tui.screens.dialogs import Ask
 from rubylab_tui.screens.exporting import Excerpt, ExportTarget
 from rubylab_tui.screens.help import HelpDialog
-from rubylab_tui.screens.shell import Shell, cancellable, job, shell_of
-from rubylab_tui.screens.waiting import Wait, WorkCancelledError
+from rubylab_tui.screens.reloading import ReloadingScreen
+from rubylab_tui.screens.shell import cancellable, job
 from rubylab_tui.widgets.bars import ShortcutBar, TopBar
 
 T = TypeVar("T")
 _ALWAYS_OFFERED = ("help", "back", "app.command_palette", "app.usage", "app.quit")
-WATCH_SECONDS = 0.4
-"""How often the workspace is checked for changes."""
-_LONGEST_REST_SECONDS = 1.0
 _MOST_COPIED = 5_000_000
 
 
-class LabScreen(Screen[T]):
+class LabScreen(ReloadingScreen[T]):
     """A screen with a breadcrumb above it and a footer of shortcuts below it.
 
-    A subclass yields its widgets from `compose_body` and fills them in `load`. `load` is called when the screen comes
-    on top, and when the store or a file changes while it is in sight. A covered screen reads nothing.
+    A subclass yields its widgets from `compose_body` and fills them in `load`.
     """
 
     SCOPES: ClassVar[tuple[Scope, ...]] = ()
     """The groups of shortcuts that apply here. If two groups use the same key, the earlier group wins."""
     ABOUT: ClassVar[str] = ""
     """The explanation at the top of the help dialog."""
-    POLL_SECONDS: ClassVar[float | None] = None
-    """How often `load` is called even if the workspace has not changed. A screen sets `poll_seconds` while it follows
-    something that moves quickly, or that is not stored."""
-    FOLLOWS_LIVE_RUNS: ClassVar[bool] = True
-    """Whether a run's progress changes what is shown. If not, only its start and its end count as changes."""
 
     def __init__(self, crumbs: Sequence[str]) -> None:
         super().__init__()
         # The parts of the breadcrumb in the top bar, such as ("triage", "smoke", "run 3").
         self.crumbs = tuple(crumbs)
-        self.loaded = False
-        self._has_loaded_once = False
-        self.poll_seconds = self.POLL_SECONDS
         self._top_bar = TopBar()
         self._footer = ShortcutBar()
-        self._poll_requested = asyncio.Event()
-        self._loading = asyncio.Lock()
-        self._load_seconds = 0.0
-
-    @property
-    def shell(self) -> Shell:
-        return shell_of(self)
-
-    @property
-    def lab(self) -> Lab:
-        return self.shell.lab
-
-    @cached_property
-    def _watch(self) -> Watch:
-        return self.lab.watch(follows_live_runs=self.FOLLOWS_LIVE_RUNS)
 
     def compose(self) -> ComposeResult:
         self._add_size_classes()
@@ -95,13 +59,6 @@ class LabScreen(Screen[T]):
         """Yields the widgets between the top bar and the footer."""
         raise NotImplementedError
 
-    async def load(self) -> None:
-        """Reads the screen's data and shows it."""
-
-    def load_failed(self, error: RubyLabError) -> None:
-        """Tells the user that `load` raised an error."""
-        self.shell.tell(str(error))
-
     def offers(self, action: str) -> bool:
         """Returns whether the footer should show the action right now. Its shortcut works either way."""
         return True
@@ -118,93 +75,12 @@ class LabScreen(Screen[T]):
     def shortcuts(self) -> list[Shortcut]:
         return shortcuts_of(*self.SCOPES)
 
-    def on_mount(self) -> None:
-        self.run_worker(self._poll, group="poll")  # type: ignore[arg-type]
-
-    @on(Prune)
-    def _stop_workers(self) -> None:
-        # Textual removes a closing screen's widgets first, and cancels its workers last. A worker that woke in between
-        # would draw on widgets that have no screen.
-        self.workers.cancel_node(self)
-
-    def on_screen_resume(self, event: events.ScreenResume) -> None:
-        # The stylesheet never changes, and restyling a form takes a tenth of a second.
-        event.refresh_styles = False
-        self.poll_now()
-
-    def on_screen_suspend(self) -> None:
-        # The data will be stale when this screen is next on top, so Typeahead holds key presses until it is reloaded.
-        self.loaded = False
-
-    def poll_now(self) -> None:
-        """Asks for a reload without waiting for the next poll."""
-        self._poll_requested.set()
-
     def on_descendant_focus(self) -> None:
         self.draw_bars()
 
     def on_key(self) -> None:
         # The key's action may change what the footer says, and the next poll can be seconds away.
         self.call_after_refresh(self.draw_bars)
-
-    async def reload(self) -> None:
-        """Loads the screen's data now, and redraws the bars."""
-        async with self._loading:
-            began = time.monotonic()
-            try:
-                async with self._watch.reading():
-                    await self.load()
-            except WorkCancelledError:
-                self.poll_now()
-            except RubyLabError as error:
-                self.load_failed(error)
-            self._load_seconds = time.monotonic() - began
-        self.loaded = self._has_loaded_once = True
-        self.draw_bars()
-
-    @property
-    def _is_in_sight(self) -> bool:
-        """Whether the screen is on top, or has only dialogs over it."""
-        stack = self.app.screen_stack
-        return self in stack and all(isinstance(each, ModalScreen) for each in stack[stack.index(self) + 1 :])
-
-    async def _poll(self) -> None:
-        self.draw_bars()
-        self.poll_now()
-        while True:
-            # A covered screen sleeps until it is on top again.
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(self._seconds_to_next_poll() if self._is_in_sight else None):
-                    await self._poll_requested.wait()
-            is_requested = self._poll_requested.is_set()
-            self._poll_requested.clear()
-            if self._is_in_sight and (is_requested or self.poll_seconds or await self._is_outdated()):
-                await (self.reload() if self.loaded else self._reload_while_keys_wait())
-
-    def _seconds_to_next_poll(self) -> float:
-        # A live run changes all the time, so a screen that is slow to load rests for as long between loads.
-        rest = self._load_seconds if self._watch.has_live_runs and self.FOLLOWS_LIVE_RUNS else 0
-        return max(self.poll_seconds or WATCH_SECONDS, min(rest, _LONGEST_REST_SECONDS))
-
-    async def _is_outdated(self) -> bool:
-        try:
-            return await self._watch.has_changed()
-        except RubyLabError:
-            # Loading reports the problem.
-            return True
-
-    async def _reload_while_keys_wait(self) -> None:
-        """Loads a screen that has just come on top. If that takes long, the footer says so, and esc leaves."""
-        wait = Wait(self, "Loading", self._give_up_loading if self._can_go_back else None)
-        with self.shell.waits.showing(wait), listening_to_progress(wait.advance):
-            await self.reload()
-
-    def _give_up_loading(self) -> None:
-        if self._has_loaded_once:
-            # The screen may hold marks or typed text, so esc does what it always does here.
-            self.call_later(self.action_back)
-        else:
-            self.dismiss()
 
     def draw_bars(self) -> None:
         """Redraws the top bar and the footer."""
@@ -231,18 +107,9 @@ class LabScreen(Screen[T]):
             return len(self.focus_chain) > 1
         return action != "back" or self._can_go_back
 
-    @property
-    def _can_go_back(self) -> bool:
-        # The bottom two screens are Textual's blank default screen and the list of agents, which never closes.
-        return len(self.app.screen_stack) > 2
-
     def action_help(self) -> None:
         moving = (Scope.MOVING,) if Scope.EVERYWHERE in self.SCOPES else ()
         self.app.push_screen(HelpDialog(self.ABOUT, (*self.SCOPES, *moving)))
-
-    def action_back(self) -> None:
-        if self.is_active and self._can_go_back:
-            self.dismiss()
 
     async def confirm_marks(self) -> bool:
         """Returns whether an action may go on with the rows that are marked. A screen with lists may ask the user."""

@@ -1,5 +1,6 @@
 """The doctor screen, which checks the workspace's API keys, providers, programs and tools."""
 
+import asyncio
 from typing import TYPE_CHECKING
 
 from rich.text import Text
@@ -93,7 +94,9 @@ class DoctorScreen(LabScreen[None]):
         self._found = found = list["Diagnosis"]()
         self._show(Text("Checking…", FAINT))
         try:
-            async for each in self.lab.doctor.examine(probe=probe):
+            # Its first use imports much of the program.
+            doctor = await asyncio.to_thread(lambda: self.lab.doctor)
+            async for each in doctor.examine(probe=probe):
                 if self._found is not found:
                     # The user has started another check, which replaced `_found` with its own list.
                     return

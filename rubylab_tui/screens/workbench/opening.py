@@ -11,9 +11,9 @@ from textual.screen import Screen
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.result import Scored
 from rubylab_tui.core.domain.run import Run, RunStatus
-from rubylab_tui.screens.base import WATCH_SECONDS
 from rubylab_tui.screens.comparing.comparing import CompareScreen
 from rubylab_tui.screens.dialogs import Pick
+from rubylab_tui.screens.reloading import WATCH_SECONDS
 from rubylab_tui.screens.runs.run_actions import RunActions
 from rubylab_tui.screens.shell import cancellable, shell_of
 from rubylab_tui.screens.workbench.workbench import WorkbenchScreen

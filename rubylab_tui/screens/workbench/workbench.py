@@ -17,9 +17,9 @@ from rubylab_tui.core.lab.workbench.session import Workbench
 from rubylab_tui.core.reports.text.snapshot_changes import text_diff
 from rubylab_tui.display.trace import result_steps
 from rubylab_tui.keys import Scope, Shortcut, bindings, shortcuts_of
-from rubylab_tui.screens.base import WATCH_SECONDS
 from rubylab_tui.screens.dialogs import Choose, Pick
 from rubylab_tui.screens.form import FormScreen
+from rubylab_tui.screens.reloading import WATCH_SECONDS
 from rubylab_tui.screens.runs.start_run import confirmed, start_plan
 from rubylab_tui.screens.runs.trace import TraceScreen
 from rubylab_tui.screens.shell import job
