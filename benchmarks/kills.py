@@ -111,7 +111,7 @@ class Killer:
                     self.broken += self.witness.look(self.bench.root)
                     time.sleep(delay if seen - before >= requests else 0)
                     break
-                time.sleep(0.002)
+                time.sleep(0.005)
             if self.moments.total() < self.wanted:
                 process.kill()
             problems = process.communicate()[1]
@@ -144,8 +144,10 @@ async def examine(witness: Witness, lab, experiment: int, kills: int) -> Counter
     return await witness.examine(lab, runs_of(lab.workspace.root, experiment), kills, CONCURRENCY * len(SKILL))
 
 
-async def compare(lab, experiment: int, unbroken: tuple) -> Counter:
+async def compare(lab, experiment: int, unbroken: tuple, *, explain: bool = True) -> Counter:
     drops, end = checks.outcome_of(await lab.handle(experiment, as_experiment=True).ranking())
+    if explain and (drops, end) != unbroken:
+        print(f"experiment {experiment} ended as {(drops, end)}, and without kills as {unbroken}")
     return Counter({checks.DROPS: int(drops != unbroken[0]), checks.WINNER: int(end != unbroken[1])})
 
 
@@ -158,7 +160,7 @@ async def undetected_damage(killer: Killer, unbroken: tuple, folder: Path) -> li
             store.executescript(statement)
         async with open_lab(Workspace(root)) as lab:
             broken = await examine(copy.deepcopy(killer.witness), lab, 1, killer.wanted)
-            broken += await compare(lab, 1, unbroken)
+            broken += await compare(lab, 1, unbroken, explain=False)
         if not broken[check]:
             undetected.append(check)
     witness = copy.deepcopy(killer.witness)
