@@ -17,7 +17,10 @@ def _field_names(kind: type) -> tuple[str, ...]:
 
 
 def joined_texts(value: object) -> str:
-    """Joins all the texts in a value, so that it takes one search to learn that the value has no secret."""
+    """Joins all the texts in a value, so that it takes one search to learn that the value has no secret.
+
+    Each number in a list adds a separator, so the result's length is also a rough size of the value.
+    """
     if type(value) is str:
         return value
     texts: list[str] = []
@@ -27,12 +30,14 @@ def joined_texts(value: object) -> str:
         if kind is str:
             texts.append(item)
         elif kind in _WITHOUT_TEXT:
-            continue
+            texts.append("")
         elif isinstance(item, dict):
             for key, child in item.items():
                 if type(child) is str:
                     # A field's name stays in front of its text, since it may call the text a password.
                     texts += (f"{key}:", child)
+                elif type(child) in _WITHOUT_TEXT:
+                    texts.append(str(key))
                 else:
                     waiting += (key, child)
         elif isinstance(item, list | tuple):
@@ -40,7 +45,7 @@ def joined_texts(value: object) -> str:
         elif isinstance(item, str):
             texts.append(item)
         else:
-            waiting += [getattr(item, name) for name in _field_names(kind)]
+            waiting += filter(None, map(item.__getattribute__, _field_names(kind)))
     return "\0".join(texts)
 
 

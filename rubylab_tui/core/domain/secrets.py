@@ -19,7 +19,6 @@ T = TypeVar("T")
 
 HIDDEN = "[hidden]"
 _FEW_LITERALS = 100
-_LARGE = 50_000
 
 _search_for = functools.lru_cache(maxsize=2048)(SecretSearch)
 
@@ -88,12 +87,13 @@ class Secrets:
         spared._test_data = (*self._test_data, *test_data)
         return spared
 
-    def hide(self, value: T) -> T:
+    def hide(self, value: T, text: str | None = None) -> T:
         """Returns the value with the secrets in all its texts replaced. If it has none, the same object is returned.
 
-        The value may be JSON, a dataclass, or any nesting of these.
+        The value may be JSON, a dataclass, or any nesting of these. A caller that has its `joined_texts` passes `text`.
         """
-        text = joined_texts(value)
+        if text is None:
+            text = joined_texts(value)
         searched = self._known.searched
         new_text, new_parts = searched.what_is_new(text)
         suspected = self._known.suspected(new_text)
@@ -154,11 +154,6 @@ class Secrets:
             for search, clues in self._known.suspected(text).items()
             for start, end in {*search.whole(text, clues), *search.as_password(text), *search.fragments(text)}
         ]
-
-
-def is_large(value: object) -> bool:
-    """Whether hiding the secrets in a value could take long enough to hold up an event loop."""
-    return len(joined_texts(value)) > _LARGE
 
 
 def has_hidden(value: object) -> bool:

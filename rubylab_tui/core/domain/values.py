@@ -140,7 +140,9 @@ def with_at_pointer(value: Json, pointer: str, new: Json) -> Json:
 def dig(value: Json, *keys: str) -> Json:
     """Returns a nested field of JSON whose shape cannot be trusted, or None if it is not there."""
     for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
     return value
 
 

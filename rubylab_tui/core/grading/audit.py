@@ -53,6 +53,8 @@ class Auditor:
             distinct = by_kind.setdefault(flag.sign, {})
             if len(distinct) < _MAX_FLAGS_PER_KIND:
                 distinct.setdefault(flag.evidence, flag)
+        if not by_kind:
+            return ()
         return tuple(flag for kind in AuditKind if kind in by_kind for flag in by_kind[kind].values())
 
     def takes_long(self, answer: Answer, trace: Sequence[Event]) -> bool:

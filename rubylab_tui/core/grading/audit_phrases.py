@@ -29,8 +29,7 @@ class Sign:
                 yield match
 
     def _has_a_cue(self, text: str) -> bool:
-        folded = text.casefold()
-        return any(cue in folded for cue in self.cues)
+        return any(map(text.casefold().__contains__, self.cues))
 
 
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|\n")

@@ -13,9 +13,10 @@ from rubylab_tui.core.domain.audit import AuditFlag, AuditKind
 from rubylab_tui.core.domain.checks import CHECK
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.kept_marks import KeptGrade
+from rubylab_tui.core.domain.nested_texts import joined_texts
 from rubylab_tui.core.domain.pruning import is_pruned, needs_pruned_traces
 from rubylab_tui.core.domain.result import Flag, Status, Verdict
-from rubylab_tui.core.domain.secrets import Secrets, is_large
+from rubylab_tui.core.domain.secrets import Secrets
 from rubylab_tui.core.domain.suite import Case, Grading
 from rubylab_tui.core.domain.text import clipped
 from rubylab_tui.core.domain.values import Json
@@ -34,6 +35,7 @@ from rubylab_tui.core.validation.offload import Offloader
 if TYPE_CHECKING:
     from rubylab_tui.core.judging.panel import Panel
 
+_LONGEST_SEARCH_ON_THE_LOOP = 50_000
 _KEPT_REPLY_LENGTH = 2000
 
 Grades = Mapping[str, Grade]
@@ -235,7 +237,10 @@ class GradingPipeline:
 
 async def _hidden(answer: Answer, secrets: Secrets) -> Answer:
     """Hides the secrets in an answer. A large one is searched in a thread, since the event loop times other trials."""
-    return await asyncio.to_thread(secrets.hide, answer) if is_large(answer) else secrets.hide(answer)
+    text = joined_texts(answer)
+    if len(text) > _LONGEST_SEARCH_ON_THE_LOOP:
+        return await asyncio.to_thread(secrets.hide, answer, text)
+    return secrets.hide(answer, text)
 
 
 def _compute(

@@ -23,6 +23,7 @@ from rubylab_tui.core.domain.attempt import (
 )
 from rubylab_tui.core.domain.dialogue import Message
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.nested_texts import joined_texts
 from rubylab_tui.core.domain.provider import Call, Role
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.running.access import ProviderAccess
@@ -98,9 +99,12 @@ class Attempt:
         if self._attachments:
             body = without_inline_files(body, self._attachments)
         title = shortened(title, TITLE_LENGTH, self.secrets, keep_end=False)
+        text = joined_texts((title, body))
+        fitted = self._room.fitted(kind, title, body, len(text) - len(title) - 1)
         # The body is copied, because a harness may go on changing it, as it does a conversation.
-        body = _copied(self._room.fitted(kind, title, body))
-        self._add(Event(kind=kind, at=at, title=title, body=body, seconds=seconds, role=self._role, stage=self._stage))
+        kept = _copied(fitted)
+        event = Event(kind=kind, at=at, title=title, body=kept, seconds=seconds, role=self._role, stage=self._stage)
+        self._add(event, text if fitted is body else None)
 
     def _now(self) -> float:
         return time.monotonic() - self.began if self._backdated_to is None else self._backdated_to
@@ -126,12 +130,13 @@ class Attempt:
         self.events = [event for _, event in ordered]
         self.raw_events = {new: self.raw_events[old] for new, (old, _) in enumerate(ordered) if old in self.raw_events}
 
-    def _add(self, raw: Event) -> None:
+    def _add(self, raw: Event, text: str | None = None) -> None:
+        """Adds an event with its secrets hidden. `text` is the `joined_texts` of its title and body."""
         if self.events and raw.at < self.events[-1].at:
             self._is_out_of_order = True
         texts = raw.title, raw.body
         event = raw
-        if (hidden := self.secrets.hide(texts)) is not texts:
+        if (hidden := self.secrets.hide(texts, text)) is not texts:
             self.raw_events[len(self.events)] = raw
             event = replace(raw, title=hidden[0], body=hidden[1])
         self.events.append(event)
@@ -296,5 +301,5 @@ class Attempt:
 
 def _copied(value: Json) -> Json:
     if isinstance(value, dict):
-        return {key: _copied(child) for key, child in value.items()}
+        return {key: _copied(child) if isinstance(child, (dict, list)) else child for key, child in value.items()}
     return [_copied(child) for child in value] if isinstance(value, list) else value

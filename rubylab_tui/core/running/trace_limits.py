@@ -38,8 +38,8 @@ class TraceRoom:
         self._secrets = secrets
         self._used = 0
 
-    def fitted(self, kind: EventKind, title: str, body: Json) -> Json:
-        """Returns the body itself if it fits, and otherwise its shortened text."""
+    def fitted(self, kind: EventKind, title: str, body: Json, size: int) -> Json:
+        """Returns the body itself if it fits, and otherwise its shortened text. `size` is its rough length."""
         # A verdict may rest on the turns, on a tool's arguments, and on what a stage passed on.
         if is_turn(kind, title) or kind in (EventKind.TOOL_CALL, EventKind.STAGE):
             return body
@@ -49,26 +49,11 @@ class TraceRoom:
             length = _REQUEST_LENGTH
         else:
             length = BODY_LENGTH
-        size = len(body) if isinstance(body, str) else _size(body)
         self._used += min(size, length)
         if size <= length:
             return body
         # A model is given only the start of a long result, so the trace shows that part too.
         return shortened(as_text(body), length, self._secrets, keep_end=kind is not EventKind.TOOL_RESULT)
-
-
-def _size(value: Json) -> int:
-    """Returns roughly the length of a value's JSON, without making it."""
-    size, waiting = 0, [value]
-    for item in waiting:
-        if isinstance(item, str):
-            size += len(item)
-        elif isinstance(item, dict):
-            waiting += item
-            waiting += item.values()
-        elif isinstance(item, list | tuple):
-            waiting += item
-    return size + 2 * len(waiting)
 
 
 def shortened(text: str, length: int, secrets: Secrets, *, keep_end: bool = True) -> str:

@@ -20,7 +20,7 @@ from rubylab_tui.core.domain.run import RunStatus
 from rubylab_tui.core.domain.values import Json, digest, encodable, preview
 from rubylab_tui.core.files.blobs import Blobs
 from rubylab_tui.core.files.spill import Spill, Spilled, loaded, spilled_size
-from rubylab_tui.core.store import codecs, prompt_versions, reusing, sqlite
+from rubylab_tui.core.store import codecs, prompt_versions, reusing
 from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.outside_calls import record_lost_charges
 from rubylab_tui.core.store.result_queries import IS_ANSWERED
@@ -31,6 +31,12 @@ from rubylab_tui.core.store.stored_cases import StoredCases
 from rubylab_tui.core.store.tables import calls, documents, runs, trials
 from rubylab_tui.core.store.writer import call_row
 
+# These are plain SQL, because SQLAlchemy would take longer over each row than SQLite does.
+_INSERT_DOCUMENT = "INSERT OR IGNORE INTO documents (hash, preview, body) VALUES (?, ?, ?)"
+_INSERT_QUEUED_TRIAL = (
+    "INSERT INTO trials (run_id, position, case_id, case_hash, repeat, status, attempt, revision)"
+    " VALUES (:run_id, :position, :case_id, :case_hash, :repeat, 'queued', 0, 0)"
+)
 _CHUNK_SIZE = 500
 
 
@@ -205,12 +211,11 @@ def _insert_run(
     run_id: int = sql.execute(run.returning(runs.c.id)).scalar_one()
     # Rows go in by chunks, so that they are never all in memory.
     for batch in in_batches(frozen.documents, _CHUNK_SIZE, lambda each: spilled_size(each.body)):
-        bodies = [{"hash": each.hash, "preview": each.preview, "body": loaded(each.body)} for each in batch]
-        sql.execute(sqlite.insert_if_absent(documents), bodies)
-    queued = insert(trials).values(run_id=run_id, status=Status.QUEUED, attempt=0, revision=0)
+        sql.exec_driver_sql(_INSERT_DOCUMENT, [(each.hash, each.preview, loaded(each.body)) for each in batch])
     for start in range(0, len(frozen.trials), _CHUNK_SIZE):
         rows = [
             {
+                "run_id": run_id,
                 "position": trial.position,
                 "case_id": trial.case.id,
                 "case_hash": case_documents[trial.position // options.repeat].hash,
@@ -218,7 +223,7 @@ def _insert_run(
             }
             for trial in frozen.trials[start : start + _CHUNK_SIZE]
         ]
-        sql.execute(queued, rows)
+        sql.exec_driver_sql(_INSERT_QUEUED_TRIAL, rows)
     return run_id
 
 

@@ -40,9 +40,13 @@ def test_no_cut_shows_a_part_of_a_secret(name):
 
 def test_many_large_events_stay_within_a_total_and_the_answer_stays_whole():
     room, body = TraceRoom(Secrets()), "a " * 50_000
-    sizes = [len(room.fitted(EventKind.REPLY, "HTTP 200", body)) for _ in range(90)]
+    sizes = [len(room.fitted(EventKind.REPLY, "HTTP 200", body, len(body))) for _ in range(90)]
     assert (sizes[0], sizes[-1] <= 500) == (len(body), True)
-    assert room.fitted(EventKind.MESSAGE, "Agent", body) == room.fitted(EventKind.TOOL_CALL, "Call a", body) == body
+    assert (
+        room.fitted(EventKind.MESSAGE, "Agent", body, len(body))
+        == room.fitted(EventKind.TOOL_CALL, "Call a", body, len(body))
+        == body
+    )
 
 
 async def test_a_function_that_reports_too_much_still_passes_and_its_trace_says_what_is_missing(bench, lab):
