@@ -53,7 +53,8 @@ def ledger_sums(transaction: Transaction, earlier: LedgerSums | None) -> LedgerS
         query = query.where(runs.c.uid.is_(None), calls.c.id > earlier.last_call)
         sums = dict(earlier.groups[grouping])
         for group, *row in transaction.sql.execute(query):
-            sums[group] = sums[group] + spend_from(row) if group in sums else spend_from(row)
+            spend = sums.get(group, Spend()) + spend_from(row)
+            sums[group] = spend_from([spend.priced_usd, spend.calls, spend.unpriced_calls, spend.abandoned_calls])
         groups[grouping] = _in_order(grouping, sums)
     return LedgerSums(state, transaction.sql.execute(select(func.max(calls.c.id))).scalar() or 0, groups)
 
