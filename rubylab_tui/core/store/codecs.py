@@ -168,6 +168,14 @@ def encode_trace(events: Sequence[Event]) -> str:
     return to_json(trace_json(events))
 
 
+def encode_trace_as_utf8(events: Sequence[Event]) -> bytes:
+    """Returns what `encode_trace` does, as bytes, without ever holding the whole as text.
+
+    One emoji makes Python use four bytes for every character of a text, and a trace may hold a large input twice.
+    """
+    return b"[%b]" % b", ".join([to_json(_event_row(event)).encode() for event in events])
+
+
 def trace_json(events: Sequence[Event]) -> Json:
     """Returns a trace as JSON. Each event is a list and not an object, which keeps traces small."""
     return list(map(_event_row, events))

@@ -126,7 +126,8 @@ class TracePacker:
         return {at: case for part in parts for at, case in sql.execute(query.where(trials.c.position.in_(part)))}
 
     def _pack(self, row: dict[str, Json], case: str | None, reader: TraceReader) -> str:
-        text = row[self.column].encode()
+        value = row[self.column]
+        text = value if isinstance(value, bytes) else value.encode()
         packed = self._compressed(text, case, reader)
         # An answer that waits for its judge is stored again with the judge's steps, and only that trace is shared.
         if row.get("to_judge"):

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from sqlalchemy import bindparam, delete, func, insert, select, update
+from sqlalchemy import bindparam, delete, func, select, update
 
 from rubylab_tui.core.domain.attempt import Answer, Event
 from rubylab_tui.core.domain.batches import in_batches
@@ -29,6 +29,8 @@ from rubylab_tui.core.store.tables import attempts, calls, live_traces, runs, tr
 from rubylab_tui.core.store.trace_compression import OutcomePacker, TracePacker
 
 Row = dict[str, Json]
+# A trace of this many bytes waits as UTF-8, and perhaps in a file. `TracePacker` compresses every such trace.
+_LONG_TRACE = 20_000
 _GATHER_SECONDS = 0.06
 # One UPDATE statement serves every change of a trial, so each change must set all these columns, even to null.
 _NO_RESULT = dict.fromkeys(
@@ -53,6 +55,7 @@ _SET_TRIAL = ", ".join(f"{name} = :{name}" for name in (*_NO_RESULT, "attempt", 
 _UPDATE_TRIAL = f"UPDATE trials SET {_SET_TRIAL} WHERE run_id = :run_id AND position = :at"
 # An attempt that waits for its judge is stored twice: with its answer, and again with its verdict.
 _INSERT_ATTEMPT = sqlite.insert_text(attempts, replace=True)
+_INSERT_LIVE = sqlite.insert_text(live_traces).replace(":trace", "CAST(:trace AS TEXT)")
 _INSERT_CALL = sqlite.insert_text(calls, without=("id", "agent"))
 
 
@@ -136,9 +139,9 @@ class Writer:
         )
         self._has_changes.set()
 
-    def _encoded(self, trace: list[Event]) -> str | Spilled[str]:
-        text = codecs.encode_trace(trace)
-        return self._batch.spill.keep(text, len(text))
+    def _encoded(self, trace: list[Event]) -> str | bytes | Spilled[bytes]:
+        content = codecs.encode_trace_as_utf8(trace)
+        return content.decode() if len(content) < _LONG_TRACE else self._batch.spill.keep(content, len(content))
 
     def result(self, position: int, attempt: int, answer: Answer, verdict: Verdict) -> asyncio.Event:
         """Makes an ended attempt the trial's result. Returns an event that is set once the result is on disk."""
@@ -201,7 +204,7 @@ class Writer:
         for rows in _with_traces_loaded(batch.attempts):
             sql.exec_driver_sql(_INSERT_ATTEMPT, self._outcomes.packed(sql, self._traces.packed(sql, rows)))
         for rows in _with_traces_loaded(batch.live):
-            sql.execute(insert(live_traces), rows)
+            sql.exec_driver_sql(_INSERT_LIVE, rows)
         if batch.no_longer_live:
             ended = (live_traces.c.position == bindparam("at"), live_traces.c.attempt <= bindparam("number"))
             sql.execute(delete(live_traces).where(live_traces.c.run_id == self._run_id, *ended), batch.no_longer_live)
