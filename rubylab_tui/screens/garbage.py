@@ -16,14 +16,14 @@ _PAUSE_SECONDS = 60
 _WORTH_COLLECTING = 25
 
 
-async def collect_garbage_in_pauses(last_key_at: Callable[[], float]) -> None:
-    """Runs a full collection only when much has been allocated and no key has been pressed for a while."""
+async def collect_garbage_in_pauses(last_active_at: Callable[[], float]) -> None:
+    """Runs a full collection only when much has been allocated and the user has not typed or waited for a while."""
     usual = gc.get_threshold()
     gc.set_threshold(*_THRESHOLDS)
     try:
         while True:
             await asyncio.sleep(_PAUSE_SECONDS / 4)
-            if gc.get_count()[2] >= _WORTH_COLLECTING and time.monotonic() - last_key_at() >= _PAUSE_SECONDS:
+            if gc.get_count()[2] >= _WORTH_COLLECTING and time.monotonic() - last_active_at() >= _PAUSE_SECONDS:
                 gc.collect()
     finally:
         gc.set_threshold(*usual)

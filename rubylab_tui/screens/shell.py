@@ -64,7 +64,7 @@ class Shell(App[None]):
 
     def on_ready(self) -> None:
         self.run_worker(self.typeahead.deliver(super().on_event))
-        self.run_worker(collect_garbage_in_pauses(lambda: self._last_key_at))
+        self.run_worker(collect_garbage_in_pauses(lambda: max(self._last_key_at, self.waits.last_shown_at)))
 
     async def on_event(self, event: events.Event) -> None:
         # Typeahead decides when each key press is delivered. Its module explains why.

@@ -73,6 +73,8 @@ class Waits:
         self._waits: list[Wait] = []
         self._shown: Wait | None = None
         self._redraw: asyncio.TimerHandle | None = None
+        self.last_shown_at = 0.0
+        """When the user was last seen waiting, by `time.monotonic`."""
 
     @contextmanager
     def showing(self, wait: Wait) -> Iterator[None]:
@@ -137,6 +139,7 @@ class Waits:
         if self._shown and self._shown is not shown:
             _show_in_footer(self._shown.screen, None)
         if shown:
+            self.last_shown_at = now
             _show_in_footer(shown.screen, shown.line(self._app.current_theme.accent or ""))
         self._shown = shown
 

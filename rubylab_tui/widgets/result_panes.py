@@ -7,7 +7,7 @@ from itertools import islice
 from rich.text import Text
 
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.result import Result, ResultRow, Status
+from rubylab_tui.core.domain.result import FAILURES, Result, ResultRow, Status
 from rubylab_tui.core.domain.run import RunStatus, Snapshot
 from rubylab_tui.core.lab.live_run import LiveRun
 from rubylab_tui.core.reports.text import figures
@@ -39,13 +39,13 @@ class ResultPanes(ListOverDiff):
 
     async def fit_to(self, live: LiveRun, snapshot: Snapshot, rows: Sequence[ResultRow]) -> None:
         """Sizes the list and the diff for a sample of the failures, or of any results while there is no failure."""
-        failed = [row.position for row in rows if row.status.is_failure]
+        failed = (row.position for row in rows if row.status in FAILURES)
         if live.run.status is RunStatus.RUNNING:
             # The first few are taken, so that the panes soon stop changing.
             finished = (row.position for row in rows if row.status.finished)
-            positions = failed[:SAMPLE_SIZE] or list(islice(finished, SAMPLE_SIZE))
+            positions = list(islice(failed, SAMPLE_SIZE)) or list(islice(finished, SAMPLE_SIZE))
         else:
-            positions = sample_of(failed or [row.position for row in rows])
+            positions = sample_of(list(failed) or [row.position for row in rows])
         if positions == self._sized_for:
             return
         self._sized_for = positions

@@ -44,6 +44,8 @@ RunName = int | str | Path
 """A stored run's number, a run's exported file, or what a user typed: a number, `last`, or a .jsonl file."""
 
 _PAGE_SIZE = 200
+# More rows than this are searched for secrets on another thread.
+_FEW_ROWS = 1000
 
 
 @immutable
@@ -229,9 +231,13 @@ class History:
         if self._seems_ownerless(progress.run):
             # It may have ended normally during the read. See `_settled`.
             progress = await self._store.read(read)
-        rows = hide_in_rows(progress.rows, await self._secrets_of(run_id)) if progress.rows else []
-        if (positions_to_mask := [row.position for row in rows if row.summary]) and await self._recorded_in(run_id):
-            masked = await self.results(run_id, positions_to_mask)
+        rows = progress.rows
+        if len(rows) > _FEW_ROWS:
+            rows = await asyncio.to_thread(hide_in_rows, rows, await self._secrets_of(run_id))
+        elif rows:
+            rows = hide_in_rows(rows, await self._secrets_of(run_id))
+        if rows and await self._recorded_in(run_id):
+            masked = await self.results(run_id, [row.position for row in rows if row.summary])
             summaries = {each.position: preview(each.verdict.summary) for each in masked}
             rows = [row._replace(summary=summaries.get(row.position, row.summary)) for row in rows]
         return replace(progress, run=self._explained(progress.run), rows=rows)

@@ -1,11 +1,13 @@
 """Follows one run while it runs, for a screen that lists its results."""
 
+import asyncio
 from collections.abc import Sequence
 
 from rubylab_tui.core.analysis.repeats import flaky_cases
 from rubylab_tui.core.analysis.retries import LastOutcome, RetryChanges, Standings, retry_changes
 from rubylab_tui.core.analysis.time_left import TimeLeft
 from rubylab_tui.core.domain.input_summary import Alike, find_alike
+from rubylab_tui.core.domain.progress import report_progress
 from rubylab_tui.core.domain.result import Result, ResultRow
 from rubylab_tui.core.domain.run import Run, RunStatus
 from rubylab_tui.core.lab.history import History, Progress
@@ -63,11 +65,12 @@ class LiveRun:
     async def refresh(self) -> bool:
         """Reads what is new, and returns whether the rows need drawing again."""
         while not self.has_all_rows:
+            report_progress(len(self.rows), self.run.totals.total)
             positions = range(len(self.rows), len(self.rows) + _ROWS_PER_READ)
             page = await self._history.progress(self.run.id, None, positions)
             self.rows += page.rows
             if self.has_all_rows:
-                self.alike = self._find_alike()
+                self.alike = await asyncio.to_thread(self._find_alike)
         stuck_before, status_before = self.run.totals.stuck, self.run.status
         self._progress = await self._history.progress(self.run.id, self._progress)
         for row in self._progress.rows:
@@ -97,10 +100,10 @@ class LiveRun:
 
     async def _analyse(self) -> None:
         if self.run.options.repeat > 1:
-            self.flaky = set(flaky_cases(self.rows))
+            self.flaky = set(await asyncio.to_thread(flaky_cases, self.rows))
         if self.run.options.retry_of:
             if self._before is None:
                 self._before = await self._history.standings_before(self.run)
-            self.changes = retry_changes(self._before, self.rows)
+            self.changes = await asyncio.to_thread(retry_changes, self._before, self.rows)
             self.fixed = set(self.changes.fixed)
         self._is_analysed = True

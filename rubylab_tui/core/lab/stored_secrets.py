@@ -30,6 +30,7 @@ class StoredSecrets:
         self._workspace = workspace
         self._versions: list[object] = []
         self._by_run: dict[int, Secrets] = {}
+        self._last: tuple[object, Secrets] | None = None
         self._by_overrides: dict[str, Secrets] = {}
         # By the run's id: the last run that `hide_in_run` was given, and what it returned.
         self._searched: dict[int, tuple[Run, Run]] = {}
@@ -50,9 +51,15 @@ class StoredSecrets:
 
     def load(self, snapshot: Snapshot, run_id: int | None = None) -> Secrets:
         """Returns the secrets of the workspace and of a run's frozen agent."""
-        secrets = load_secrets(self._workspace, snapshot.agent).sparing(snapshot.grading)
+        # Runs that are read one after another mostly have the same agent, and loading takes some milliseconds.
+        frozen = snapshot.agent, snapshot.grading
+        if run_id is not None and self._by_run and self._last and self._last[0] == frozen:
+            secrets = self._last[1]
+        else:
+            secrets = load_secrets(self._workspace, snapshot.agent).sparing(snapshot.grading)
         if run_id is not None:
             self._by_run[run_id] = secrets
+            self._last = frozen, secrets
         return secrets
 
     def hide_in_run(self, run: Run) -> Run:

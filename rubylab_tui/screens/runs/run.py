@@ -241,7 +241,8 @@ class RunScreen(AnalysisActions):
 
         return ExportTarget("the marked results", f"run-{self.run_id}-marked.json", write, [".json"])
 
-    def action_filter(self) -> None:
+    @job
+    async def action_filter(self) -> None:
         """Switches to the next filter that matches at least one result.
 
         The filter for failures is never skipped, since a live run may still produce some.
@@ -249,7 +250,7 @@ class RunScreen(AnalysisActions):
         names = list(_FILTERS)
         later = names[names.index(self._filter) + 1 :]
         useful = (name for name in later if name == _FAILURES or any(map(_FILTERS[name], self._all)))
-        self._filter = next(useful, _ALL)
+        self._filter = await asyncio.to_thread(next, useful, _ALL)
         self._show_rows()
         if self._filter != _ALL:
             self._results.move_to(0)
@@ -259,7 +260,7 @@ class RunScreen(AnalysisActions):
         rows = self._results.shown
         for distance in range(1, len(rows) + 1):
             index = (self._results.cursor + step * distance) % len(rows)
-            if rows[index].status.is_failure:
+            if rows[index].status in FAILURES:
                 self._results.move_to(index)
                 return
         self.shell.tell("There are no failures here.")
