@@ -1,6 +1,8 @@
 """The list that shows how each variant of an experiment did on each case."""
 
+import asyncio
 from collections.abc import Sequence
+from operator import attrgetter
 
 from rich.text import Text
 
@@ -29,19 +31,19 @@ class CaseGrid(RowList[GridRow]):
     def __init__(self, finder: Finder[GridRow]) -> None:
         super().__init__(
             cells=lambda row: _cells(row, self._alike, self.column_widths()[-1]),
-            identity=lambda row: row.case_id,
+            identity=attrgetter("case_id"),
             finder=finder,
             id="grid",
         )
         self._alike: Alike = {}
 
-    def show_rows(self, state: ExperimentState, title: str, rows: Sequence[GridRow]) -> None:
+    async def show_rows(self, state: ExperimentState, title: str, rows: Sequence[GridRow]) -> None:
+        self._alike = await asyncio.to_thread(find_alike, ((row.case_id, row.preview) for row in rows))
         run = state.runs[0]
         # A column must fit its widest possible cell: "3/3" with three repeats, or "100%" with a judge.
         width = len(f"{run.options.repeat}/{run.options.repeat}")
         if run.totals.judged:
             width = max(width, len("100%"))
-        self._alike = find_alike((row.case_id, row.preview) for row in rows)
         self.title = title
         self.columns = [*(Column(each.letter, width) for each in state.ranking.variants), Column("Input", share=1)]
         self.show(rows, empty="No case belongs in this view. Press f for the next view.")

@@ -1,5 +1,6 @@
 """The screen of one experiment."""
 
+import asyncio
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -83,7 +84,7 @@ class ExperimentScreen(ListScreen[None]):
         self._state = await self._experiment.refresh()
         if before is None or before.ranking is not self._state.ranking:
             self._variants.show_ranking(self._state)
-            self._show_view(self._state)
+            await self._show_view(self._state)
         if not self._state.is_live and (before is None or before.is_live):
             self._variants.go_to_best()
         self._summary.update(summary_line(self._state))
@@ -94,20 +95,21 @@ class ExperimentScreen(ListScreen[None]):
             raise RubyLabError("the experiment has not been read yet")
         return self._state
 
-    def _show_view(self, state: ExperimentState) -> None:
-        self._pane.display = self._view in (View.PLOT, View.REPORT)
-        self._pane.can_focus = self._view is View.REPORT
-        self._pane.border_title = Text(self._view)
-        self._grid.display = not self._pane.display
-        if self._view is View.PLOT:
+    async def _show_view(self, state: ExperimentState) -> None:
+        view = self._view
+        if view is View.PLOT:
             self._pane.show(lambda width: charts.score_against_cost(state.ranking, width, self._pane.size.height))
-        elif self._view is View.REPORT:
-            tables = detail_tables(state.ranking, state.results)
+        elif view is View.REPORT:
+            tables = await asyncio.to_thread(detail_tables, state.ranking, state.results)
             # Each table starts with a blank line, which the first one does not need.
             self._pane.show(lambda width: list(titled_table_lines(tables, width))[1:])
         else:
-            self._grid.legend = LEGENDS.get(self._view, "")
-            self._grid.show_rows(state, self._view, grid_rows(state, self._view))
+            self._grid.legend = LEGENDS.get(view, "")
+            await self._grid.show_rows(state, view, await asyncio.to_thread(grid_rows, state, view))
+        self._pane.display = view in (View.PLOT, View.REPORT)
+        self._pane.can_focus = view is View.REPORT
+        self._pane.border_title = Text(view)
+        self._grid.display = not self._pane.display
 
     def on_row_list_moved(self) -> None:
         variant = self._variants.current
@@ -140,7 +142,9 @@ class ExperimentScreen(ListScreen[None]):
         state = self._loaded_state
         ranking = state.ranking
         if self._view is View.REPORT:
-            return Excerpt("the report", report_text([], detail_tables(ranking, state.results)))
+            return Excerpt(
+                "the report", report_text([], await asyncio.to_thread(detail_tables, ranking, state.results))
+            )
         if self.rows is self._grid and (row := self._grid.current):
             letters = {variant.run.id: variant.letter for variant in ranking.variants}
             trials = await self.lab.insights.results_across([each.run for each in ranking.variants], row.case_id)
@@ -153,15 +157,19 @@ class ExperimentScreen(ListScreen[None]):
         write = partial(self.lab.exports.write, self._run.id, as_experiment=True)
         return ExportTarget("the experiment", f"e{self._loaded_state.ranking.id}.html", write, RUN_FORMATS.names())
 
-    def action_next_view(self) -> None:
+    @job
+    async def action_next_view(self) -> None:
         """Switches to the next view that has something to show."""
         state = self._state
         if state is None:
             return
         views = list(View)
         later = views[views.index(self._view) + 1 :]
-        self._view = next((view for view in later if has_content(state, view)), View.ALL)
-        self._show_view(state)
+        view = await asyncio.to_thread(next, (view for view in later if has_content(state, view)), View.ALL)
+        # A load that is under way would otherwise draw the earlier view over this one.
+        async with self._loading:
+            self._view = view
+            await self._show_view(self._loaded_state)
         # The plot does not scroll, so the ranking takes the focus while it is shown.
         self.set_focus({View.PLOT: self._variants, View.REPORT: self._pane}.get(self._view, self._grid))
         self._grid.move_to(0)
