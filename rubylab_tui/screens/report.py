@@ -1,5 +1,6 @@
 """The screen that shows a report of sentences and tables."""
 
+import asyncio
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
@@ -59,6 +60,9 @@ class ReportScreen(LabScreen[None]):
 
     def excerpt(self) -> Excerpt:
         return Excerpt("the report", "\n".join(line.plain for line in self._lines(_COPIED_WIDTH)), "report.txt")
+
+    async def excerpt_to_copy(self) -> Excerpt:
+        return await asyncio.to_thread(self.excerpt)
 
     def export_target(self) -> ExportTarget:
         lines, tables = self._report

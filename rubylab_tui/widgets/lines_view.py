@@ -1,6 +1,9 @@
 """A scrolling pane of text that is laid out to fit its width."""
 
-from collections.abc import Callable, Iterable
+import asyncio
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
 
 from rich.text import Text
 from textual.geometry import Size
@@ -13,6 +16,9 @@ from rubylab_tui.widgets.strips import strip_of
 
 Layout = Callable[[int], Iterable[Text]]
 """A function that returns the lines to show at a given width."""
+
+# A long text is laid out this many lines at a time, so that keys are answered in between.
+_LINES_AT_A_TIME = 200
 
 
 class LinesView(ScrollView, can_focus=True):
@@ -44,9 +50,25 @@ class LinesView(ScrollView, can_focus=True):
 
     def _fit(self) -> None:
         if self.size.width:
-            self.lines = list(self._lay_out(self.text_width))
-            self.virtual_size = Size(0, len(self.lines))
-            self.refresh()
+            self.workers.cancel_group(self, "layout")
+            self.lines = []
+            lines = iter(self._lay_out(self.text_width))
+            if self._add(lines, self.scroll_offset.y + self.size.height + _LINES_AT_A_TIME):
+                self.run_worker(partial(self._add_the_rest, lines), group="layout")  # type: ignore[arg-type]
+
+    def _add(self, lines: Iterator[Text], most: int) -> bool:
+        """Adds some of the lines, and returns whether there may be more."""
+        added = list(islice(lines, most))
+        self.lines += added
+        self.virtual_size = Size(0, len(self.lines))
+        self.refresh()
+        return len(added) == most
+
+    async def _add_the_rest(self, lines: Iterator[Text]) -> None:
+        while True:
+            await asyncio.sleep(0.001)
+            if not self._add(lines, _LINES_AT_A_TIME):
+                return
 
     def on_resize(self) -> None:
         self._fit()

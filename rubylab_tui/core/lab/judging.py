@@ -90,8 +90,8 @@ class Judging:
         same_family = [
             family_shared_with_judges(each.snapshot.agent, judges, suite, families) for each in (first, second)
         ]
-        pairs = _first_trials(first, second)
-        answered = [(a, b) for a, b in pairs if asked_alike(a, b) and ABSENT not in (a.answer.output, b.answer.output)]
+        pairs = await asyncio.to_thread(_first_trials, first, second)
+        answered = await asyncio.to_thread(_answered_by_both, pairs)
         if not answered:
             raise RubyLabError("the runs have no case that both answered")
         questions = [
@@ -184,6 +184,10 @@ def _first_trials(first: FullRun, second: FullRun) -> list[tuple[Result, Result]
     return [
         (trials[0], in_second[case_id][0]) for case_id, trials in by_case(first.results).items() if case_id in in_second
     ]
+
+
+def _answered_by_both(pairs: Sequence[tuple[Result, Result]]) -> list[tuple[Result, Result]]:
+    return [(a, b) for a, b in pairs if asked_alike(a, b) and ABSENT not in (a.answer.output, b.answer.output)]
 
 
 def _refuse_if_all_failed(replies: Sequence[object]) -> None:

@@ -1,5 +1,6 @@
 """The screen that compares two runs."""
 
+import asyncio
 from collections.abc import Sequence
 from functools import partial
 
@@ -11,6 +12,7 @@ from rubylab_tui.core.analysis.comparing import ChangedCase, Comparison
 from rubylab_tui.core.domain.changes import Change
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.input_summary import Alike, alike_cases, input_summary
+from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.search import Searchable, SearchIndex
 from rubylab_tui.core.domain.search_texts import results_text
 from rubylab_tui.core.reports.formats.registry import COMPARISON_EXTENSIONS
@@ -46,6 +48,10 @@ def _columns(moved: Sequence[ChangedCase]) -> tuple[Column, ...]:
 def _failure(case: ChangedCase, width: int) -> Text:
     """Returns the change of a partial score, or else what was wrong in the worse of the two results."""
     return one_line(score_change(case)) or failure_line(case.after if case.regressed else case.before, width)
+
+
+def _run_label(run: Run) -> str:
+    return "  ".join([f"run {run.id}", figures.rate(run.totals), *run_remarks.remarks(run)])
 
 
 def _searchable(case: ChangedCase) -> Searchable:
@@ -170,7 +176,8 @@ class CompareScreen(ListScreen[None]):
 
     @job
     async def action_head_to_head(self) -> None:
-        await judge_head_to_head(self, *[await self.lab.history.record(each) for each in self._run_ids])
+        shown = self._loaded_comparison
+        await judge_head_to_head(self, shown.before.run, shown.after.run)
 
     @job
     def action_changes(self) -> None:
@@ -190,10 +197,7 @@ class CompareScreen(ListScreen[None]):
     async def action_choose_baseline(self) -> None:
         after = self._loaded_comparison.after.run
         runs = [run for run in await self.lab.history.runs(after.suite_agent, after.suite) if run.id != after.id]
-        labels = {}
-        for run in runs:
-            label = "  ".join([f"run {run.id}", figures.rate(run.totals), *run_remarks.remarks(run)])
-            labels[label] = run.id
+        labels = await asyncio.to_thread(lambda: {_run_label(run): run.id for run in runs})
         if chosen := await self.app.push_screen_wait(Pick(f"Compare run {after.id} with", list(labels))):
             self._run_ids = labels[chosen], after.id
             await self.reload()

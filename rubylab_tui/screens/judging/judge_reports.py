@@ -8,7 +8,7 @@ from rich.text import Text
 
 from rubylab_tui.core.domain.checks import Judge
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.run import FullRun
+from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.reports.text.head_to_head import head_to_head_summary, head_to_head_table
 from rubylab_tui.core.reports.text.judging import agreement_summary, confusion_table
 from rubylab_tui.display.palette import BAD, FAINT
@@ -86,12 +86,13 @@ async def measure_on_a_file(screen: LabScreen[Any], usual: Sequence[Judge]) -> N
         screen.app.push_screen(JudgingScreen(("Judge", Path(path).name), work))
 
 
-async def judge_head_to_head(screen: LabScreen[Any], first: FullRun, second: FullRun) -> None:
+async def judge_head_to_head(screen: LabScreen[Any], before: Run, after: Run) -> None:
     """Asks for a judge, and shows which of two runs it prefers, case by case."""
-    usual = screen.lab.suites.judges(second.run.suite_agent, second.run.suite)
+    usual = screen.lab.suites.judges(after.suite_agent, after.suite)
     if judges := await ask_judge(screen, usual, "The judge is called twice per case, once in each order."):
 
         async def work(advance: Advance) -> Report:
+            first, second = [await screen.lab.history.record(run.id) for run in (before, after)]
             judged = await screen.lab.judging.head_to_head(first, second, judges, advance)
             return head_to_head_summary(judged), [head_to_head_table(judged)]
 

@@ -31,13 +31,9 @@ async def open_workbench(
         if stage is None:
             return
     current_id = current.case_id if current else None
-    opening = workbenches.open(
-        run,
-        stage=stage,
-        current=current_id,
-        failures=[row.case_id for row in shown if row.status.is_failure],
-        marked=[row.case_id for row in marked],
-    )
+    failures = await asyncio.to_thread(lambda: [row.case_id for row in shown if row.status.is_failure])
+    marked_ids = [row.case_id for row in marked]
+    opening = workbenches.open(run, stage=stage, current=current_id, failures=failures, marked=marked_ids)
     bench = await cancellable(screen, "Opening the workbench", opening)
     crumbs = (screen.agent, screen.suite)
     saved = await screen.app.push_screen_wait(WorkbenchScreen((*crumbs, f"run {run.id}"), bench, current_id))

@@ -1,5 +1,6 @@
 """The screen on which a prompt is edited beside a run's failures, and tried on them before it is saved."""
 
+import asyncio
 import contextlib
 from collections.abc import Sequence
 from typing import ClassVar
@@ -22,7 +23,7 @@ from rubylab_tui.screens.form import FormScreen
 from rubylab_tui.screens.reloading import WATCH_SECONDS
 from rubylab_tui.screens.runs.start_run import confirmed, start_plan
 from rubylab_tui.screens.runs.trace import TraceScreen
-from rubylab_tui.screens.shell import job
+from rubylab_tui.screens.shell import cancellable, job
 from rubylab_tui.screens.workbench.panes import CasePane, NotesLine, PinList, PromptPane
 from rubylab_tui.screens.workbench.suggesting import Suggesting
 
@@ -203,8 +204,9 @@ class WorkbenchScreen(FormScreen[Saved]):
     @job
     async def action_add_case(self) -> None:
         bench = self._bench
-        cases = (case for case in bench.cases.values() if case.id not in bench.pins)
-        ids = {f"{input_preview(case)}  {case.id}": case.id for case in cases}
+        cases = (case for case in list(bench.cases.values()) if case.id not in bench.pins)
+        listing = asyncio.to_thread(lambda: {f"{input_preview(case)}  {case.id}": case.id for case in cases})
+        ids = await cancellable(self, "Listing the cases", listing)
         if not ids:
             self.shell.tell("Every case of the suite is already here.")
         elif chosen := await self.app.push_screen_wait(Pick("Pin which case?", list(ids))):

@@ -7,8 +7,9 @@ from functools import partial
 from rubylab_tui.core.domain.callables import only_its_program_can_run
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.prompt_versions import VERSION_SETTING
-from rubylab_tui.core.domain.result import Status
+from rubylab_tui.core.domain.result import Scored, Status
 from rubylab_tui.core.domain.run import Run, RunStatus
+from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.unpacked import never_runs
 from rubylab_tui.core.domain.values import preview
 from rubylab_tui.core.lab.catalog import Catalog
@@ -23,6 +24,9 @@ from rubylab_tui.core.store import run_queries
 from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.workspace.agents import load_agent
 from rubylab_tui.core.workspace.root import Workspace
+
+# Every pin is compared with the draft after each key press.
+_MAX_MARKED = 1000
 
 
 class Workbenches:
@@ -97,6 +101,9 @@ class Workbenches:
             bench.notes.append(f"{MAX_FAILURES} of {len(chosen):,} failures are pinned. Mark results to pin others.")
             first = min(chosen.index(current) if current in chosen else 0, len(chosen) - MAX_FAILURES)
             chosen = chosen[first : first + MAX_FAILURES]
+        elif len(chosen) > _MAX_MARKED:
+            bench.notes.append(f"The first {_MAX_MARKED:,} of the {len(chosen):,} marked cases are pinned.")
+            chosen = chosen[:_MAX_MARKED]
         await self._pin(bench, chosen, current, is_current_pinned=not marked)
         self._restore_results(bench, stage)
         return bench
@@ -107,12 +114,8 @@ class Workbenches:
             chosen = [current, *chosen]
         await bench.add(chosen)
         # A retry has few passes of its own, so the guards may also come from its baseline.
-        has_passed: dict[str, bool] = {}
-        for run_id in dict.fromkeys([bench.baseline_results_id, bench.run.id]):
-            trials = await self._history.scores(run_id)
-            not_passed = {trial.case_id for trial in trials if trial.status is not Status.PASSED}
-            has_passed |= {trial.case_id: trial.case_id not in not_passed for trial in trials}
-        passing = [case for case in bench.cases.values() if has_passed.get(case.id) and case.id not in bench.pins]
+        runs = [await self._history.scores(each) for each in dict.fromkeys([bench.baseline_results_id, bench.run.id])]
+        passing = await asyncio.to_thread(_passing_and_not_pinned, bench, runs)
         failures = [pin.before.result for pin in bench.pinned if pin.before]
         await bench.add([case.id for case in await asyncio.to_thread(choose_guards, passing, failures)])
 
@@ -143,6 +146,15 @@ class Workbenches:
             if not other.as_whole().partial:
                 return other
         return run
+
+
+def _passing_and_not_pinned(bench: Workbench, runs: Sequence[Sequence[Scored]]) -> list[Case]:
+    """Returns the other cases that passed every repeat in the last of these runs that has them."""
+    has_passed: dict[str, bool] = {}
+    for trials in runs:
+        not_passed = {trial.case_id for trial in trials if trial.status is not Status.PASSED}
+        has_passed |= {trial.case_id: trial.case_id not in not_passed for trial in trials}
+    return [case for case in bench.cases.values() if has_passed.get(case.id) and case.id not in bench.pins]
 
 
 def _notes_on(source: PromptSource) -> list[str]:
