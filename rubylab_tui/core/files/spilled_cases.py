@@ -5,15 +5,20 @@ from typing import Any, ClassVar, TypeVar
 
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.suite import Case
-from rubylab_tui.core.files.spill import Spill, Spilled
+from rubylab_tui.core.files.spill import Spill, Spilled, loaded, spilled_size
 
 T = TypeVar("T", Case, Result)
 # A result's status is in its verdict, and is read often. So a result has to be larger than a case to be worth moving.
 _LARGE_RESULT = 8000
 
 
+def _loading(slot: Any) -> property:
+    """Returns a property that stands in for a dataclass's slot, and loads what the slot holds."""
+    return property(lambda self: loaded(slot.__get__(self)), slot.__set__)
+
+
 class _WithSpilledFields:
-    """A form of a dataclass that leaves its large fields unset, so that using one of them calls `__getattr__`.
+    """A form of a dataclass whose large fields hold a place in a spill, and load it when they are read.
 
     It equals the plain value with the same fields. `replace`, `copy` and `pickle` give that plain value.
     """
@@ -21,7 +26,10 @@ class _WithSpilledFields:
     __slots__ = ()
     plain: ClassVar[type[Any]]
     may_be_large: ClassVar[tuple[str, ...]]
-    _spilled: dict[str, Spilled[Any]]
+
+    def __init_subclass__(cls) -> None:
+        for name in cls.may_be_large:
+            setattr(cls, name, _loading(getattr(cls.plain, name)))
 
     def __new__(cls, **values: Any) -> Any:
         # `replace` calls the class of the value that it is given.
@@ -30,19 +38,17 @@ class _WithSpilledFields:
     @classmethod
     def of(cls, values: dict[str, Any]) -> Any:
         """Builds a value from all its fields, any of which may be a place in a spill."""
-        spilled = {name: value for name, value in values.items() if isinstance(value, Spilled)}
-        if not spilled:
-            return cls.plain(**values)
-        built = object.__new__(cls)
-        for name, value in (values | {"_spilled": spilled}).items():
-            if name not in spilled:
-                setattr(built, name, value)
+        has_places = any(isinstance(values[name], Spilled) for name in cls.may_be_large)
+        built = object.__new__(cls if has_places else cls.plain)
+        cls.plain.__init__(built, **values)
         return built
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in self.may_be_large:
-            raise AttributeError(f"'{self.plain.__name__}' object has no attribute '{name}'")
-        return self._spilled[name].load()
+    def unloaded(self, name: str) -> Any:
+        """Returns a field as it is held, which may be as a place in a spill."""
+        return getattr(self.plain, name).__get__(self)
+
+    def size_of_own_fields(self) -> int:
+        return sum(spilled_size(self.unloaded(name)) for name in self.may_be_large)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, self.plain):
@@ -57,14 +63,13 @@ class _WithSpilledFields:
         return self.plain(**{each.name: getattr(self, each.name) for each in fields(self.plain)})
 
     def changed(self, **changes: Any) -> Any:
-        small = {each.name: getattr(self, each.name) for each in fields(self.plain) if each.name not in self._spilled}
-        return self.of(self._spilled | small | changes)
+        return self.of({each.name: self.unloaded(each.name) for each in fields(self.plain)} | changes)
 
 
 class SpilledCase(_WithSpilledFields, Case):
     """A case with large values in a spill."""
 
-    __slots__ = ("_spilled",)
+    __slots__ = ()
     plain = Case
     may_be_large = (
         "input",
@@ -79,19 +84,19 @@ class SpilledCase(_WithSpilledFields, Case):
 
     @property
     def spilled_size(self) -> int:
-        return sum(place.size for place in self._spilled.values())
+        return self.size_of_own_fields()
 
 
 class SpilledResult(_WithSpilledFields, Result):
     """A result with a large answer or verdict in a spill."""
 
-    __slots__ = ("_spilled",)
+    __slots__ = ()
     plain = Result
     may_be_large = ("answer", "verdict")
 
     @property
     def spilled_size(self) -> int:
-        return self.case.spilled_size + sum(place.size for place in self._spilled.values())
+        return self.case.spilled_size + self.size_of_own_fields()
 
 
 def kept_small(value: T, size: int, spill: Spill) -> T:
