@@ -11,7 +11,7 @@ from textual.widgets import Static
 from rubylab_tui.core.analysis.comparing import ChangedCase, Comparison
 from rubylab_tui.core.domain.changes import Change
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.input_summary import Alike, alike_cases, input_summary
+from rubylab_tui.core.domain.input_summary import Alike, compared_text, find_alike, input_summary
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.search import Searchable, SearchIndex
 from rubylab_tui.core.domain.search_texts import results_text
@@ -31,8 +31,9 @@ from rubylab_tui.screens.judging.judge_reports import judge_head_to_head
 from rubylab_tui.screens.listing import ListScreen
 from rubylab_tui.screens.runs.case_results import accept, open_case_history
 from rubylab_tui.screens.runs.trace import TraceScreen
-from rubylab_tui.screens.shell import job
+from rubylab_tui.screens.shell import cancellable, job
 from rubylab_tui.screens.versions.changes import ChangesScreen
+from rubylab_tui.screens.waiting import WorkCancelledError
 from rubylab_tui.widgets.input_line import InputLine
 from rubylab_tui.widgets.lines_view import LinesView
 from rubylab_tui.widgets.list_over_diff import ListOverDiff, sample_of
@@ -48,6 +49,11 @@ def _columns(moved: Sequence[ChangedCase]) -> tuple[Column, ...]:
 def _failure(case: ChangedCase, width: int) -> Text:
     """Returns the change of a partial score, or else what was wrong in the worse of the two results."""
     return one_line(score_change(case)) or failure_line(case.after if case.regressed else case.before, width)
+
+
+def _id_and_input(changed: ChangedCase) -> tuple[str, str]:
+    case = changed.after.case
+    return case.id, compared_text(case)
 
 
 def _run_label(run: Run) -> str:
@@ -114,18 +120,18 @@ class CompareScreen(ListScreen[None]):
             return
         comparison = await self.lab.comparing.compare_stored(*self._run_ids)
         self.crumbs = (*self._parent_crumbs, f"{comparison.before.name} → {comparison.after.name}")
-        self.show_comparison(comparison, empty="No case changed its score. Press b to compare with another run.")
+        await self.show_comparison(comparison, empty="No case changed its score. Press b to compare with another run.")
 
-    def show_comparison(self, comparison: Comparison, *, empty: str) -> None:
+    async def show_comparison(self, comparison: Comparison, *, empty: str) -> None:
         """Shows the verdict and the cases that changed, or the message `empty` if none did."""
-        self._comparison = comparison
+        moved = [*comparison.regressed, *comparison.fixed]
+        alike = await asyncio.to_thread(find_alike, map(_id_and_input, moved))
+        columns = await asyncio.to_thread(_columns, moved)
+        self._comparison, self._alike, self._list.columns = comparison, alike, columns
         before, after = comparison.before, comparison.after
         changed = ", ".join(change.name for change in setting_changes(before.snapshot, after.snapshot))
         changes = Text(f"Changed: {changed}. Press p to see how." if changed else "Same agent and settings.", FAINT)
         self._summary.update(Text("\n").join([*comparison_lines(comparison), changes]))
-        moved = [*comparison.regressed, *comparison.fixed]
-        self._alike = alike_cases([each.after.case for each in moved])
-        self._list.columns = _columns(moved)
         self._list.show(moved, empty=empty)
         self._panes.fit(len(moved), sample_of(moved), lambda case, width: three_way_diff(comparison, case, width))
 
@@ -199,5 +205,9 @@ class CompareScreen(ListScreen[None]):
         runs = [run for run in await self.lab.history.runs(after.suite_agent, after.suite) if run.id != after.id]
         labels = await asyncio.to_thread(lambda: {_run_label(run): run.id for run in runs})
         if chosen := await self.app.push_screen_wait(Pick(f"Compare run {after.id} with", list(labels))):
-            self._run_ids = labels[chosen], after.id
-            await self.reload()
+            shown, self._run_ids = self._run_ids, (labels[chosen], after.id)
+            try:
+                await cancellable(self, "Comparing", self.reload())
+            except WorkCancelledError:
+                self._run_ids = shown
+                raise

@@ -28,7 +28,7 @@ class HeldOutScreen(CompareScreen, inherit_bindings=False):
 
     async def load(self) -> None:
         if self._comparison is None:
-            self.show_comparison(self._verdict, empty="No held-out case changed its score. Press esc to go back.")
+            await self.show_comparison(self._verdict, empty="No held-out case changed its score. Press esc to go back.")
 
     def export_target(self) -> ExportTarget:
         target = super().export_target()

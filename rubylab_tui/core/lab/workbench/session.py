@@ -227,8 +227,8 @@ class Workbench:
     async def _read_suite(self) -> None:
         suite = await self._catalog.suite(self.run.suite_agent, self.run.suite)
         if suite is not self._suite:
+            self.cases = await asyncio.to_thread(lambda: {case.id: case for case in suite.cases})
             self._suite = suite
-            self.cases = {case.id: case for case in suite.cases}
             for case_id, pin in self.pins.items():
                 pin.case = self.cases.get(case_id, pin.case)
                 pin.is_deleted = case_id not in self.cases
