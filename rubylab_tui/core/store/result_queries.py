@@ -1,5 +1,6 @@
 """Reads a run's results: as short rows for lists, as scores for statistics, or whole."""
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ from rubylab_tui.core.domain.reuse import TrialPlace
 from rubylab_tui.core.domain.run import RunStatus
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.values import preview
+from rubylab_tui.core.files.spill import Spill
+from rubylab_tui.core.files.spilled_cases import kept_small
 from rubylab_tui.core.store import codecs
 from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.result_reader import COUNTED_ATTEMPT, WITH_CASE, ResultReader, shown_status
@@ -150,10 +153,16 @@ def get_results(transaction: Transaction, run_id: int, position: int | Sequence[
         return [result for part in parts for result in get_results(transaction, run_id, part)]
     reader = ResultReader(transaction, run_id, [position] if isinstance(position, int) else position)
     cases = StoredCases(transaction.blobs)
+    spill = Spill()
     results = []
     for row in reader.rows():
-        outcome = transaction.unpack(row.outcome) if reader.has_outcome(row) else None
-        results.append(reader.result(row, cases.read(row.case_hash, row.body), outcome))
+        outcome = transaction.text_of(row.outcome) if reader.has_outcome(row) else "null"
+        case = cases.read(row.case_hash, row.body)
+        result = reader.result(row, case, json.loads(outcome))
+        if result.case is not case:
+            # Shifting the dates has loaded the case.
+            result = replace(result, case=kept_small(result.case, case.spilled_size, spill))
+        results.append(kept_small(result, len(outcome), spill))
     if isinstance(position, int):
         return [replace(result, trace=_trace(transaction, run_id, position)) for result in results]
     return results

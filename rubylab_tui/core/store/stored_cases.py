@@ -2,7 +2,6 @@
 
 import json
 
-from rubylab_tui.core.domain.environment import FrozenEnvironment
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.files.blobs import Blobs
 from rubylab_tui.core.files.spill import Spill
@@ -12,9 +11,7 @@ from rubylab_tui.core.files.spilled_cases import kept_small
 class StoredCases:
     """Decodes the cases of one query. The repeats of a case share one value."""
 
-    def __init__(self, blobs: Blobs, environment: FrozenEnvironment | None = None) -> None:
-        """The cases' dates are shifted with those of `environment`."""
-        self._environment = environment
+    def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
         self._spill = Spill()
         self._by_hash: dict[str, Case] = {}
@@ -23,7 +20,5 @@ class StoredCases:
         """Returns the case in a row of `documents`."""
         if case_hash not in self._by_hash:
             text = self._blobs.unpack(body)
-            case = kept_small(Case.from_json(json.loads(text)), len(text), self._spill)
-            shifted = case.with_shifted_dates(self._environment)
-            self._by_hash[case_hash] = case if shifted is case else kept_small(shifted, len(text), self._spill)
+            self._by_hash[case_hash] = kept_small(Case.from_json(json.loads(text)), len(text), self._spill)
         return self._by_hash[case_hash]

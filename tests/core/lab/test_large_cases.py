@@ -132,7 +132,7 @@ async def test_a_long_trace_can_be_watched_and_its_run_resumed(bench, lab, serve
         assert store.execute("SELECT DISTINCT typeof(trace) FROM live_traces").fetchall() == [("text",)]
     await lab.control.cancel(run_id)
     await finish(lab, run_id)
-    server.release.set()
+    server.released.set()
     await lab.control.resume(run_id)
     assert (await finish(lab, run_id))[0].totals.passed == 2
     assert server.requests[-1].message == large("b")["input"]
@@ -141,7 +141,7 @@ async def test_a_long_trace_can_be_watched_and_its_run_resumed(bench, lab, serve
 async def test_a_large_answer_is_read_back_and_its_secrets_are_hidden(bench, lab, server, spilling):
     secret = "hunter2-9f8e7d6c5b4a39281706"
     bench.suite([case("a", message=f"yes {LONG} {secret}")])
-    server.reply = lambda request: completion(json.dumps({"intent": request.message}))
+    server.reply = lambda request: completion({"intent": request.message})
     done, (result,) = await run(lab)
     assert result.spilled_size > result.case.spilled_size
     assert result.answer.output == {"intent": f"yes {LONG} {secret}"}
