@@ -1,7 +1,7 @@
 """Shortens a case's input for lists, so that what tells one case from another comes first."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -66,11 +66,15 @@ def compared_text(case: Case) -> str:
 
 def find_alike(previews: Iterable[tuple[str, str]]) -> Alike:
     """Finds the cases whose input begins like another case's, given each id with its input on one line."""
-    # The repeats of a case count once. In sorted order, the text that is most like a text is next to it.
+    # The repeats of a case count once.
+    texts = dict(previews)
+    # Only the texts that share their start are sorted. In that order, the text that is most like a text is next to it.
+    starts = Counter(text[:_ALIKE_LENGTH] for text in texts.values())
     groups: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
-    for case_id, text in dict(previews).items():
-        groups[text[:_ALIKE_LENGTH]].append((case_id, text))
-    ordered = (sorted(group, key=lambda entry: entry[1]) for group in groups.values() if len(group) > 1)
+    for case_id, text in texts.items():
+        if starts[text[:_ALIKE_LENGTH]] > 1:
+            groups[text[:_ALIKE_LENGTH]].append((case_id, text))
+    ordered = (sorted(group, key=lambda entry: entry[1]) for group in groups.values())
     alike: dict[str, Difference | None] = {}
     for first, second in chain.from_iterable(map(pairwise, ordered)):
         shared = _shared_length(first[1], second[1])

@@ -68,7 +68,7 @@ class NewCaseCounter:
         # The run's own grading stands in for today's, because freezing that would run the suite's code.
         snapshot = replace(run_queries.get_snapshot(transaction, latest.id), agent=agent)
         # One answer to reuse is enough, and nearly always the first few cases have one.
-        for cases in filter(None, (old_cases[:_CASES_TRIED_FIRST], suite.cases)):
+        for cases in ((old_cases or suite.cases)[:_CASES_TRIED_FIRST], suite.cases):
             search = Search(suite_agent=suite.agent, suite=suite.name, snapshot=snapshot, cases=cases)
             if answered := find_first_answers(transaction, self._workspace, search).by_case:
                 self._reusable = agent, hashes[next(iter(answered))]
