@@ -6,6 +6,8 @@ Each experiment is a `bench --stop-early` of three models, graded by a judge and
 ended, the next begins in the same workspace. Each is also run once without a kill, in another workspace and in the same
 order of cases, and has to drop the same variants and name the same winner. At the end, copies of the store are damaged
 to show that the checks can fail.
+
+The seed sets the answers and the moments of the kills. `bench` draws the order of the cases itself.
 """
 
 import asyncio
@@ -145,7 +147,8 @@ async def examine(witness: Witness, lab, experiment: int, kills: int) -> Counter
 
 
 async def compare(lab, experiment: int, unbroken: tuple, *, explain: bool = True) -> Counter:
-    drops, end = checks.outcome_of(await lab.handle(experiment, as_experiment=True).ranking())
+    first_run = runs_of(lab.workspace.root, experiment)[0]
+    drops, end = checks.outcome_of(await lab.handle(first_run, as_experiment=True).ranking())
     if explain and (drops, end) != unbroken:
         print(f"experiment {experiment} ended as {(drops, end)}, and without kills as {unbroken}")
     return Counter({checks.DROPS: int(drops != unbroken[0]), checks.WINNER: int(end != unbroken[1])})
