@@ -133,7 +133,7 @@ async def test_a_long_trace_can_be_watched_and_its_run_resumed(bench, lab, serve
     await lab.control.cancel(run_id)
     await finish(lab, run_id)
     server.released.set()
-    await lab.control.resume(run_id)
+    await lab.resume(run_id)
     assert (await finish(lab, run_id))[0].totals.passed == 2
     assert server.requests[-1].message == large("b")["input"]
 
