@@ -54,11 +54,6 @@ Alike = Mapping[str, Difference | None]
 """The cases whose input begins like another case's, by id. None stands for an input in which no difference was seen."""
 
 
-def alike_cases(cases: Sequence[Case]) -> Alike:
-    """Returns what `find_alike` does, for whole cases, in which it can look further than in a preview."""
-    return find_alike((case.id, compared_text(case)) for case in cases)
-
-
 def compared_text(case: Case) -> str:
     """Returns as much of a case's input as is compared with the others', on one line."""
     return encodable(" ".join(input_summary(case)[:_COMPARED_LENGTH].split()))
