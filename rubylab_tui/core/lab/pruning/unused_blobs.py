@@ -1,6 +1,7 @@
 """Finds the blobs that nothing refers to, directly or through another blob."""
 
 import asyncio
+import contextlib
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -44,7 +45,8 @@ def _unreached(workspace: Workspace, existing: set[str], named: set[str], candid
 
 def _names_in(path: Path) -> Iterator[str]:
     """Yields the hashes in a file, if it is a JSON object, as a case, a tree and an environment's description are."""
-    with path.open("rb") as file:
+    # During a preview, another prune may delete a trace that was named a moment ago.
+    with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
         piece = file.read(_PIECE_BYTES)
         if not piece.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
             return
