@@ -27,6 +27,7 @@ from rubylab_tui.core.workspace.known_secrets import load_secrets
 from rubylab_tui.core.workspace.network import load_network
 from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.settings import load_settings
+from rubylab_tui.core.workspace.suite_outline import SuiteOutline, load_outline
 from rubylab_tui.core.workspace.suites import load_suite, suite_names, suite_stamp
 
 _TREND_LENGTH = 12
@@ -67,8 +68,8 @@ class SuiteEntry:
     """A suite in the list of an agent's suites."""
 
     name: str
-    suite: Suite | None
-    """The suite, or None if its files cannot be read. `problem` then says why."""
+    outline: SuiteOutline | None
+    """The suite's size and first cases, or None if its files cannot be read. `problem` then says why."""
     problem: str | None
     trend: list[Run]
     """The suite's latest full runs, newest first."""
@@ -90,6 +91,7 @@ class Catalog:
         self._store = store
         # Maps (agent, suite name) to the `suite_stamp` at the time of loading, and the loaded suite.
         self._loaded_suites: dict[tuple[str, str], tuple[object, Suite]] = {}
+        self._outlines: dict[tuple[str, str], tuple[object, SuiteOutline]] = {}
         # A reader keeps its parsed cases while it is held, so loading a suite again parses only what has changed.
         self._readers: set[CaseReader] = set()
 
@@ -113,7 +115,7 @@ class Catalog:
     async def others_suites(self, agent: str) -> list[SuiteEntry]:
         """Returns the suites of other agents that list runs of this one. Their cases are not loaded."""
         found = await self._store.read(run_queries.others_suites_run_by, agent)
-        return [SuiteEntry(name=name, suite=None, problem=None, trend=[], owner=owner) for owner, name in found]
+        return [SuiteEntry(name=name, outline=None, problem=None, trend=[], owner=owner) for owner, name in found]
 
     async def _prompt_version(self, agent: Agent) -> int | None:
         return await self._store.read(prompt_versions.number_of, agent.name, Prompt.of(agent))
@@ -137,15 +139,24 @@ class Catalog:
         version = await self._prompt_version(loaded) if loaded else None
         entries = []
         for name in suite_names(self._workspace, agent):
-            suite = problem = None
+            outline = problem = None
             try:
-                suite = await self.suite(agent, name)
+                outline = await self._outline(agent, name)
             except RubyLabError as error:
                 problem = str(error)
             trend = await self._store.read(run_queries.trend, agent, name, _TREND_LENGTH)
             is_old = bool(loaded and trend and trend[0].prompt_version not in (None, version))
-            entries.append(SuiteEntry(name=name, suite=suite, problem=problem, trend=trend, has_old_prompt=is_old))
+            entries.append(SuiteEntry(name=name, outline=outline, problem=problem, trend=trend, has_old_prompt=is_old))
         return entries
+
+    async def _outline(self, agent: str, name: str) -> SuiteOutline:
+        """Returns the same object for as long as the suite's files do not change."""
+        stamp = suite_stamp(self._workspace, agent, name)
+        loaded_stamp, outline = self._outlines.get((agent, name), (None, None))
+        if outline is None or loaded_stamp != stamp:
+            outline = await asyncio.to_thread(load_outline, self._workspace, agent, name)
+            self._outlines[agent, name] = stamp, outline
+        return outline
 
     async def suite(self, agent: str, name: str) -> Suite:
         """Loads a suite. It returns the same object for as long as the suite's files do not change."""

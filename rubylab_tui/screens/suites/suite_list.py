@@ -59,7 +59,7 @@ def _cells(entry: SuiteEntry) -> list[Text]:
     name = one_line(entry.title, "bold")
     if entry.owner:
         return [name, Text(), Text(), Text("Has runs of this agent", FAINT), Text()]
-    if entry.suite is None:
+    if entry.outline is None:
         return [name, Text(), Text(), Text("! cannot be read", BAD), Text()]
     latest = Text(figures.rate_with_count(entry.trend[0].totals)) if entry.trend else Text("No full run yet", FAINT)
     if entry.has_old_prompt:
@@ -67,8 +67,8 @@ def _cells(entry: SuiteEntry) -> list[Text]:
     trend = indicators.sparkline([run.totals.pass_rate for run in reversed(entry.trend)])
     return [
         name,
-        Text(f"{len(entry.suite.cases):,}"),
-        Text(f" {entry.suite.grading.mode}"),
+        Text(f"{entry.outline.case_count:,}"),
+        Text(f" {entry.outline.start.grading.mode}"),
         latest,
         Text(trend, BUSY),
     ]
@@ -108,7 +108,7 @@ class SuitesScreen(ListScreen[None]):
             orders={
                 # The best pass rate comes first, and suites with no full run come last.
                 "pass rate": lambda entry: -(entry.trend[0].totals.pass_rate or 0) if entry.trend else 1,
-                "cases": lambda entry: -len(entry.suite.cases) if entry.suite else 0,
+                "cases": lambda entry: -entry.outline.case_count if entry.outline else 0,
             },
         )
         self._preview = LinesView()
@@ -142,7 +142,7 @@ class SuitesScreen(ListScreen[None]):
         self._problem.update(safe(f"{problem} Press F4 for its cases, or e for its grading."))
 
     def _show_preview(self, entry: SuiteEntry | None) -> None:
-        suite = entry.suite if entry else None
+        suite = entry.outline.start if entry and entry.outline else None
         if entry and entry.owner:
             note = Text(f"This suite belongs to {safe(entry.owner)}. Press enter to open it and its runs.", FAINT)
             self._previewed = self._preview.border_title = None

@@ -18,7 +18,7 @@ from rubylab_tui.core.domain.run import RunOptions
 from rubylab_tui.core.files import spill
 from rubylab_tui.core.store import changes
 from rubylab_tui.core.workspace.suites import load_suite
-from tests.support.bench import case, finish, finished, run, start, until
+from tests.support.bench import case, cases, finish, finished, run, start, until
 from tests.support.server import completion
 
 LONG = "счёт 🙂 order " * 2000
@@ -148,6 +148,15 @@ async def test_a_large_answer_is_read_back_and_its_secrets_are_hidden(bench, lab
     bench.write(".env", f"SHOP_API_KEY={secret}\n")
     (hidden,) = await lab.history.results(done.id)
     assert hidden.answer.output["intent"] == hidden.case.input == f"yes {LONG} [hidden]"
+
+
+async def test_the_list_of_suites_checks_every_case_and_keeps_only_the_first(bench, lab):
+    bench.suite(cases(150))
+    bench.suite([*cases(150), {"id": "bad", "input": 7}], name="typo")
+    smoke, typo = await lab.catalog.suites("bot")
+    assert (smoke.outline.case_count, smoke.outline.start.cases) == (150, load(bench)[:100])
+    assert typo.outline is None
+    assert "line 151" in typo.problem
 
 
 def test_the_python_api_reads_large_attributes_when_they_are_used(bench, spilling):
