@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.optimiser_worlds import Ticket, World
 from rubylab_tui.core.analysis.comparing import Comparison, Judgement, compare_runs
-from rubylab_tui.core.analysis.verdicts.pairing import pair_cases
+from rubylab_tui.core.analysis.verdicts.matching import pair_cases
 from rubylab_tui.core.domain.attempt import Answer
 from rubylab_tui.core.domain.optimising import Candidate, Rewrite, SearchOptions
 from rubylab_tui.core.domain.result import Result

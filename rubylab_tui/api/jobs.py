@@ -12,7 +12,6 @@ from rubylab_tui.api.results import Comparison, Experiment, ResultsAsJson, Run
 from rubylab_tui.api.threads import Job
 from rubylab_tui.core.domain.callables import GivenCallable
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Run as StoredRun
 from rubylab_tui.core.domain.run import RunOptions, RunStatus
 from rubylab_tui.core.domain.usage import Estimate
@@ -103,11 +102,9 @@ async def _carry_out(
         return await job.cancellable(work(lab))
 
 
-async def _read_run(
-    lab: Lab, run: StoredRun, results: list[Result] | None = None, extra: dict[str, Json] | None = None, **more: Any
-) -> Run:
+async def _read_run(lab: Lab, run: StoredRun, extra: dict[str, Json] | None = None, **more: Any) -> Run:
     report = await lab.run_reports.read(run)
-    results = report.results or results or await lab.history.results(run.id)
+    results = report.results or await lab.history.results(run.id)
     as_json = ResultsAsJson(run, results, frozenset(report.flaky))
     return Run(report.json_without_results() | (extra or {}), as_json, workspace=lab.workspace.root, **more)
 
@@ -157,10 +154,10 @@ def bench_job(
         ranking = await lab.experiments.ranking(await handle.runs())
         results = await lab.experiments.results_of(ranking)
         runs = []
-        for variant, own_results in zip(ranking.variants, results, strict=True):
+        for variant in ranking.variants:
             run = variant.run
             is_decided = run.status is RunStatus.COMPLETED and not run.awaits_gate
-            runs.append(await _read_run(lab, run, own_results, ok=is_decided and has_passed(run)))
+            runs.append(await _read_run(lab, run, ok=is_decided and has_passed(run)))
         body = ranking_json(ranking, results) | check.baselines_json(as_experiment=True)
         return Experiment(body, runs, ok=check.passed, warnings=request.warnings)
 

@@ -7,15 +7,13 @@ from rubylab_tui.core.analysis.paired import ALPHA, TOLERANCE, mean_interval, mo
 from rubylab_tui.core.analysis.verdicts.fitness import only_errors, skips_cases_on_purpose, why_picked, why_unfit
 from rubylab_tui.core.analysis.verdicts.leads import (
     Scores,
-    misses_of,
     paired_differences,
     scores_of,
     why_lead_is_in_doubt,
     why_may_pass_fewer,
 )
-from rubylab_tui.core.analysis.verdicts.pairing import Pairing, graded_alike, graded_with_same_data
+from rubylab_tui.core.analysis.verdicts.pairing import Example, Pairing
 from rubylab_tui.core.domain.attempt import Fault
-from rubylab_tui.core.domain.case_checks import CaseCheck, CheckKind
 from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import FullRun
@@ -42,11 +40,20 @@ class Move(enum.StrEnum):
 class ChangedCase:
     """A case whose score changed, with a trial from each run that shows how."""
 
-    before: Result
-    after: Result
+    case_id: str
+    example: Example
+    """Loads both trials. A large comparison keeps them in a temporary file."""
     before_score: float
     after_score: float
     move: Move
+
+    @property
+    def before(self) -> Result:
+        return self.example()[0]
+
+    @property
+    def after(self) -> Result:
+        return self.example()[1]
 
     @property
     def regressed(self) -> bool:
@@ -92,8 +99,7 @@ class Comparison:
 
     @property
     def graded_differently(self) -> bool:
-        before, after = self.before, self.after
-        return not (graded_alike(before.snapshot, after.snapshot) and graded_with_same_data(before, after))
+        return self.pairing.grading_changed
 
     @property
     def environments_differ(self) -> bool:
@@ -108,24 +114,16 @@ class Comparison:
         return first.shift.seconds != second.shift.seconds
 
 
-def compare_runs(pairing: Pairing, unchanged: int = 0, unchanged_score: float = 0) -> Comparison:
-    """Applies the sign-flip test to the differences in the scores of the shared cases.
-
-    To save loading them, the caller may leave out cases that both runs scored the same. `unchanged` is then how many
-    were left out, and `unchanged_score` is the sum of their scores.
-    """
-    old = scores_of(pairing.before.name, pairing.old, misses_of(pairing.old))
-    new = scores_of(pairing.after.name, pairing.new, misses_of(pairing.new))
+def compare_runs(pairing: Pairing) -> Comparison:
+    """Applies the sign-flip test to the differences in the scores of the shared cases."""
+    old = scores_of(pairing.before.name, pairing.old, pairing.old_misses)
+    new = scores_of(pairing.after.name, pairing.new, pairing.new_misses)
     paired = [case_id for case_id in new.means if case_id in old.means]
-    changed = [
-        _changed_case(case_id, pairing, old, new)
-        for case_id in paired
-        if abs(new.means[case_id] - old.means[case_id]) > TOLERANCE
-    ]
-    differences = paired_differences(new.means, old.means) + [0.0] * unchanged
+    changed = [_changed_case(case_id, pairing, old, new) for case_id in paired if case_id in pairing.examples]
+    differences = paired_differences(new.means, old.means)
 
     def mean(scores: Scores) -> float | None:
-        total = fsum(scores.means[case_id] for case_id in paired) + unchanged_score
+        total = fsum(scores.means[case_id] for case_id in paired)
         return total / len(differences) if differences else None
 
     p_value = paired_p(differences)
@@ -176,8 +174,7 @@ def reasons_not_comparable(pairing: Pairing, paired: int) -> list[str]:
     if pairing.not_regraded:
         older = pairing.older
         fix = _how_to_regrade(older)
-        checks = [*older.snapshot.grading.checks, *(check for trial in older.results for check in trial.case.checks)]
-        if any(isinstance(check, CaseCheck) and check.kind is CheckKind.COMMAND for check in checks):
+        if pairing.needs_commands:
             fix += ". If a command or its hidden files changed, run the suite again instead"
         reasons.append(
             f"the suite has changed since {older.name}, and grading it again needs a judge or your own code. {fix}"
@@ -209,22 +206,16 @@ def _why_not_better(pairing: Pairing, old: Scores, new: Scores, paired: int) -> 
 
 
 def _changed_case(case_id: str, pairing: Pairing, old: Scores, new: Scores) -> ChangedCase:
-    """Picks the repeats that show the change best: for a regression, the best one before and the worst one after."""
     before_score, after_score = old.means[case_id], new.means[case_id]
     gained_passes = new.passes[case_id] - old.passes[case_id]
     if abs(gained_passes) > TOLERANCE:
         move = Move.FIXED if gained_passes > 0 else Move.REGRESSED
     else:
         move = Move.HIGHER if after_score > before_score else Move.LOWER
-    pick_before, pick_after = (max, min) if after_score < before_score else (min, max)
     return ChangedCase(
-        before=pick_before(_scored(pairing.old[case_id]), key=lambda trial: trial.score or 0),
-        after=pick_after(_scored(pairing.new[case_id]), key=lambda trial: trial.score or 0),
+        case_id=case_id,
+        example=pairing.examples[case_id],
         before_score=before_score,
         after_score=after_score,
         move=move,
     )
-
-
-def _scored(trials: list[Result]) -> list[Result]:
-    return [trial for trial in trials if trial.score is not None]

@@ -52,16 +52,15 @@ def _lost_cases(comparison: Comparison) -> tuple[int, int, int]:
     A lost case could hide a drop if the baseline passed it, unless it was edited and still passes.
     """
     pairing = comparison.pairing
-    stored = by_case(pairing.before.results)
-    # A shared case may have a new id, and may have been graded again, so its stored trials are found by position.
-    id_by_position = {trial.position: trial.case_id for trial in pairing.before.results}
+    stored = by_case(pairing.stored)
     current_ids = {case_id: case_id for case_id in pairing.edited}
     if not skips_cases_on_purpose(pairing.after.run):
         current_ids |= dict.fromkeys(pairing.removed, "")
     for case_id in comparison.unscored:
         # A provider's error in the new run is not an edit. Such errors have their own limit.
         if case_id not in comparison.new.unknown:
-            current_ids[id_by_position[pairing.old[case_id][0].position]] = case_id
+            # A shared case may have had another id in the baseline.
+            current_ids[pairing.old[case_id][0].case_id] = case_id
     lost = could_hide = 0
     for stored_id, current_id in current_ids.items():
         trials = stored[stored_id]
@@ -84,11 +83,11 @@ def has_fractional_changes(comparison: Comparison) -> bool:
 
     Such scores differ a little on every try, so running the case again cannot show whether a change repeats.
     """
-    trials = [trial for case in (*comparison.regressed, *comparison.fixed) for trial in (case.before, case.after)]
+    trials = (trial for case in (*comparison.regressed, *comparison.fixed) for trial in case.example())
     return any(trial.score not in (0, 1) and has_outside_marks(trial) for trial in trials)
 
 
 def cases_with_same_output(comparison: Comparison) -> set[str]:
     """Returns the ids of the cases whose score moved although the agent's work did not."""
     moved = (*comparison.regressed, *comparison.fixed)
-    return {case.after.case_id for case in moved if answered_alike(case.before, case.after)}
+    return {case.case_id for case in moved if answered_alike(*case.example())}

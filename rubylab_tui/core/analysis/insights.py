@@ -4,28 +4,18 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from math import fsum
-from typing import NamedTuple
 
 from rubylab_tui.core.analysis.intervals import wilson
 from rubylab_tui.core.analysis.repeats import Consistency, consistency, flaky_cases, passes_by_case
 from rubylab_tui.core.domain import schema as schemas
 from rubylab_tui.core.domain.immutable import immutable
-from rubylab_tui.core.domain.result import FAILURES, Difference, Result, Status
+from rubylab_tui.core.domain.result import FAILURES, Difference, Result
 from rubylab_tui.core.domain.result_groups import ResultGroup
+from rubylab_tui.core.domain.stored_results import TrialScore
 from rubylab_tui.core.domain.values import ABSENT, Json, as_text, child_pointer, dotted
 
 # The values of k for which pass@k and pass^k are shown.
 _USUAL_KS = (1, 2, 3, 5, 10)
-
-
-class Trial(NamedTuple):
-    """What the insights keep of each result."""
-
-    position: int
-    case_id: str
-    status: Status
-    score: float | None
-    seconds: float | None
 
 
 @immutable
@@ -73,7 +63,7 @@ class Insights:
     """The trials that failed or ended in an error, by their reason, commonest first."""
     consistency: list[Consistency]
     flaky: list[str]
-    trials: list[Trial]
+    trials: list[TrialScore]
     """Every trial of the run, in order."""
 
 
@@ -81,7 +71,7 @@ class _Marks:
     """The trials that count for one field or tag, and the score that each got for it."""
 
     def __init__(self) -> None:
-        self.trials: list[Trial] = []
+        self.trials: list[TrialScore] = []
         self.scores: list[float] = []
 
     def accuracy(self, name: str, group: ResultGroup) -> Accuracy:
@@ -107,7 +97,7 @@ class InsightTally:
     def __init__(self, schema: Json, repeat: int) -> None:
         self._repeat = repeat
         self._enum_field = functools.cache(lambda pointer: _enum_field(pointer, schema))
-        self._trials: list[Trial] = []
+        self._trials: list[TrialScore] = []
         self._fields: defaultdict[str, _Marks] = defaultdict(_Marks)
         self._tags: defaultdict[str, _Marks] = defaultdict(_Marks)
         self._confusions: defaultdict[tuple[str, str, str], list[int]] = defaultdict(list)
@@ -116,7 +106,7 @@ class InsightTally:
     def add(self, result: Result) -> None:
         """Counts a result. One with no score says nothing about the agent, so it counts only among the reasons."""
         case, verdict = result.case, result.verdict
-        trial = Trial(result.position, case.id, verdict.status, verdict.score, None)
+        trial = TrialScore.of(result.position, result)
         self._trials.append(trial)
         if verdict.status in FAILURES:
             self._reasons[str(verdict.reason or verdict.status)].append(trial.position)
@@ -206,7 +196,7 @@ def _enum_field(pointer: str, schema: Json) -> str | None:
     return ".".join(names) or "output"
 
 
-def _consistencies(trials: Sequence[Trial], repeat: int) -> list[Consistency]:
+def _consistencies(trials: Sequence[TrialScore], repeat: int) -> list[Consistency]:
     if repeat <= 1:
         return []
     passes = passes_by_case(trials).values()

@@ -4,21 +4,23 @@ Those tables need many results at once. Most results are in none of them, and no
 """
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 from rubylab_tui.core.domain.attempt import Answer
 from rubylab_tui.core.domain.checks import BUILT_IN_KINDS, KEY, RUBRIC, Check, Mark
 from rubylab_tui.core.domain.result import Result
+from rubylab_tui.core.domain.stored_results import results_with
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.values import ABSENT
 
 _KINDS_WITHOUT_A_TABLE = frozenset(BUILT_IN_KINDS) - {KEY, RUBRIC}
 
 
-def outlines_of(results: Iterable[Result]) -> list[Result]:
-    """Returns the outlines of the results that some table is about."""
-    return list(filter(None, map(outline_of, results)))
+def outlines_by_position(results: Sequence[Result]) -> dict[int, Result]:
+    """Returns the outlines of the results that some table is about, and reads few of the others."""
+    outlines = map(outline_of, results_with(results, "visit", "audit", "stages", "checks", "findings", "answer_key"))
+    return {outline.position: outline for outline in outlines if outline}
 
 
 def outline_of(result: Result) -> Result | None:

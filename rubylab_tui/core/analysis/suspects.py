@@ -31,16 +31,25 @@ def suspect_labels(ranking: Ranking, results: Sequence[Sequence[Result]]) -> Sus
     suspects = []
     unconfirmed = 0
     for by_variant in by_case_across(results).values():
-        # An error that was not the agent's is no answer, so it neither agrees nor disagrees.
-        scored = [[trial for trial in trials if trial.score is not None] for trials in by_variant]
-        voters = [variant for variant, trials in zip(ranking.variants, scored, strict=True) if trials]
-        answers = {_wrong_values(trial) for trials in scored for trial in trials}
-        if len(voters) > 1 and len(answers) == 1 and all(answers):
-            if _has_two_families(voters):
+        if agree_on_a_wrong_answer(by_variant):
+            scored = _scored(by_variant)
+            if _has_two_families([variant for variant, trials in zip(ranking.variants, scored, strict=True) if trials]):
                 suspects.append(next(filter(None, scored))[0])
             else:
                 unconfirmed += 1
     return Suspects(results=suspects, unconfirmed=unconfirmed, withheld=_why_none(ranking.variants))
+
+
+def agree_on_a_wrong_answer(by_variant: Sequence[Sequence[Result]]) -> bool:
+    """Says whether at least two variants answered a case, and all of their trials gave the same wrong values."""
+    voters = list(filter(None, _scored(by_variant)))
+    answers = {_wrong_values(trial) for trials in voters for trial in trials}
+    return len(voters) > 1 and len(answers) == 1 and all(answers)
+
+
+def _scored(by_variant: Sequence[Sequence[Result]]) -> list[list[Result]]:
+    # An error that was not the agent's is no answer, so it neither agrees nor disagrees.
+    return [[trial for trial in trials if trial.score is not None] for trials in by_variant]
 
 
 def _wrong_values(result: Result) -> frozenset[tuple[str, str]]:

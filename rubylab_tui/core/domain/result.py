@@ -185,6 +185,10 @@ class ResultRow(NamedTuple):
     reused_from: int | None = None
     """See `Result.reused_from`."""
 
+    @property
+    def is_flagged(self) -> bool:
+        return bool(self.signs)
+
 
 @immutable(kw_only=True)
 class Result:

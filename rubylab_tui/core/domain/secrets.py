@@ -87,15 +87,16 @@ class Secrets:
         spared._test_data = (*self._test_data, *test_data)
         return spared
 
-    def hide(self, value: T, text: str | None = None) -> T:
+    def hide(self, value: T, text: str | None = None, *, may_recur: bool = True) -> T:
         """Returns the value with the secrets in all its texts replaced. If it has none, the same object is returned.
 
         The value may be JSON, a dataclass, or any nesting of these. A caller that has its `joined_texts` passes `text`.
+        Without `may_recur`, no time is spent on remembering the parts that hold no secret.
         """
         if text is None:
             text = joined_texts(value)
         searched = self._known.searched
-        new_text, new_parts = searched.what_is_new(text)
+        new_text, new_parts = searched.what_is_new(text) if may_recur else (text, [])
         suspected = self._known.suspected(new_text)
         shaped = {*issued_secrets(new_text), *labelled_secrets(new_text)}
         if not (suspected or shaped):

@@ -24,7 +24,7 @@ class Baselines:
     async def find(self, name: RunName, suite_agent: str, suite: str, overrides: dict[str, Json]) -> Baseline:
         """Finds the baseline that a user named for a run of this suite. Raises `RubyLabError` if it cannot be one."""
         if is_exported_run(name):
-            record = await self._history.load(name)
+            record = await self._history.open(name)
             _check_fit(record.run, record.name)
             self._store.check_writable()
             blob = await asyncio.to_thread(lambda: self._store.blobs.add(Path(str(name)).read_bytes()))
@@ -39,9 +39,9 @@ class Baselines:
 
     async def load(self, baseline: Baseline) -> FullRun:
         if baseline.run_id is not None:
-            return await self._history.widest_record(baseline.run_id)
+            return await self._history.open_widest(baseline.run_id)
         assert baseline.blob is not None
-        return replace(await self._history.load(self._store.blobs.path(baseline.blob)), name=baseline.name)
+        return replace(await self._history.open(self._store.blobs.path(baseline.blob)), name=baseline.name)
 
 
 def _check_fit(run: Run, name: str) -> None:

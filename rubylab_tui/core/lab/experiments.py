@@ -4,8 +4,10 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
+from rubylab_tui.core.analysis.experiment_results import results_for_tables
 from rubylab_tui.core.analysis.experiments import Ranking, rank
 from rubylab_tui.core.analysis.grid import GridRow, case_grid
+from rubylab_tui.core.analysis.outlines import outline_of
 from rubylab_tui.core.analysis.repeats import by_case
 from rubylab_tui.core.analysis.suspects import suspect_labels
 from rubylab_tui.core.analysis.verdicts.leads import Misses, misses_of
@@ -13,10 +15,12 @@ from rubylab_tui.core.domain.agent import Agent
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result, ResultRow
-from rubylab_tui.core.domain.run import Run, RunStatus, resume_could_complete
+from rubylab_tui.core.domain.run import FullRun, Run, RunStatus, resume_could_complete
 from rubylab_tui.core.domain.search import Search
+from rubylab_tui.core.domain.stored_results import TrialScore, results_at
 from rubylab_tui.core.domain.variant_stops import Cause, cause_of_stop
 from rubylab_tui.core.lab.history import History, Progress
+from rubylab_tui.core.lab.long_reads import off_loop
 from rubylab_tui.core.lab.searching import RunSearch
 from rubylab_tui.core.reports.text.experiments import ranking_notes
 from rubylab_tui.core.workspace.root import Workspace
@@ -32,7 +36,7 @@ class ExperimentState:
     ranking: Ranking
     grid: list[GridRow]
     results: list[list[Result]]
-    """Each variant's full results, in the ranking's order. The lists are empty until the experiment has stopped."""
+    """What `Experiments.results_of` returns. The lists are empty until the experiment has stopped."""
     suspects: dict[str, Result]
     """A result for each case whose label is suspect, by case id."""
     notes: list[str]
@@ -73,6 +77,15 @@ def _any_running(runs: Sequence[Run]) -> bool:
     return any(run.status is RunStatus.RUNNING for run in runs)
 
 
+def _misses_at(record: FullRun, positions: list[int]) -> Misses:
+    return misses_of(by_case(filter(None, map(outline_of, results_at(record.results, positions)))))
+
+
+async def _results_for_tables(history: History, ranking: Ranking) -> list[list[Result]]:
+    records = [await history.open_run(variant.run) for variant in ranking.variants]
+    return await off_loop(results_for_tables, [record.results for record in records])
+
+
 class _Ranker:
     """Ranks runs, reading what their rows do not hold: each run's agent, and the tool calls that it missed."""
 
@@ -81,7 +94,7 @@ class _Ranker:
         self._history = history
         self._agents: dict[int, Agent] = {}
 
-    async def rank(self, runs: Sequence[tuple[Run, Sequence[ResultRow]]]) -> Ranking:
+    async def rank(self, runs: Sequence[tuple[Run, Sequence[ResultRow | TrialScore]]]) -> Ranking:
         misses: dict[int, Misses] = {}
         seen: dict[int, dict[str, set[str]]] = {}
         is_live = _any_running([run for run, _ in runs if not run.dropped])
@@ -91,8 +104,8 @@ class _Ranker:
             if not all(part.traits.calls_model for part in self._agents[run.id].stages_or_self):
                 seen[run.id] = await self._history.models_seen(run.id)
             # A live experiment gets no winner, so its misses are not needed. The audit flags every trial with a miss.
-            if not is_live and (flagged := [row.position for row in rows if row.signs]):
-                misses[run.id] = misses_of(by_case(await self._history.results(run.id, flagged)))
+            if not is_live and (flagged := [row.position for row in rows if row.is_flagged]):
+                misses[run.id] = await off_loop(_misses_at, await self._history.open_run(run), flagged)
         experiment = runs[0][0].experiment or 0
         return await asyncio.to_thread(
             lambda: rank(experiment, runs, misses, self._agents, self._stated_families(), seen)
@@ -160,7 +173,7 @@ class LiveExperiment:
         results: list[list[Result]] = [[] for _ in ranked]
         # Full results are too slow to read on every refresh.
         if not _any_running(runs):
-            results = [await self._history.results(run_id) for run_id in ranked]
+            results = await _results_for_tables(self._history, ranking)
         found = await asyncio.to_thread(suspect_labels, ranking, results)
         suspects = {result.case.id: result for result in found.results}
         notes = await asyncio.to_thread(ranking_notes, ranking, results)
@@ -180,9 +193,9 @@ class Experiments:
 
     async def ranking(self, runs: Sequence[Run]) -> Ranking:
         """Ranks the runs, which must be in the order of their variant letters: A, B and so on."""
-        progress = [await self._history.progress(run.id, None) for run in runs]
-        return await _Ranker(self._workspace, self._history).rank([(each.run, each.rows) for each in progress])
+        scored = [await self._history.run_with_scores(run.id) for run in runs]
+        return await _Ranker(self._workspace, self._history).rank(scored)
 
     async def results_of(self, ranking: Ranking) -> list[list[Result]]:
-        """Returns each variant's results, in the ranking's order."""
-        return [await self._history.results(variant.run.id) for variant in ranking.variants]
+        """Returns as much of each variant's results as the ranking's tables and notes read, in the ranking's order."""
+        return await _results_for_tables(self._history, ranking)

@@ -6,6 +6,7 @@ A gate is stored with its run. It is decided once, after the run's last trial, a
 import asyncio
 import contextlib
 import enum
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.plan import Plan
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import FullRun, Run, RunStatus
+from rubylab_tui.core.domain.stored_results import results_with
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.totals import Spend
 from rubylab_tui.core.domain.values import Json
@@ -25,6 +27,7 @@ from rubylab_tui.core.lab.baselines import Baselines
 from rubylab_tui.core.lab.comparing import Comparing
 from rubylab_tui.core.lab.control import Control
 from rubylab_tui.core.lab.history import History, RunName
+from rubylab_tui.core.lab.long_reads import off_loop
 from rubylab_tui.core.lab.rechecks import OnRecheck, Rechecker, RecheckStoppedError
 from rubylab_tui.core.reports.json.comparing import comparison_json
 from rubylab_tui.core.reports.text.gates import drop_notes, drop_reason
@@ -230,9 +233,9 @@ class Gates:
 
     async def _results_to_gate(self, run: Run, gate: Gate) -> FullRun | None:
         if run.options.by_outcome:
-            return replace(await self._history.whole_record(run), name="the whole suite") if run.whole else None
+            return replace(await self._history.open_run(run, whole=True), name="the whole suite") if run.whole else None
         if gate.baseline:
-            return await self._history.record(run.id)
+            return await self._history.open_run(run)
         # A pass rate needs only the totals, and the results that may lack a required field.
         results = await self._history.results(run.id, await self._history.breaking_the_schema(run.id))
         return FullRun(f"run {run.id}", run, await self._history.snapshot(run.id), results)
@@ -241,7 +244,7 @@ class Gates:
         self, record: FullRun, gate: Gate, comparison: Comparison | None, on_recheck: OnRecheck | None
     ) -> GateResult:
         reasons = rules.why_missed(record.run, record.name, gate)
-        if lacking := await asyncio.to_thread(_why_fields_are_lacking, record.results, record.snapshot.agent.schema):
+        if lacking := await off_loop(_why_fields_are_lacking, record.results, record.snapshot.agent.schema):
             reasons.append(lacking)
         if comparison and (uncovered := rules.why_baseline_is_not_covered(comparison)):
             # An unfit run gives the same reason twice.
@@ -251,13 +254,13 @@ class Gates:
             return GateResult(passed=not reasons, reasons=tuple(reasons))
 
         # Extra trials cannot save a gate that is already missed, so none are paid for.
-        why_not_again = "the gate is missed anyway" if reasons else self._why_not_run_again(record, comparison)
-        rechecker = Rechecker(record, self._control, self._history, on_recheck)
+        why_not_again = "the gate is missed anyway" if reasons else await self._why_not_run_again(record, comparison)
+        rechecker = Rechecker(record, comparison.pairing.new, self._control, self._history, on_recheck)
         run_again = None if why_not_again else rechecker.run_again
         # A regrade has the outputs of its first run, so it is held to what that run's extra trials showed.
-        if record.run.answers_of and await rechecker.has_stored([case.after.case_id for case in comparison.regressed]):
+        if record.run.answers_of and await rechecker.has_stored([case.case_id for case in comparison.regressed]):
             run_again = rechecker.replay
-        same_output = rules.cases_with_same_output(comparison)
+        same_output = await off_loop(rules.cases_with_same_output, comparison)
         drop = await find_drop(comparison.old, comparison.new, gate.allow_drop, run_again, same_output)
         unchecked = rules.unchecked_failures(comparison)
         drop = drop.widened(len(unchecked) / (comparison.paired + len(unchecked)))
@@ -274,10 +277,10 @@ class Gates:
             could_miss_repeating=None if reasons else drop.could_miss_repeating,
         )
 
-    def _why_not_run_again(self, record: FullRun, comparison: Comparison) -> str | None:
+    async def _why_not_run_again(self, record: FullRun, comparison: Comparison) -> str | None:
         if record.run.answers_of:
             return "a regrade never calls the agent"
-        if rules.has_fractional_changes(comparison):
+        if await off_loop(rules.has_fractional_changes, comparison):
             return "their scores are fractional"
         if file := self._control.changed_code(record.snapshot):
             return f"{file} has changed since the run"
@@ -291,13 +294,15 @@ def has_passed(run: Run) -> bool:
 
 def _why_fields_are_lacking(results: Sequence[Result], schema: Json) -> str | None:
     """Looks for outputs that lack a required field and did not fail. The pass rate already counts those that did."""
-    suspects = [result for result in results if result.verdict.schema_problem and not result.status.is_failure]
-    if not suspects:
-        return None
-    check = SchemaCheck(schema)
-    lacking = [(result, field) for result in suspects if (field := check.missing_field(result.answer.output))]
+    check = functools.cache(lambda: SchemaCheck(schema))
+    lacking = [
+        (result.case_id, field)
+        for result in results_with(results, "schema_problem")
+        if result.verdict.schema_problem and not result.status.is_failure
+        if (field := check().missing_field(result.answer.output))
+    ]
     if not lacking:
         return None
-    result, field = lacking[0]
-    example = f"such as '{field}' in case {result.case_id}"
+    case_id, field = lacking[0]
+    example = f"such as '{field}' in case {case_id}"
     return f"a field that the schema requires is missing from {count(len(lacking), 'output')}, {example}"

@@ -18,10 +18,11 @@ from rubylab_tui.core.domain.result import Result, ResultRow
 from rubylab_tui.core.domain.run import FullRun, Run, RunStatus, Snapshot
 from rubylab_tui.core.domain.search import in_batches
 from rubylab_tui.core.domain.secrets import Secrets
+from rubylab_tui.core.domain.stored_results import TrialScore
 from rubylab_tui.core.domain.totals import Spend
 from rubylab_tui.core.domain.usage import UsageReport
 from rubylab_tui.core.domain.values import encodable, preview
-from rubylab_tui.core.files.spilled_list import SpilledList
+from rubylab_tui.core.lab.file_results import FileResults
 from rubylab_tui.core.lab.long_reads import off_loop
 from rubylab_tui.core.lab.paged_results import PagedResults
 from rubylab_tui.core.lab.standings import read_standings
@@ -160,12 +161,7 @@ class History:
         return replace(record, run=self._secrets.hide_in_run(record.run), snapshot=snapshot)
 
     def _set_aside(self, snapshot: Snapshot, pages: Iterable[list[Result]]) -> Sequence[Result]:
-        secrets = self._secrets.load(snapshot)
-        results: SpilledList[Result] = SpilledList()
-        for page in pages:
-            for result in hide_in_results(page, secrets):
-                results.append(result)
-        return results
+        return FileResults(pages, self._secrets.load(snapshot))
 
     async def open_run(self, run: Run, *, whole: bool = False) -> FullRun:
         """Opens a stored run as `open` does. With `whole`, the results are those of its whole-suite record."""
@@ -269,8 +265,22 @@ class History:
         """Returns the runs that hold the extra trials of this run's gate, oldest first."""
         return [await self.run(each) for each in await self._store.read(run_queries.recheck_ids, run_id)]
 
-    async def scores(self, run_id: int) -> list[result_queries.TrialScore]:
+    async def scores(self, run_id: int) -> list[TrialScore]:
         return await self._store.read(result_queries.scores, run_id)
+
+    async def run_with_scores(self, run_id: int) -> tuple[Run, list[TrialScore]]:
+        """Reads a run and the figures of its trials, as they were at one moment."""
+
+        def read(transaction: Transaction) -> tuple[Run, list[TrialScore]]:
+            run = run_queries.get_run(transaction, run_id, self._quiet_since())
+            return run, result_queries.scores(transaction, run_id)
+
+        run, scores = await self._store.read(read)
+        if self._seems_ownerless(run):
+            # It may have ended normally during the read. See `_settled`.
+            run, scores = await self._store.read(read)
+        self._secrets.forget_if_outdated()
+        return self._explained(run), scores
 
     async def answering_models(self, run_id: int) -> set[str]:
         """Returns the model names that the provider reported in its replies."""

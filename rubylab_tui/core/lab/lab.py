@@ -93,7 +93,7 @@ class Lab:
         self._reusing = Reusing(workspace, store, self.history)
         self._whole_suite = WholeSuite(workspace, self.catalog, self._reusing)
         self.retries = Retries(workspace, store, self.catalog, self._reusing)
-        self.comparing = Comparing(store, self.history)
+        self.comparing = Comparing(self.history)
         self.regrading = Regrading(workspace, store, runner, self.catalog, self.history)
         self.reviews = Reviews(workspace, store, self.catalog, self.history)
         self.samples = Samples(self.history, self.reviews)

@@ -1,12 +1,13 @@
 """A run's results as a sequence that holds only one page of them in memory."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import overload
 
 from rubylab_tui.core.domain.batches import BATCH_SIZE
 from rubylab_tui.core.domain.progress import report_progress
 from rubylab_tui.core.domain.result import Result
+from rubylab_tui.core.domain.stored_results import StoredResults, TrialScore
 from rubylab_tui.core.store import result_queries
 from rubylab_tui.core.store.database import Store
 from rubylab_tui.core.store.result_reader import Page, read_page
@@ -15,7 +16,7 @@ _FIRST_PAGE = 50
 _LONGEST_PAGE = 1000
 
 
-class PagedResults(Sequence[Result]):
+class PagedResults(StoredResults):
     """The results of a stored run, without their traces. Each pass over them reads the store again.
 
     Reading blocks the thread, so use them in a function that `long_reads.off_loop` calls.
@@ -42,26 +43,22 @@ class PagedResults(Sequence[Result]):
         chosen = range(self._length)[index]
         return list(self.at(chosen)) if isinstance(chosen, range) else next(self.at([chosen]))
 
-    def at(self, indices: Sequence[int]) -> Iterator[Result]:
-        """Yields the results at these indices, in the order given."""
-        return itertools.chain.from_iterable(self.pages(indices))
+    def at(self, positions: Sequence[int]) -> Iterator[Result]:
+        return itertools.chain.from_iterable(self.pages(positions))
 
-    def pages(self, indices: Sequence[int]) -> Iterator[list[Result]]:
-        """Does the same, a page at a time."""
+    def pages(self, positions: Sequence[int]) -> Iterator[list[Result]]:
+        """Does what `at` does, a page at a time."""
         done, length = 0, _FIRST_PAGE
-        while done < len(indices):
-            page = self._store.read_on_this_thread(read_page, self._run_id, indices[done : done + length])
+        while done < len(positions):
+            page = self._store.read_on_this_thread(read_page, self._run_id, positions[done : done + length])
             done += len(page.results)
-            report_progress(done, len(indices))
+            report_progress(done, len(positions))
             yield self._shown(page)
             # Large results get short pages, so that few rows are fetched and then found not to fit.
             length = min(_LONGEST_PAGE, 1 + len(page.results) * BATCH_SIZE // page.size)
 
-    def scores(self) -> list[result_queries.TrialScore]:
-        """Returns each result's figures, which takes a small part of the time that a pass does."""
+    def scores(self) -> list[TrialScore]:
         return self._store.read_on_this_thread(result_queries.scores, self._run_id)
 
-
-def results_at(results: Sequence[Result], indices: Sequence[int]) -> Iterator[Result]:
-    """Yields some of a run's results, and reads them a page at a time if they are in the store."""
-    return results.at(indices) if isinstance(results, PagedResults) else map(results.__getitem__, indices)
+    def positions_with(self, fields: Collection[str]) -> Sequence[int]:
+        return self._store.read_on_this_thread(result_queries.positions_with, self._run_id, fields)

@@ -7,15 +7,18 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from rubylab_tui.core.analysis.verdicts.pairing import TrialsByCase
 from rubylab_tui.core.domain.consent import DeclinedError
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.plan import Plan
 from rubylab_tui.core.domain.provider import credits_of
 from rubylab_tui.core.domain.result import Status
 from rubylab_tui.core.domain.run import FullRun, Run, RunStatus
+from rubylab_tui.core.domain.stored_results import results_at
 from rubylab_tui.core.domain.totals import Spend
 from rubylab_tui.core.lab.control import Control
 from rubylab_tui.core.lab.history import History
+from rubylab_tui.core.lab.long_reads import off_loop
 from rubylab_tui.core.running.budget import Budget
 
 _TRIES = 3
@@ -31,12 +34,14 @@ class RecheckStoppedError(RubyLabError):
 class Rechecker:
     """Runs cases of one finished run again, with that run's frozen agent, grading and environment."""
 
-    def __init__(self, record: FullRun, control: Control, history: History, on_recheck: OnRecheck | None) -> None:
+    def __init__(
+        self, record: FullRun, trials: TrialsByCase, control: Control, history: History, on_recheck: OnRecheck | None
+    ) -> None:
         self._record = record
         self._control = control
         self._history = history
         self._on_recheck = on_recheck
-        self._cases = {result.case_id: result.case.unshifted for result in record.results}
+        self._trials = trials
         self._read: set[int] = set()
         # The outcomes that are stored and have not been returned yet, by case id.
         self._unused: defaultdict[str, deque[bool]] = defaultdict(deque)
@@ -81,11 +86,12 @@ class Rechecker:
 
     async def _run(self, case_ids: list[str]) -> None:
         run = self._record.run
+        results = results_at(self._record.results, [self._trials[case_id][0].position for case_id in case_ids])
         plan = Plan(
             suite_agent=run.suite_agent,
             suite=run.suite,
             snapshot=self._record.snapshot,
-            cases=tuple(self._cases[case_id] for case_id in case_ids),
+            cases=await off_loop(tuple, (result.case.unshifted for result in results)),
             options=replace(
                 run.options, repeat=1, budget=await self._budget_left(run), retry_of=None, gate=None, recheck_of=run.id
             ),

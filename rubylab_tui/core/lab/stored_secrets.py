@@ -115,7 +115,7 @@ def hide_in_results(results: Sequence[Result], secrets: Secrets) -> list[Result]
     """Hides secrets in results. An answer in which something is hidden is given its marks to keep."""
     shown: list[Result] = []
     for batch in in_batches(results, _AT_A_TIME, lambda result: result.spilled_size):
-        if secrets.hide(batch) is not batch or has_hidden([result.answer for result in batch]):
+        if secrets.hide(batch, may_recur=False) is not batch or has_hidden([result.answer for result in batch]):
             batch = [_hidden_result(result, secrets) for result in batch]
         shown += batch
     return shown
@@ -124,7 +124,7 @@ def hide_in_results(results: Sequence[Result], secrets: Secrets) -> list[Result]
 def hide_in_page(page: Page, secrets: Secrets) -> list[Result]:
     """Does the same for a page. Nearly every page has no secret, which one look at its stored texts shows."""
     texts = joined_texts(page.stored)
-    if secrets.hide(texts) is texts and not has_hidden(texts):
+    if secrets.hide(texts, may_recur=False) is texts and not has_hidden(texts):
         return page.results
     return hide_in_results(page.results, secrets)
 

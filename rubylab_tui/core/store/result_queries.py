@@ -1,11 +1,12 @@
 """Reads a run's results: as short rows for lists, as scores for statistics, or whole."""
 
 import json
+import sys
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
-from sqlalchemy import Row, and_, exists, func, select
+from sqlalchemy import ColumnElement, Row, exists, func, or_, select
 from sqlalchemy import case as sql_case
 
 from rubylab_tui.core.domain.attempt import Answer, Event
@@ -16,6 +17,7 @@ from rubylab_tui.core.domain.provider import Role
 from rubylab_tui.core.domain.result import UNFINISHED, Result, ResultRow, Status
 from rubylab_tui.core.domain.reuse import TrialPlace
 from rubylab_tui.core.domain.run import RunStatus
+from rubylab_tui.core.domain.stored_results import TrialScore
 from rubylab_tui.core.domain.suite import Case
 from rubylab_tui.core.domain.values import preview
 from rubylab_tui.core.files.spill import Spill
@@ -23,7 +25,7 @@ from rubylab_tui.core.files.spilled_cases import kept_small
 from rubylab_tui.core.store import codecs
 from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.result_reader import COUNTED_ATTEMPT, WITH_CASE, ResultReader, shown_status
-from rubylab_tui.core.store.run_queries import run_row
+from rubylab_tui.core.store.run_queries import run_row, status_of
 from rubylab_tui.core.store.stored_cases import StoredCases
 from rubylab_tui.core.store.tables import attempts, calls, documents, live_traces, trials
 
@@ -87,20 +89,32 @@ def _preview_from(transaction: Transaction, body: str, stored_preview: str) -> s
     return preview(summarise(line["input"], line.get("attachments", ())))
 
 
-class TrialScore(NamedTuple):
-    """The part of a trial that statistics need, which is much cheaper to load than its result."""
-
-    case_id: str
-    case_hash: str
-    status: Status
-    score: float | None
-    seconds: float | None
-
-
 def scores(transaction: Transaction, run_id: int) -> list[TrialScore]:
-    query = select(trials.c.case_id, trials.c.case_hash, trials.c.status, trials.c.score, trials.c.seconds)
-    rows = transaction.sql.execute(query.where(trials.c.run_id == run_id))
-    return [TrialScore(case_id, case_hash, Status(status), *figures) for case_id, case_hash, status, *figures in rows]
+    """Returns the figures of a run's trials, in order."""
+    run_status = status_of(transaction, run_row(transaction, run_id))
+    statuses = {status.value: shown_status(status, run_status) for status in Status}
+    query = select(*trials.c["position", "case_id", "case_hash", "status", "score", "seconds", "signs"])
+    rows = transaction.sql.execute(query.where(trials.c.run_id == run_id).order_by(trials.c.position))
+    # The same ids and hashes are in every repeat of a case and in every run of a suite, so one copy of each is kept.
+    return [
+        TrialScore(position, sys.intern(case_id), sys.intern(case_hash), statuses[status], score, seconds, bool(signs))
+        for part in rows.partitions(_MAX_POSITIONS)
+        for position, case_id, case_hash, status, score, seconds, signs in part
+    ]
+
+
+def positions_with(transaction: Transaction, run_id: int, fields: Collection[str]) -> list[int]:
+    """Returns the trials whose stored JSON has a key with one of these names, or is not stored as plain text."""
+
+    def may_have(column: ColumnElement[str], keys: Collection[str]) -> ColumnElement[bool]:
+        return or_(func.substr(column, 1, 1) != "{", *(func.instr(column, f'"{key}": ') > 0 for key in keys))
+
+    query = select(trials.c.position).outerjoin(attempts, COUNTED_ATTEMPT).where(trials.c.run_id == run_id)
+    wanted = may_have(attempts.c.outcome, fields)
+    if "answer_key" in fields:
+        query = query.join(documents, documents.c.hash == trials.c.case_hash)
+        wanted |= may_have(documents.c.body, ["answer_key"])
+    return list(transaction.sql.execute(query.where(wanted).order_by(trials.c.position)).scalars().all())
 
 
 def trial_rows(transaction: Transaction, run_id: int) -> Sequence[Row[Any]]:
@@ -241,16 +255,3 @@ def models_seen(transaction: Transaction, run_id: int) -> dict[str, set[str]]:
     for stage, model, answered_by in transaction.sql.execute(query):
         seen.setdefault(stage, set()).add(model or f":{answered_by or ''}")
     return seen
-
-
-def changed_positions(transaction: Transaction, before: int, after: int) -> list[int]:
-    """Returns the positions in run `before` whose case or score differs in run `after`.
-
-    A position counts as changed if either run has no score for it, or the audit flagged it in either.
-    """
-    other = trials.alias()
-    # NULL equals nothing in SQL, so a trial with no score never finds a match.
-    same = (other.c.run_id == after, *(other.c[name] == trials.c[name] for name in ("position", "case_hash", "score")))
-    unflagged = (trials.c.signs.is_(None), other.c.signs.is_(None))
-    query = select(trials.c.position).select_from(trials.outerjoin(other, and_(*same, *unflagged)))
-    return sorted(transaction.sql.execute(query.where(trials.c.run_id == before, other.c.position.is_(None))).scalars())

@@ -61,7 +61,7 @@ def _run_label(run: Run) -> str:
 
 
 def _searchable(case: ChangedCase) -> Searchable:
-    return results_text([case.before, case.after], [change_label(case).plain])
+    return results_text(case.example(), [change_label(case).plain])
 
 
 class CompareScreen(ListScreen[None]):
@@ -88,7 +88,7 @@ class CompareScreen(ListScreen[None]):
             title="Cases that changed",
             columns=_columns([]),
             cells=self._cells,
-            identity=lambda case: case.after.case.id,
+            identity=lambda case: case.case_id,
             finder=SearchIndex(_searchable).find,
             id="results",
         )

@@ -4,7 +4,7 @@ import pytest
 
 from rubylab_tui.core.analysis.comparing import compare_runs
 from rubylab_tui.core.analysis.experiments import rank
-from rubylab_tui.core.analysis.verdicts.pairing import pair_cases
+from rubylab_tui.core.analysis.verdicts.matching import pair_cases
 from rubylab_tui.core.domain.environment_use import EnvironmentUse
 from rubylab_tui.core.domain.result import Status
 from rubylab_tui.core.domain.run import RunOptions

@@ -41,10 +41,20 @@ class Scores:
         return self.least(values, case_id) + self.unknown.get(case_id, 0.0)
 
 
+def mean_score(trials: Iterable[Scored]) -> float | None:
+    """Returns the mean of the scores that a case's trials have, or None if they have none."""
+    scores = [trial.score for trial in trials if trial.score is not None]
+    return fsum(scores) / len(scores) if scores else None
+
+
 def scores_of(name: str, trials_by_case: Mapping[str, Sequence[Scored]], misses: Misses) -> Scores:
     """Sums up a run's trials, case by case."""
     means, passes, unknown = {}, {}, {}
     for case_id, trials in trials_by_case.items():
+        # Most runs have one trial for each case, and then there is nothing to average.
+        if len(trials) == 1 and (score := trials[0].score) is not None:
+            means[case_id], passes[case_id] = score, 1.0 if trials[0].status is Status.PASSED else 0.0
+            continue
         scores = [trial.score for trial in trials if trial.score is not None]
         if scores:
             means[case_id] = fsum(scores) / len(scores)

@@ -5,11 +5,11 @@ so both outputs are held to the grading of the newer run. An edit to the suite i
 agent.
 """
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import field, replace
+from typing import NamedTuple
 
-from rubylab_tui.core.analysis.repeats import by_case
+from rubylab_tui.core.analysis.verdicts.leads import Misses
 from rubylab_tui.core.domain.attempt import Reason
 from rubylab_tui.core.domain.checks import SIMILAR
 from rubylab_tui.core.domain.code_marks import data_versions
@@ -17,13 +17,33 @@ from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.result import Result, Status, Verdict
 from rubylab_tui.core.domain.run import FullRun, Snapshot
+from rubylab_tui.core.domain.stored_results import TrialScore, results_with
 from rubylab_tui.core.domain.suite import Case, Grading
 from rubylab_tui.core.domain.sync_hashes import sync_hash_of
 from rubylab_tui.core.domain.values import ABSENT, Json, canonical, digest
 
-TrialsByCase = dict[str, list[Result]]
+TrialsByCase = dict[str, list[TrialScore]]
+Example = Callable[[], tuple[Result, Result]]
+"""Loads a result from each run that shows how a case changed."""
 
-_NO_SCORE = Verdict(status=Status.ERROR, reason=Reason.GRADER_ERROR)
+NO_SCORE = Verdict(status=Status.ERROR, reason=Reason.GRADER_ERROR)
+"""The verdict of a trial whose stored mark is out of date, and cannot be given again."""
+
+
+class SharedCase(NamedTuple):
+    """A case that two runs share, with its results in each."""
+
+    case_id: str
+    old: list[Result]
+    new: list[Result]
+    is_unedited: bool
+    """Whether both runs are known to have the very same case."""
+
+    def example(self, *, regressed: bool) -> tuple[Result, Result]:
+        """Picks the repeats that show a change best: for a regression, the best one before and the worst one after."""
+        old, new = ([trial for trial in trials if trial.score is not None] for trials in (self.old, self.new))
+        pick_before, pick_after = (max, min) if regressed else (min, max)
+        return pick_before(old, key=lambda trial: trial.score or 0), pick_after(new, key=lambda trial: trial.score or 0)
 
 
 @immutable(kw_only=True)
@@ -32,17 +52,29 @@ class Pairing:
 
     before: FullRun
     after: FullRun
-    old: TrialsByCase
+    stored: list[TrialScore]
+    """Every trial of `before`, with the mark that it was stored with."""
+    old: TrialsByCase = field(default_factory=dict)
     """The trials of the shared cases in `before`."""
-    new: TrialsByCase
+    new: TrialsByCase = field(default_factory=dict)
     """The trials of every case in `after`."""
-    unmatched: TrialsByCase
+    unmatched: TrialsByCase = field(default_factory=dict)
     """The trials of the cases in `before` that are not shared, by their own ids."""
+    old_misses: Misses = field(default_factory=dict)
+    new_misses: Misses = field(default_factory=dict)
+    examples: Mapping[str, Example] = field(default_factory=dict)
+    """An example for each shared case whose score moved."""
+    data_changed: bool
+    """Whether a file that the grading functions of both runs opened has changed."""
+    grading_changed: bool
+    """Whether that has, or any setting that can change a mark."""
     after_is_newer: bool
     regraded: int = 0
     """The number of the older run's trials that were graded again."""
     not_regraded: int = 0
     """The number that should have been, but need a judge or the user's own code."""
+    needs_commands: bool = False
+    """Whether any of those has a `command` check."""
     set_aside: tuple[str, ...] = ()
     """The ids of those trials' cases. The two runs' marks on them cannot be compared, so they are not in `old`."""
     outdated_marks: int = 0
@@ -58,8 +90,10 @@ class Pairing:
         return [case_id for case_id in self._unshared() if case_id in self.unmatched]
 
     def _unshared(self) -> list[str]:
-        shared = {*self.old, *self.set_aside}
-        return [case_id for case_id in self.new if case_id not in shared]
+        if len(self.old) == len(self.new):
+            return []
+        set_aside = set(self.set_aside)
+        return [case_id for case_id in self.new if case_id not in self.old and case_id not in set_aside]
 
     @property
     def removed(self) -> list[str]:
@@ -74,77 +108,18 @@ class Pairing:
     def newer(self) -> FullRun:
         return self.after if self.after_is_newer else self.before
 
-    def trials_to_regrade(self) -> list[Result]:
-        """Returns the older run's trials whose marks may be out of date, each with the newer run's copy of its case."""
-        data_changed = not graded_with_same_data(self.before, self.after)
-        grading_changed = data_changed or not graded_alike(self.before.snapshot, self.after.snapshot)
-        environment = self.older.run.environment
-        stale = []
-        for older, newer in self._older_and_newer():
-            case = newer[0].case.unshifted
-            if grading_changed or not expects_the_same(older[0].case.unshifted, case) or _marked_apart(older, newer):
-                case = case.with_shifted_dates(environment)
-                stale += [replace(trial, case=case) for trial in older if _can_be_regraded(trial)]
-        if data_changed:
-            return [replace(trial, answer=replace(trial.answer, code_marks=())) for trial in stale]
-        return stale
 
-    def with_regraded(self, regraded: Sequence[Result], not_regraded: Sequence[Result]) -> "Pairing":
-        """Returns the pairing with `regraded` in place of the older run's stored trials.
-
-        A case that has a trial in `not_regraded` is set aside.
-        """
-        by_position = {trial.position: trial for trial in regraded}
-        stored = self.old if self.after_is_newer else self.new
-        current = {key: [by_position.get(each.position, each) for each in trials] for key, trials in stored.items()}
-        old, new = (current, self.new) if self.after_is_newer else (self.old, current)
-        stale = {trial.position for trial in not_regraded}
-        old = dict(old)
-        set_aside = [key for key in old if any(each.position in stale for each in stored[key])]
-        for key in set_aside:
-            del old[key]
-        return replace(
-            self, old=old, new=new, regraded=len(regraded), not_regraded=len(stale), set_aside=tuple(set_aside)
-        )
-
-    def without_outdated(self, is_outdated: Callable[[Result, FullRun, Case], bool]) -> "Pairing":
-        """Returns the pairing with no score for each trial that keeps a mark given under another expectation or rule.
-
-        `is_outdated` gets a trial with a hidden secret, its run, and the case that the trial is now held to.
-        """
-        old, new, outdated = dict(self.old), dict(self.new), 0
-        for case_id in self.old:
-            case = (self.new if self.after_is_newer else self.old)[case_id][0].case.unshifted
-            for side, record in ((old, self.before), (new, self.after)):
-                for index, trial in enumerate(side[case_id]):
-                    if trial.answer.kept_marks and trial.score is not None and is_outdated(trial, record, case):
-                        side[case_id] = side[case_id].copy()
-                        side[case_id][index] = replace(trial, verdict=_NO_SCORE)
-                        outdated += 1
-        return replace(self, old=old, new=new, outdated_marks=outdated)
-
-    def _older_and_newer(self) -> list[tuple[list[Result], list[Result]]]:
-        if self.after_is_newer:
-            return [(trials, self.new[case_id]) for case_id, trials in self.old.items()]
-        return [(self.new[case_id], trials) for case_id, trials in self.old.items()]
-
-
-def pair_cases(before: FullRun, after: FullRun, *, after_is_newer: bool) -> Pairing:
-    """Matches the cases of two runs by id, and then matches those that are left by their input."""
-    unmatched = by_case(before.results)
-    new = by_case(after.results)
-    old: TrialsByCase = {}
-    for case_id, trials in new.items():
-        if case_id in unmatched and asked_alike(unmatched[case_id][0], trials[0]):
-            old[case_id] = unmatched.pop(case_id)
-    # A case's id changes when it is renamed, or when the ids are row numbers and a row is inserted above it.
-    ids_by_question: defaultdict[str, deque[str]] = defaultdict(deque)
-    for case_id, trials in unmatched.items():
-        ids_by_question[question_of(trials[0].case)].append(case_id)
-    for case_id, trials in new.items():
-        if unmatched and case_id not in old and (ids := ids_by_question.get(question_of(trials[0].case))):
-            old[case_id] = unmatched.pop(ids.popleft())
-    return Pairing(before=before, after=after, old=old, new=new, unmatched=unmatched, after_is_newer=after_is_newer)
+def trials_to_regrade(older: list[Result], newer: list[Result], runs: Pairing, *, is_unedited: bool) -> list[Result]:
+    """Returns a case's trials in the older run if their marks may be out of date, with the newer run's copy of it."""
+    case = newer[0].case.unshifted
+    is_held_to_the_same = not runs.grading_changed and (is_unedited or expects_the_same(older[0].case.unshifted, case))
+    if is_held_to_the_same and not _marked_apart(older, newer):
+        return []
+    case = case.with_shifted_dates(runs.older.run.environment)
+    stale = [replace(trial, case=case) for trial in older if _can_be_regraded(trial)]
+    if runs.data_changed:
+        return [replace(trial, answer=replace(trial.answer, code_marks=())) for trial in stale]
+    return stale
 
 
 def asked_alike(one: Result, other: Result) -> bool:
@@ -155,6 +130,9 @@ def asked_alike(one: Result, other: Result) -> bool:
 def answered_alike(one: Result, other: Result) -> bool:
     """Returns whether two trials have an output, and agree in everything that a grader reads."""
     if one.answer.output is ABSENT or other.answer.output is ABSENT:
+        return False
+    # Outputs that Python tells apart differ in any case, and that test is far quicker.
+    if one.answer.output != other.answer.output and not isinstance(one.answer.output, str):
         return False
     return canonical(_work(one)) == canonical(_work(other))
 
@@ -168,15 +146,18 @@ def graded_alike(one: Snapshot, other: Snapshot) -> bool:
 
 def graded_with_same_data(one: FullRun, other: FullRun) -> bool:
     """Returns whether each file that the grading functions of both runs opened was the same throughout."""
+    if not (one.snapshot.grading.code and other.snapshot.grading.code):
+        return True
     first, second = (
-        data_versions(mark for trial in record.results for mark in trial.answer.code_marks) for record in (one, other)
+        data_versions(mark for trial in results_with(record.results, "data") for mark in trial.answer.code_marks)
+        for record in (one, other)
     )
     return all(len(first[file] | second[file]) == 1 for file in first.keys() & second.keys())
 
 
 def _can_be_regraded(trial: Result) -> bool:
     # Grading a trial again would give it back the outdated mark that it lost its score for.
-    return trial.status.finished and trial.verdict is not _NO_SCORE
+    return trial.status.finished and trial.verdict is not NO_SCORE
 
 
 def _marking_settings(grading: Grading) -> Grading:

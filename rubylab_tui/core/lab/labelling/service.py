@@ -8,6 +8,7 @@ from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.progress import report_progress
 from rubylab_tui.core.domain.result import Result, Status
 from rubylab_tui.core.domain.run import Run, RunOptions, RunStatus
+from rubylab_tui.core.domain.stored_results import TrialScore
 from rubylab_tui.core.domain.suite import Case, Suite
 from rubylab_tui.core.domain.undo import Undo
 from rubylab_tui.core.grading.matcher import has_checks
@@ -19,7 +20,6 @@ from rubylab_tui.core.lab.labelling.accepting import Accepted, Acceptor
 from rubylab_tui.core.lab.labelling.labels import needs_label
 from rubylab_tui.core.lab.labelling.outputs import RunOutputs
 from rubylab_tui.core.lab.labelling.session import LabellingSession
-from rubylab_tui.core.store.result_queries import TrialScore
 from rubylab_tui.core.workspace.agents import load_agent, require_schema
 from rubylab_tui.core.workspace.root import Workspace
 

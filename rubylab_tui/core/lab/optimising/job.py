@@ -240,8 +240,8 @@ class Job:
             after_score=comparison.after_score,
             p_value=comparison.p_value,
             withheld=comparison.withheld,
-            fixed=tuple(case.after.case_id for case in comparison.fixed),
-            regressed=tuple(case.after.case_id for case in comparison.regressed),
+            fixed=tuple(case.case_id for case in comparison.fixed),
+            regressed=tuple(case.case_id for case in comparison.regressed),
             runs=(before.run.id, after.run.id),
         )
 
@@ -251,9 +251,10 @@ def without_lead_from_repeats(comparison: Comparison) -> Comparison:
     if comparison.verdict is not Judgement.BETTER:
         return comparison
     old, new = comparison.old.means, comparison.new.means
+    cases = {result.case_id: result.case.unshifted for result in comparison.after.results}
     by_input: defaultdict[str, list[float]] = defaultdict(list)
     for case_id in old.keys() & new.keys():
-        by_input[input_key(comparison.pairing.new[case_id][0].case.unshifted)].append(new[case_id] - old[case_id])
+        by_input[input_key(cases[case_id])].append(new[case_id] - old[case_id])
     if is_ahead([fmean(differences) for differences in by_input.values()]):
         return comparison
     withheld = "the gain comes from a few inputs that the suite has several times"

@@ -35,7 +35,7 @@ class LiveSearches:
         store = runner.store
         history = History(workspace, store, runner)
         control = Control(workspace, store, runner, history)
-        self._lab = Services(workspace, store, runner, control, history, Comparing(store, history))
+        self._lab = Services(workspace, store, runner, control, history, Comparing(history))
         self._searches: dict[int, _LiveSearch] = {}
         self._starting: set[asyncio.Task[int]] = set()
 

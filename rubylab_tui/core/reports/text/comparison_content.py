@@ -4,6 +4,9 @@ from pathlib import PurePath
 
 from rubylab_tui.core.analysis.comparing import ChangedCase, Comparison
 from rubylab_tui.core.domain.input_summary import input_preview
+from rubylab_tui.core.domain.result import Result
+from rubylab_tui.core.domain.suite import Case
+from rubylab_tui.core.files.spilled_list import SpilledList
 from rubylab_tui.core.reports.text import figures
 from rubylab_tui.core.reports.text.answers import answer_text, value_text
 from rubylab_tui.core.reports.text.comparing import comparison_notes, comparison_summary, measures
@@ -18,10 +21,16 @@ def comparison_content(comparison: Comparison) -> ReportContent:
     before, after = comparison.before, comparison.after
     changes = dict(snapshot_changes(before.snapshot, after.snapshot))
     changed = f"Changed: {', '.join(changes)}." if changes else "The agent and the settings are the same in both runs."
-    moved = [*comparison.regressed, *comparison.fixed]
+    rows = []
+    outputs: SpilledList[Failure] = SpilledList()
+    for moved in (*comparison.regressed, *comparison.fixed):
+        old, new = moved.example()
+        rows.append(_row(moved, new.case))
+        failure = _case_content(moved, old, new)
+        outputs.append(failure, failure.size)
     tables = [
         TextTable("Figures", ("", before.name, after.name), [list(row) for row in measures(comparison)]),
-        TextTable("Cases that changed", ("Change", "Case", "Score", "Input"), [_row(case) for case in moved]),
+        TextTable("Cases that changed", ("Change", "Case", "Score", "Input"), rows),
     ]
     return ReportContent(
         title=f"From {before.name} to {after.name}: {after.run.agent} on {after.run.suite}",
@@ -33,7 +42,7 @@ def comparison_content(comparison: Comparison) -> ReportContent:
         tables=non_empty(tables),
         prompts=changes,
         prompts_heading="What changed",
-        failures=[changed_case_content(case) for case in moved],
+        failures=outputs,
         failures_heading="Outputs before and after",
         is_ci_summary=True,
     )
@@ -53,12 +62,15 @@ def _gate_lines(comparison: Comparison) -> list[str]:
 
 def changed_case_content(changed: ChangedCase) -> Failure:
     """Returns a changed case's input, its expected output, and what each run answered."""
-    case = changed.after.case
-    outputs = {"Before": answer_text(changed.before), "After": answer_text(changed.after)}
+    return _case_content(changed, *changed.example())
+
+
+def _case_content(changed: ChangedCase, before: Result, after: Result) -> Failure:
+    case = after.case
+    outputs = {"Before": answer_text(before), "After": answer_text(after)}
     return Failure(f"{case.id}: {changed.move}", case.input_text, value_text(case.expected_output), outputs)
 
 
-def _row(changed: ChangedCase) -> list[str]:
-    case = changed.after.case
+def _row(changed: ChangedCase, case: Case) -> list[str]:
     scores = f"{figures.percent(changed.before_score)} to {figures.percent(changed.after_score)}"
     return [changed.move.value, case.id, scores, input_preview(case)]

@@ -1,15 +1,16 @@
 """Decides what the report of a run or an experiment says, before a format turns it into Markdown, HTML or a sheet."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import field, replace
+from dataclasses import field
 
+from rubylab_tui.core.analysis.experiment_results import cases_across, results_for_tables
 from rubylab_tui.core.analysis.experiments import Ranking
-from rubylab_tui.core.analysis.repeats import by_case_across
 from rubylab_tui.core.domain.correction import Correction
 from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.input_summary import input_preview
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import FullRun, Run
+from rubylab_tui.core.domain.stored_results import TrialScore
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.totals import Reviewed
 from rubylab_tui.core.files.spilled_list import SpilledList
@@ -142,28 +143,28 @@ def _trial_failure(run: Run, result: Result) -> Failure:
 def experiment_content(ranking: Ranking, records: Sequence[FullRun]) -> ReportContent:
     """Returns the report of an experiment. `records` has each variant's run, in the ranking's order."""
     letters = [variant.letter for variant in ranking.variants]
-    records = [replace(record, results=list(record.results)) for record in records]
-    by_case = by_case_across(record.results for record in records)
+    variants = [record.results for record in records]
     grid = []
-    failures = []
-    for case_id, by_variant in by_case.items():
-        if any(result.status.is_failure for trials in by_variant for result in trials):
-            case = next(result.case for trials in by_variant for result in trials)
-            grid.append(
-                [
-                    case_id,
-                    input_preview(case),
-                    *map(figures.grid_cell, by_variant),
-                ]
-            )
-            outputs = _variant_outputs(letters, by_variant)
-            failures.append(Failure(case_id, case.input_text, value_text(case.expected_output), outputs))
-    results = [record.results for record in records]
+    failures: SpilledList[Failure] = SpilledList()
+    cases = 0
+
+    def is_missed(by_variant: list[list[TrialScore]]) -> bool:
+        nonlocal cases
+        cases += 1
+        return any(trial.status.is_failure for trials in by_variant for trial in trials)
+
+    for by_variant in cases_across(variants, is_missed):
+        case = next(result.case for trials in by_variant for result in trials)
+        grid.append([case.id, input_preview(case), *map(figures.grid_cell, by_variant)])
+        outputs = _variant_outputs(letters, by_variant)
+        failure = Failure(case.id, case.input_text, value_text(case.expected_output), outputs)
+        failures.append(failure, failure.size)
+    results = results_for_tables(variants)
     tables = ranking_tables(ranking, results)
     if grid:
         tables.append(TextTable("Cases that some variant missed", ("Case", "Input", *letters), grid))
     run = records[0].run
-    size = f"{count(len(records), 'variant')} on {count(len(by_case), 'case')}"
+    size = f"{count(len(records), 'variant')} on {count(cases, 'case')}"
     if run.options.repeat > 1:
         size += f", {run.options.repeat} repeats each"
     return ReportContent(
