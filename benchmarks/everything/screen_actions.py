@@ -13,6 +13,7 @@ import gc
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -24,7 +25,7 @@ from benchmarks.everything.loop_holds import Holds
 LIMIT_SECONDS = 0.1
 _PATIENCE_SECONDS = 600
 _SEARCHED_FOR = "late 7"
-_UNLABELLED_CASES = 100
+_SIDE_CASES = 100
 
 
 def measure(root: Path) -> Iterator[tuple[str, float, float]]:
@@ -114,8 +115,12 @@ class Driver:
             for _ in screen.rows.shown[:1]:
                 screen.rows.marks = set(map(screen.rows._identity, screen.rows.shown))
         elif step[0] == "#":
+            if not screen.query(step):
+                raise UnreachableError(f"There is no {step}.")
             screen.query_one(step).focus()
         elif step[0] == "@":
+            if not hasattr(screen, "rows"):
+                raise UnreachableError("There is no list.")
             screen.rows.move_to(self._index_of(rest))
         elif step[0] == "=":
             table = "tickets.csv" if (self.lab.workspace.root / "tickets.csv").exists() else "suites/bot/smoke.jsonl"
@@ -233,9 +238,17 @@ class Driver:
                     _report(name=f"{scope}: {each.shown} {each.action}", uncovered=why)
 
 
-def _write_unlabelled_suite(root: Path) -> None:
+def _write_inputs(root: Path) -> None:
+    """Writes a suite to label, traces to import, and a pack from a colleague."""
+    from tests.support.trace_files import as_json, chat, said
+
+    traces = as_json(*(chat([said("user", f"Order {number}")], "Shipped") for number in range(_SIDE_CASES)))
+    (root / "traces.json").write_text(traces)
+    shutil.copy(
+        Path(__file__).parents[2] / "tests/core/packs/fixtures/1/experiment.rubylab", root / "colleague.rubylab"
+    )
     with (root / "suites/bot/smoke.jsonl").open() as lines:
-        cases = [{"input": json.loads(line)["input"]} for line in itertools.islice(lines, _UNLABELLED_CASES)]
+        cases = [{"input": json.loads(line)["input"]} for line in itertools.islice(lines, _SIDE_CASES)]
     (root / "suites/bot/unlabelled.jsonl").write_text("\n".join(map(json.dumps, cases)))
 
 
@@ -247,7 +260,7 @@ async def _drive(root: Path, only: Sequence[str], *, prints_stacks: bool) -> Non
     # The command starts the app in this state.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
-    _write_unlabelled_suite(root)
+    _write_inputs(root)
     async with open_lab(root) as lab, RubyLabApp(lab).run_test(size=(80, 24), notifications=True) as pilot:
         driver = Driver(pilot.app, Holds(prints_stacks=prints_stacks))
         await driver.settle()

@@ -85,7 +85,8 @@ class ReloadingScreen(Screen[T]):
         # would draw on widgets that have no screen.
         self.workers.cancel_node(self)
 
-    def on_screen_resume(self, event: events.ScreenResume) -> None:
+    @on(events.ScreenResume)
+    def _catch_up(self, event: events.ScreenResume) -> None:
         # The stylesheet never changes, and restyling a form takes a tenth of a second.
         event.refresh_styles = False
         self.poll_now()
