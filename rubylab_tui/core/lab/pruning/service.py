@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import importlib
 import math
+import shutil
 import time
 from collections.abc import AsyncIterator, Collection
 from typing import Any
@@ -32,6 +33,7 @@ from rubylab_tui.core.workspace.settings import load_settings
 _DAY = 86_400
 _LOCK_POLL_SECONDS = 0.1
 _RUNS_AT_A_TIME = 20
+_NEARLY_FULL_BYTES = 64 * 2**20
 # The prune's own process has always been open for a moment, which needs no remark.
 _NOTICEABLE_SECONDS = 30
 
@@ -86,9 +88,11 @@ class Pruner:
             choice = await self._store.read(pruning.choose_runs, cutoff)
             traces = await self._traces_of(choice.to_prune)
             if delete:
+                is_nearly_full = shutil.disk_usage(self._folder).free < _NEARLY_FULL_BYTES
+                files = await self._delete_blobs(before) if is_nearly_full else 0
                 run_ids = await self._remove_traces(traces)
                 await self._delete_documents()
-                files = await self._delete_blobs(before)
+                files += await self._delete_blobs(before)
                 notes += await shrink(self._store)
                 in_store = store_size - shrinking.size_on_disk(self._folder)
                 await asyncio.to_thread(leftovers.delete_run_locks, self._folder, choice.to_prune)
