@@ -80,7 +80,12 @@ class Driver:
         screen = self.app.screen
         workers = [each for each in self.app.workers if each.group != "poll" and each.node is not self.app]
         on_top = [each for each in workers if screen in each.node.ancestors_with_self and not each.is_finished]
-        is_loading = hasattr(screen, "loaded") and (not screen.loaded or screen._loading.locked())
+        is_loading = not getattr(screen, "loaded", True)
+        if self.lab.control.live:
+            # The screen of a live run never stops reading and sorting.
+            on_top = [each for each in on_top if each.group == "jobs"]
+        elif hasattr(screen, "loaded"):
+            is_loading |= screen._loading.locked()
         return bool(on_top) or not screen.is_mounted or is_loading
 
     async def settle(self) -> None:
@@ -243,7 +248,7 @@ def _write_inputs(root: Path) -> None:
     from tests.support.trace_files import as_json, chat, said
 
     traces = as_json(*(chat([said("user", f"Order {number}")], "Shipped") for number in range(_SIDE_CASES)))
-    (root / "traces.json").write_text(traces)
+    (root / "traces.json").write_bytes(traces)
     shutil.copy(
         Path(__file__).parents[2] / "tests/core/packs/fixtures/1/experiment.rubylab", root / "colleague.rubylab"
     )
