@@ -18,6 +18,8 @@ from rubylab_tui.cli.output.console import say
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.lab.trust import asking_with
 
+_M_ARENA_MAX = -8
+
 app = typer.Typer(
     cls=LazyCommands,
     help="Test and benchmark LLM agents. With no command, it opens the screens.",
@@ -46,7 +48,18 @@ def root(
         open_screens(choose_workspace(context, None))
 
 
+def _share_one_heap_between_threads() -> None:
+    """Stops glibc from giving each thread a heap of its own, each of which keeps the large values that it frees."""
+    if sys.platform == "linux":
+        import ctypes
+
+        # Not every C library has this function.
+        if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+            set_option(_M_ARENA_MAX, 1)
+
+
 def main() -> None:
+    _share_one_heap_between_threads()
     # With the default thresholds, the garbage collector keeps scanning the cases of a large run for cycles.
     gc.set_threshold(50_000, 20, 100)
     has_terminal = sys.stdin is not None and sys.stdin.isatty()
