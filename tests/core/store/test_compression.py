@@ -7,7 +7,7 @@ from contextlib import closing
 
 from rubylab_tui.core.lab.lab import open_lab
 from rubylab_tui.core.store import shared_traces
-from rubylab_tui.core.store.database import Store
+from rubylab_tui.core.store.database import Store, Transaction
 from rubylab_tui.core.workspace.root import create_workspace
 from tests.support.bench import case, cases, run, traced
 from tests.support.judge import judged_bench
@@ -80,3 +80,15 @@ async def test_a_long_criterion_is_stored_once(bench, lab):
     for run_id in (1, 2):
         assert [each.verdict.checks[0].text for each in await lab.history.results(run_id)] == [text] * 3
         assert bytes_per_trial(bench, run_id) < 1000
+
+
+async def test_a_value_in_the_released_format_can_be_read(bench, lab):
+    agent = '{"prompt":"Say \\"hello\\" to each customer by name."}'
+    shared = "~agent:KLUv/SQpSQEAWyJhIHRleHQgdGhhdCBvbmx5IGFuIGVhcmxpZXIgdHJhY2UgaGFzIl1tzA8j"
+    query(bench, f"INSERT INTO documents VALUES ('agent', '', '{agent}'), ('shared', '', '{shared}')")
+    store = Store(bench.root / ".rubylab")
+    try:
+        read = await store.read(Transaction.unpack, "~shared:KLUv/SRpfQAAKFsiIiwgAgDZKEdUKWABK9jSAw==")
+    finally:
+        await store.close()
+    assert read == [agent, "a text that only an earlier trace has"]
