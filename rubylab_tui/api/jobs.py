@@ -20,6 +20,7 @@ from rubylab_tui.core.lab.control import LATE_ANSWER_SECONDS
 from rubylab_tui.core.lab.gates import GateCheck, GateRequest, has_passed
 from rubylab_tui.core.lab.handles import Handle
 from rubylab_tui.core.lab.lab import Lab, open_lab
+from rubylab_tui.core.lab.long_reads import off_loop
 from rubylab_tui.core.lab.scripts.given import Subjects
 from rubylab_tui.core.lab.scripts.starting import Placed, find_or_create_workspace, placed_in
 from rubylab_tui.core.reports.json.comparing import comparison_json
@@ -104,8 +105,8 @@ async def _carry_out(
 
 async def _read_run(lab: Lab, run: StoredRun, extra: dict[str, Json] | None = None, **more: Any) -> Run:
     report = await lab.run_reports.read(run)
-    results = report.results or await lab.history.results(run.id)
-    as_json = ResultsAsJson(run, results, frozenset(report.flaky))
+    record = await lab.history.open_run(run)
+    as_json = await off_loop(ResultsAsJson, run, record.results, frozenset(report.flaky))
     return Run(report.json_without_results() | (extra or {}), as_json, workspace=lab.workspace.root, **more)
 
 

@@ -1,8 +1,7 @@
 """What the Python API returns. An attribute has the name and the value of that field in the command's JSON."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +12,9 @@ from rubylab_tui.core.domain.text import visible
 from rubylab_tui.core.domain.values import Json, preview, to_json
 from rubylab_tui.core.files.spill import Spill, Spilled, loaded
 from rubylab_tui.core.reports.json.runs import result_json
+
+_MAY_BE_LARGE = ("input", "expected_output", "actual_output", "message", "differences", "checks")
+_MANY_RESULTS = 10_000
 
 
 def plain(value: Json) -> Any:
@@ -47,26 +49,25 @@ class Result:
     seconds: float | None
     cost_usd: float | None
 
-    def __init__(self, body: dict[str, Json], spill: Spill) -> None:
-        text = to_json(body)
-        attributes = {name: value for name, value in json.loads(text).items() if name in Result.__annotations__}
-        self._text = spill.keep(text, len(text))
-        if isinstance(self._text, Spilled):
-            attributes = {name: spill.put(value) for name, value in attributes.items()}
-        self._large = {name: value for name, value in attributes.items() if isinstance(value, Spilled)}
-        vars(self).update({name: value for name, value in attributes.items() if name not in self._large})
+    def __init__(self, text: bytes | Spilled[bytes], *, is_one_of_many: bool) -> None:
+        self._text = text
+        body = self.to_dict()
+        is_light = is_one_of_many or isinstance(text, Spilled)
+        for name in Result.__annotations__:
+            if not (is_light and name in _MAY_BE_LARGE):
+                setattr(self, name, body[name])
 
     if not TYPE_CHECKING:
         # Type checkers must not see this, or they would accept any attribute.
         def __getattr__(self, name):
-            """Reads a large attribute of a large run, which waits in a temporary file."""
-            if name not in vars(self).get("_large", ()):
+            """Reads an attribute that a result of a large run does not keep in memory."""
+            if name not in _MAY_BE_LARGE:
                 raise AttributeError(f"'Result' object has no attribute '{name}'")
-            return self._large[name].load()
+            return self.to_dict()[name]
 
     def __getstate__(self) -> dict[str, Any]:
-        # A temporary file cannot be pickled or copied, so the copy has the values themselves.
-        return {name: loaded(value) for name, value in (vars(self) | self._large).items()} | {"_large": {}}
+        # A temporary file cannot be pickled or copied, so the copy has the text itself.
+        return vars(self) | {"_text": loaded(self._text)}
 
     def to_dict(self) -> dict[str, Any]:
         """Returns this entry of the run's `results`."""
@@ -112,7 +113,7 @@ class Run:
     def __init__(
         self,
         body: dict[str, Json],
-        results: Callable[[], Iterable[dict[str, Json]]],
+        results: "ResultsAsJson",
         *,
         ok: bool,
         workspace: Path,
@@ -130,8 +131,8 @@ class Run:
     @cached_property
     def results(self) -> list[Result]:
         """The result of each trial, in the order of the cases."""
-        spill = Spill()
-        return [Result(body, spill) for body in self._results()]
+        texts = self._results.texts
+        return [Result(text, is_one_of_many=len(texts) > _MANY_RESULTS) for text in texts]
 
     @property
     def failures(self) -> list[Result]:
@@ -140,7 +141,7 @@ class Run:
 
     def to_dict(self) -> dict[str, Any]:
         """Returns what `rubylab run --json` prints."""
-        return dict(plain(self._body | {"results": list(self._results())}))
+        return dict(plain(self._body), results=[json.loads(loaded(text)) for text in self._results.texts])
 
     def __repr__(self) -> str:
         name = " ".join([f"{self.agent}/{self.suite}", *(f"{key}={value}" for key, value in self.overrides.items())])
@@ -156,16 +157,16 @@ class Run:
         return f"<Run {self.id} {_short(name)}: {', '.join(parts)}>"
 
 
-@dataclass(frozen=True, slots=True)
 class ResultsAsJson:
-    """Converts a run's results when they are first wanted, since many callers read only the figures."""
+    """The JSON of each of a run's results. It is read at once, since a workspace may not outlast its run."""
 
-    run: StoredRun
-    results: Sequence[StoredResult]
-    flaky: frozenset[str]
+    def __init__(self, run: StoredRun, results: Iterable[StoredResult], flaky: frozenset[str]) -> None:
+        spill = Spill()
+        texts = (to_json(result_json(run, each, flaky=each.case.id in flaky)).encode() for each in results)
+        self.texts = [spill.keep(text, len(text)) for text in texts]
 
-    def __call__(self) -> Iterable[dict[str, Json]]:
-        return (result_json(self.run, each.in_memory(), flaky=each.case.id in self.flaky) for each in self.results)
+    def __getstate__(self) -> dict[str, Any]:
+        return {"texts": list(map(loaded, self.texts))}
 
 
 class Experiment:

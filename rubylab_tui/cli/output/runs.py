@@ -1,6 +1,7 @@
 """Prints one run: its failures as diffs and then its figures, or all of it as JSON."""
 
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rich.text import Text
@@ -59,13 +60,13 @@ async def print_run(
         if case:
             _print_diffs(report, report.results or [], left_out=0)
         elif found is not None:
-            _print_diffs(report, await lab.history.results(run.id, found), left_out=0)
+            await _print_diffs_at(lab, report, found, left_out=0)
             advice = "" if found else f" {how_to_search(Field)}"
             console().print(f"The search matches {len(found):,} of {count(run.totals.total, 'result')}.{advice}\n")
         else:
             positions = range(run.totals.total) if everything else await lab.history.failed_or_flagged(run.id)
-            shown = await lab.history.results(run.id, positions[:max_diffs])
-            _print_diffs(report, shown, left_out=len(positions) - len(shown))
+            shown = positions[:max_diffs]
+            await _print_diffs_at(lab, report, shown, left_out=len(positions) - len(shown))
         _print_figures(report, await lab.history.answering_models(run.id), with_tables=case is None)
     if report.untried:
         say(
@@ -80,7 +81,7 @@ async def _print_json(lab: "Lab", report: "RunReport", extra: dict[str, Json], o
     run = report.run
     value = report.json_without_results() | extra
     flaky = set(report.flaky)
-    results = report.results if only is None else await lab.history.results(run.id, only)
+    results = report.results if only is None else None
     # To keep a large run out of memory, the object is written without its closing brace, and the results follow one
     # at a time.
     write_json_text(to_json(value).removesuffix("}") + ', "results": [')
@@ -90,12 +91,18 @@ async def _print_json(lab: "Lab", report: "RunReport", extra: dict[str, Json], o
         items.write(result_json(run, each.in_memory(), flaky=each.case.id in flaky) for each in page)
 
     if results is None:
-        async for page in lab.history.pages(run):
+        async for page in lab.history.pages(run, only):
             write(page)
     else:
         write(results)
     write_json_text("]}\n")
     sys.stdout.flush()
+
+
+async def _print_diffs_at(lab: "Lab", report: "RunReport", positions: Sequence[int], *, left_out: int) -> None:
+    async for page in lab.history.pages(report.run, positions):
+        _print_diffs(report, page, left_out=0)
+    _print_diffs(report, [], left_out=left_out)
 
 
 def _print_diffs(report: "RunReport", results: list[Result], *, left_out: int) -> None:
@@ -111,7 +118,7 @@ def _print_diffs(report: "RunReport", results: list[Result], *, left_out: int) -
 def _print_figures(report: "RunReport", answering_models: set[str], *, with_tables: bool) -> None:
     out = console()
     run = report.run
-    if with_tables and (lost := lost_item_tables({"": report.results or []})):
+    if with_tables and (lost := lost_item_tables({"": report.outlines})):
         # This list can be long, so it goes before the figures, which then stay on the screen.
         print_tables(lost)
         out.print()
@@ -132,7 +139,7 @@ def _print_figures(report: "RunReport", answering_models: set[str], *, with_tabl
     if other_models := sorted(name for name in answering_models if not asked_for.endswith((f":{name}", f"/{name}"))):
         out.print(safe(f"Answered by {', '.join(other_models)}.", WARN, limit=_LONGEST_LIST), soft_wrap=True)
     if with_tables:
-        results = report.results or []
+        results = report.outlines
         print_tables([*stage_tables({"": (run, results)}), *environment_use_tables({"": results})])
     if report.flaky:
         out.print(safe(f"Flaky: {', '.join(report.flaky)}", WARN, limit=_LONGEST_LIST), soft_wrap=True)

@@ -36,6 +36,10 @@ class StoredResults(Sequence[Result]):
     def at(self, positions: Sequence[int]) -> Iterator[Result]:
         """Yields the results at these positions, in the order given."""
 
+    def briefly(self) -> Iterator[Result]:
+        """Yields every result, but may leave out its input, the value of its output, its cost and its model."""
+        return iter(self)
+
     @abc.abstractmethod
     def scores(self) -> list[TrialScore]:
         """Returns each result's figures, in a small part of the time that a pass takes."""
@@ -59,6 +63,11 @@ def fields_set_in(result: Result) -> Iterator[str]:
 def results_at(results: Sequence[Result], positions: Sequence[int]) -> Iterator[Result]:
     """See `StoredResults.at`."""
     return results.at(positions) if isinstance(results, StoredResults) else map(results.__getitem__, positions)
+
+
+def brief_results(results: Sequence[Result]) -> Iterator[Result]:
+    """See `StoredResults.briefly`."""
+    return results.briefly() if isinstance(results, StoredResults) else iter(results)
 
 
 def trial_scores(results: Sequence[Result]) -> list[TrialScore]:

@@ -2,13 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 from rubylab_tui.core.analysis.comparing import Comparison
 from rubylab_tui.core.domain.batches import encoded
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.progress import report_progress
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Run
 from rubylab_tui.core.domain.values import encodable, to_json
@@ -61,7 +62,7 @@ class Exports:
             Suites(self._workspace).check_not_needed(path)
         report = await (self._experiment_report(run_id) if as_experiment else self._run_report(run_id))
         write = RUN_FORMATS.load(path.suffix.lower())
-        return await off_loop(lambda: write_output(self._workspace, path, write(report)))
+        return await off_loop(lambda: self._write_pieces(path, write(report)))
 
     async def write_comparison(self, comparison: Comparison, path: Path, *, force: bool = False) -> Path | None:
         """Writes a comparison in the format that the path's extension names. The rest is as for `write`."""
@@ -76,7 +77,7 @@ class Exports:
         """Writes a report as Markdown or HTML, whichever the path's extension names."""
         check_format(path, CONTENT_EXTENSIONS, "a report")
         convert = html_parts if path.suffix.lower() == ".html" else markdown_parts
-        return await off_loop(lambda: write_output(self._workspace, path, encoded(map(encodable, convert(content)))))
+        return await off_loop(lambda: self._write_pieces(path, encoded(map(encodable, convert(content)))))
 
     async def write_results(self, run: Run, results: Sequence[Result], path: Path) -> Path | None:
         """Writes some of a run's results as a JSON array. The other formats have figures that need the whole run."""
@@ -88,6 +89,14 @@ class Exports:
     async def write_text(self, text: str, path: Path) -> Path | None:
         """Writes text, such as a trace or a report, with a final newline."""
         return await asyncio.to_thread(write_output, self._workspace, path, encodable(text).encode() + b"\n")
+
+    def _write_pieces(self, path: Path, pieces: Iterable[bytes]) -> Path | None:
+        def unless_cancelled() -> Iterator[bytes]:
+            yield from pieces
+            # This is the last moment at which stopping leaves the old file as it was.
+            report_progress(1, 1)
+
+        return write_output(self._workspace, path, unless_cancelled())
 
     def new_path(self, typed: str) -> Path:
         """Resolves a typed path relative to the workspace's folder. Raises if the path already exists."""

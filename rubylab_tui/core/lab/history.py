@@ -28,7 +28,6 @@ from rubylab_tui.core.lab.paged_results import PagedResults
 from rubylab_tui.core.lab.standings import read_standings
 from rubylab_tui.core.lab.stored_secrets import (
     StoredSecrets,
-    hide_in_page,
     hide_in_results,
     hide_in_rows,
     hide_in_snapshot,
@@ -36,7 +35,6 @@ from rubylab_tui.core.lab.stored_secrets import (
 from rubylab_tui.core.running.runner import Runner
 from rubylab_tui.core.store import changes, prompt_searches, result_queries, run_queries, run_totals, usage_queries
 from rubylab_tui.core.store.database import Store, Transaction
-from rubylab_tui.core.store.result_reader import Page
 from rubylab_tui.core.store.run_lists import NOTHING_KNOWN, RunFilter, list_runs
 from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.settings import DEFAULT_STUCK_AFTER, load_settings
@@ -167,8 +165,8 @@ class History:
         """Opens a stored run as `open` does. With `whole`, the results are those of its whole-suite record."""
         secrets, frozen = await self._secrets_of(run.id), await self._recorded_in(run.id)
 
-        def shown(page: Page) -> list[Result]:
-            results = self._masked(frozen, hide_in_page(page, secrets))
+        def shown(page: list[Result]) -> list[Result]:
+            results = self._masked(frozen, page)
             if whole:
                 return [result_queries.as_part_of(run.id, each, run.totals.total + each.position) for each in results]
             return results
@@ -177,7 +175,9 @@ class History:
         if whole:
             assert run.whole is not None
             stored_as, with_figures = run.whole.record_id, run.with_whole_figure()
-        results = PagedResults(self._store, stored_as, with_figures.totals.total, shown)
+        results = PagedResults(
+            self._store, stored_as, with_figures.totals.total, secrets, shown if frozen or whole else None
+        )
         return FullRun(f"run {run.id}", with_figures, await self.snapshot(run.id), results)
 
     async def open_widest(self, run_id: int) -> FullRun:
@@ -246,11 +246,13 @@ class History:
         """Returns every trial of these cases, without their traces."""
         return await self._hidden(run_id, await self._store.read(result_queries.results_of_cases, run_id, case_ids))
 
-    async def pages(self, run: Run) -> AsyncIterator[list[Result]]:
-        """Yields a run's results a page at a time, so that a large run is never all in memory."""
+    async def pages(self, run: Run, positions: Sequence[int] | None = None) -> AsyncIterator[list[Result]]:
+        """Yields the results at these positions, or all of them, a page at a time."""
+        if positions is not None and not positions:
+            return
         results = (await self.open_run(run)).results
         assert isinstance(results, PagedResults)
-        pages = results.pages(range(len(results)))
+        pages = results.pages(positions or range(len(results)))
         while page := await off_loop(lambda: next(pages, None)):
             yield page
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.run import FullRun
+from rubylab_tui.core.domain.stored_results import trial_scores
 from rubylab_tui.core.domain.suite import Case, Suite
 from rubylab_tui.core.workspace.attachment_files import read_attachments
 
@@ -14,18 +15,26 @@ def left_out_cases(record: FullRun, suite: Suite, root: Path) -> dict[str, str]:
     Cases whose attachments cannot be read come first.
     The suite's attachments must have been read. `root` is the workspace's folder.
     """
-    asked = {result.case.id: result.case for result in record.results}
+    current = {case.id: case for case in suite.cases}
+    unchanged = set()
+    attachments_then = {}
+    for result in record.results:
+        if case := current.get(result.case.id):
+            if result.case.agent_inputs == case.agent_inputs:
+                unchanged.add(case.id)
+            else:
+                attachments_then[case.id] = result.case.attachment_contents
     unreadable, others = {}, {}
     for case in suite.cases:
-        old = asked.get(case.id)
+        is_new = case.id not in attachments_then
         # A partial run left its other cases out on purpose, so those are not counted.
-        if old.agent_inputs == case.agent_inputs if old else record.run.partial:
+        if case.id in unchanged or (is_new and record.run.partial):
             continue
         if problem := _attachment_problem(case, (root / suite.file).parent):
             unreadable[case.id] = problem
-        elif old is None:
+        elif is_new:
             others[case.id] = "it is new, or its input has changed"
-        elif old.attachment_contents != case.attachment_contents:
+        elif attachments_then[case.id] != case.attachment_contents:
             others[case.id] = "its attachments have changed"
         else:
             others[case.id] = "its input has changed"
@@ -35,9 +44,8 @@ def left_out_cases(record: FullRun, suite: Suite, root: Path) -> dict[str, str]:
 def deleted_cases(record: FullRun, suite: Suite) -> dict[str, str]:
     """Returns the reason for each case that the run has and the suite no longer has, by its id."""
     current = {case.id for case in suite.cases}
-    return {
-        result.case.id: "it is no longer in the suite" for result in record.results if result.case.id not in current
-    }
+    stored = (trial.case_id for trial in trial_scores(record.results))
+    return {case_id: "it is no longer in the suite" for case_id in stored if case_id not in current}
 
 
 def _attachment_problem(case: Case, folder: Path) -> str:

@@ -11,9 +11,11 @@ from rubylab_tui.core.domain.checks import Judge
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.gates import Gate
 from rubylab_tui.core.domain.plan import Plan
+from rubylab_tui.core.domain.progress import report_progress
 from rubylab_tui.core.domain.result import Result, Status, Verdict
 from rubylab_tui.core.domain.run import FullRun, Run, RunOptions, RunStatus, Snapshot
 from rubylab_tui.core.domain.secrets import Secrets
+from rubylab_tui.core.domain.stored_results import results_with
 from rubylab_tui.core.domain.suite import Case, Suite
 from rubylab_tui.core.grading.code_marks import lacks_marks, without_repeatable_marks
 from rubylab_tui.core.grading.grader import PlannedRun
@@ -25,6 +27,7 @@ from rubylab_tui.core.grading.trial_cost import lacks_cost, with_costs_of_origin
 from rubylab_tui.core.lab.catalog import Catalog
 from rubylab_tui.core.lab.history import History
 from rubylab_tui.core.lab.left_out import deleted_cases, left_out_cases
+from rubylab_tui.core.lab.long_reads import off_loop
 from rubylab_tui.core.planning.grader_code import with_code
 from rubylab_tui.core.planning.grader_data import without_marks_of_changed_data
 from rubylab_tui.core.planning.preflight import check_judges
@@ -39,6 +42,8 @@ from rubylab_tui.core.workspace import keys
 from rubylab_tui.core.workspace.known_secrets import load_secrets
 from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.settings import load_settings
+
+_TRIALS_BETWEEN_REPORTS = 500
 
 
 class Regrading:
@@ -117,10 +122,10 @@ class Regrading:
 
         Those are the suite's cases that have no stored output and, if `with_deleted`, the run's deleted cases.
         """
-        record = await self._history.widest_record(run_id)
+        record = await self._history.open_widest(run_id)
         suite = await self._catalog.suite_with_attached(record.run.suite_agent, record.run.suite)
-        reasons = await asyncio.to_thread(left_out_cases, record, suite, self._workspace.root)
-        return reasons | deleted_cases(record, suite) if with_deleted else reasons
+        reasons = await off_loop(left_out_cases, record, suite, self._workspace.root)
+        return reasons | await off_loop(deleted_cases, record, suite) if with_deleted else reasons
 
     async def labelled_afterwards(self, run_id: int) -> int:
         """Counts the cases that had nothing to check when the run's outputs were made, and have a label now."""
@@ -141,7 +146,7 @@ class Regrading:
         suite = await self._catalog.suite_with_attached(runs[0].suite_agent, runs[0].suite)
         counts: list[MarkCounts] = []
         for run in runs:
-            counts += await asyncio.to_thread(_mark_counts, await self._history.widest_record(run.id), suite)
+            counts += await off_loop(_mark_counts, await self._history.open_widest(run.id), suite)
         return MarkCounts(sum(each.kept for each in counts), sum(each.outdated for each in counts))
 
     async def _regraded(
@@ -186,7 +191,11 @@ class Regrading:
             if of_run is None:
                 results = await self._marked_before_hiding(results, plan.snapshot, suite, secrets)
                 results = [await _with_secrets_hidden(result, grader, secrets) for result in results]
-            graded = [await graded_again(result, grader) for result in results]
+            graded: list[Result] = []
+            for result in results:
+                if len(graded) % _TRIALS_BETWEEN_REPORTS == 0:
+                    report_progress(len(graded), len(results))
+                graded.append(await graded_again(result, grader))
             if of_run and (pruned := await self._history.pruned_positions(of_run)):
                 from rubylab_tui.core.lab.pruning.regrades import check_needs_no_trace
 
@@ -274,7 +283,8 @@ def _with_current_cases(record: FullRun, suite: Suite) -> list[Result]:
 
 def _mark_counts(record: FullRun, suite: Suite) -> list[MarkCounts]:
     snapshot = replace(record.snapshot, grading=suite.grading)
-    with_marks = replace(record, results=[result for result in record.results if result.answer.kept_marks])
+    results = [result for result in results_with(record.results, "kept_marks") if result.answer.kept_marks]
+    with_marks = replace(record, results=results)
     return [count_marks(result, snapshot) for result in _with_current_cases(with_marks, suite)]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rubylab_tui.core.analysis.outlines import outlines_by_position
 from rubylab_tui.core.analysis.repeats import flaky_cases
 from rubylab_tui.core.analysis.retries import RetryChanges, retry_changes
 from rubylab_tui.core.domain.correction import Correction
@@ -12,6 +13,7 @@ from rubylab_tui.core.domain.run import Run, Snapshot
 from rubylab_tui.core.domain.totals import Reviewed
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.lab.history import History
+from rubylab_tui.core.lab.long_reads import off_loop
 from rubylab_tui.core.lab.retries import Retries
 from rubylab_tui.core.lab.reviews import Reviews
 from rubylab_tui.core.lab.samples import Samples
@@ -24,7 +26,9 @@ class RunReport:
     run: Run
     snapshot: Snapshot
     results: list[Result] | None
-    """All the results, or one case's. It is None where the report can read them a page at a time."""
+    """The results of one case, if the report is about only that case."""
+    outlines: list[Result]
+    """What the figures of environments and stages need of the results. See `analysis/outlines.py`."""
     flaky: Sequence[str]
     reviewed: Reviewed | None
     correction: Correction | None
@@ -36,10 +40,9 @@ class RunReport:
     def json_without_results(self) -> dict[str, Json]:
         """Returns the run's JSON apart from `results`, which may be too many to hold at once."""
         from rubylab_tui.core.reports.json.judging import correction_json
-        from rubylab_tui.core.reports.json.runs import run_json
+        from rubylab_tui.core.reports.json.runs import run_json_with_sums
 
-        body = run_json(self.run, self.results or [])
-        del body["results"]
+        body = run_json_with_sums(self.run, self.outlines)
         body |= {"reviewed": to_jsonable(self.reviewed), "corrected": correction_json(self.correction)}
         if self.changes:
             body |= {"fixed": self.changes.fixed, "broken": self.changes.broken, "untried": self.untried}
@@ -48,7 +51,7 @@ class RunReport:
 
 
 class RunReports:
-    """Reads a run for a report, without holding all its results in memory unless it has to."""
+    """Reads a run for a report, without holding all its results in memory."""
 
     def __init__(self, history: History, retries: Retries, reviews: Reviews, samples: Samples) -> None:
         self._history = history
@@ -59,12 +62,12 @@ class RunReports:
     async def read(self, run: Run, case_id: str | None = None) -> RunReport:
         """Reads the whole run, or one case of it with its traces."""
         snapshot = await self._history.snapshot(run.id)
-        results = None
+        results, outlines = None, []
         if case_id:
-            results = await self._history.results_of(run.id, case_id)
+            results = outlines = await self._history.results_of(run.id, case_id)
         elif run.environment or snapshot.agent.stages:
-            # The figures of environments and stages are sums over every result.
-            results = await self._history.results(run.id)
+            record = await self._history.open_run(run)
+            outlines = list((await off_loop(outlines_by_position, record.results)).values())
         scores: Sequence[Scored] = results or []
         if results is None and (run.options.retry_of or run.options.repeat > 1):
             scores = await self._history.scores(run.id)
@@ -73,6 +76,7 @@ class RunReports:
             run=run,
             snapshot=snapshot,
             results=results,
+            outlines=outlines,
             flaky=flaky_cases(scores),
             reviewed=await self._reviews.reviewed(run),
             correction=await self._samples.correction_if_labelled(run),

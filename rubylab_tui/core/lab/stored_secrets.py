@@ -121,12 +121,10 @@ def hide_in_results(results: Sequence[Result], secrets: Secrets) -> list[Result]
     return shown
 
 
-def hide_in_page(page: Page, secrets: Secrets) -> list[Result]:
-    """Does the same for a page. Nearly every page has no secret, which one look at its stored texts shows."""
+def may_have_secrets(page: Page, secrets: Secrets) -> bool:
+    """Says whether `hide_in_results` could change a page. One look at its stored texts rules that out for most."""
     texts = joined_texts(page.stored)
-    if secrets.hide(texts, may_recur=False) is texts and not has_hidden(texts):
-        return page.results
-    return hide_in_results(page.results, secrets)
+    return secrets.hide(texts, may_recur=False) is not texts or has_hidden(texts)
 
 
 def _hidden_result(result: Result, secrets: Secrets) -> Result:

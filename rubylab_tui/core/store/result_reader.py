@@ -63,7 +63,9 @@ def _is_among(column: ColumnElement[int], positions: Sequence[int] | None) -> Co
 class ResultReader:
     """Reads a run's trials at some positions, or all of them for None. The caller decodes the JSON in their rows."""
 
-    def __init__(self, transaction: Transaction, run_id: int, positions: Sequence[int] | None) -> None:
+    def __init__(
+        self, transaction: Transaction, run_id: int, positions: Sequence[int] | None, *, with_calls: bool = True
+    ) -> None:
         run = run_row(transaction, run_id)
         run_status = status_of(transaction, run)
         self._sql = transaction.sql
@@ -73,9 +75,9 @@ class ResultReader:
         self._environment = codecs.decode_environment(run.environment)
         self._is_imported = bool(run.imported_from)
         own = _AGENTS_CALLS.where(calls.c.run_id == run_id, _is_among(calls.c.position, positions))
-        self._calls = self._by_position(own, calls.c.position)
+        self._calls = self._by_position(own, calls.c.position) if with_calls else {}
         origins = _AGENTS_CALLS.select_from(trials.join(calls, _OF_ORIGIN)).where(self._chosen)
-        self._calls_of_origins = self._by_position(origins, trials.c.position) if run.reused else {}
+        self._calls_of_origins = self._by_position(origins, trials.c.position) if run.reused and with_calls else {}
 
     def _by_position(self, query: Any, position: ColumnElement[int]) -> dict[int, tuple[str | None, float | None]]:
         """Returns the model that answered each trial, and what the trial's calls cost."""
@@ -131,9 +133,12 @@ class Page(NamedTuple):
     """The length of that JSON, in characters."""
 
 
-def read_page(transaction: Transaction, run_id: int, positions: Sequence[int]) -> Page:
-    """Returns the results at the first of these positions, in their order, and stops once they are large."""
-    reader = ResultReader(transaction, run_id, positions)
+def read_page(transaction: Transaction, run_id: int, positions: Sequence[int], *, brief: bool = False) -> Page:
+    """Returns the results at the first of these positions, in their order, and stops once they are large.
+
+    For `brief`, see `StoredResults.briefly`.
+    """
+    reader = ResultReader(transaction, run_id, positions, with_calls=not brief)
     rows = {row[0]: row for row in reader.rows().all()}
     results, stored, size = [], [], 0
     cases: dict[str, Case] = {}
@@ -143,6 +148,8 @@ def read_page(transaction: Transaction, run_id: int, positions: Sequence[int]) -
         if case_hash not in cases:
             body = transaction.blobs.unpack(body)
             stored.append(line := _parsed(body))
+            if brief:
+                line["input"] = None
             cases[case_hash] = Case.from_json(line)
             size += len(body)
         outcome = None
@@ -150,6 +157,10 @@ def read_page(transaction: Transaction, run_id: int, positions: Sequence[int]) -
             packed = transaction.text_of(packed)
             stored.append(outcome := _parsed(packed))
             size += len(packed)
+            if brief:
+                outcome["raw"] = None
+                if "output" in outcome:
+                    outcome["output"] = None
         results.append(reader.result(row, cases[case_hash], outcome))
         if size > 2 * BATCH_SIZE:
             break

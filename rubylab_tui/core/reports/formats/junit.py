@@ -8,14 +8,16 @@ from rubylab_tui.core.domain.batches import encoded
 from rubylab_tui.core.domain.prompt_versions import Prompt
 from rubylab_tui.core.domain.result import Result, Status
 from rubylab_tui.core.domain.run import FullRun, RunStatus
+from rubylab_tui.core.domain.stored_results import results_at, trial_scores
 from rubylab_tui.core.domain.text import clipped, visible
 from rubylab_tui.core.files.spilled_list import SpilledList
 from rubylab_tui.core.reports.formats.report import Report
 from rubylab_tui.core.reports.text.answers import TEXT_LENGTH, answer_text, value_text
 from rubylab_tui.core.reports.text.gates import gate_sentences
 
-# Any other status is an "error". That includes an unfinished trial, so a run that stopped early cannot look green.
-_TAG_BY_STATUS = {Status.PASSED: None, Status.FAILED: "failure", Status.UNGRADED: "skipped"}
+# Any other status but "passed" is an "error". That includes an unfinished trial, so a run that stopped early cannot
+# look green.
+_TAG_BY_STATUS = {Status.FAILED: "failure", Status.UNGRADED: "skipped"}
 # The attributes in which JUnit keeps its counts, each with the tag that it counts.
 _TAG_BY_COUNT = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -63,18 +65,25 @@ def _suite_content(record: FullRun, name: str, tags: Counter[str]) -> Iterator[s
     """Yields all that follows a suite's opening tag, and counts its test cases and their outcomes in `tags`."""
     run = record.run
     yield from _properties(record)
-    for result in record.results:
-        case_name = result.case.id + (f" #{result.repeat}" if run.options.repeat > 1 else "")
-        seconds = "" if result.seconds is None else f' time="{result.seconds:.3f}"'
-        opening = f"    <testcase classname={name} name={_quoted(case_name)}{seconds}"
+    trials = trial_scores(record.results)
+    # A trial that passed has only its name and its time, so its result is not read.
+    not_passed = results_at(record.results, [each.position for each in trials if each.status is not Status.PASSED])
+    repeats: Counter[str] = Counter()
+    for trial in trials:
+        repeats[trial.case_id] += 1
+        repeat = f" #{repeats[trial.case_id]}" if run.options.repeat > 1 else ""
+        seconds = "" if trial.seconds is None or not trial.status.finished else f' time="{trial.seconds:.3f}"'
+        opening = f"    <testcase classname={name} name={_quoted(trial.case_id + repeat)}{seconds}"
         tags["testcase"] += 1
-        if run.status is RunStatus.DROPPED and not result.status.finished:
-            tag, detail = "skipped", '<skipped message="the variant had clearly lost, and was dropped" />'
-        elif tag := _TAG_BY_STATUS.get(result.status, "error") or "":
-            detail = _detail(tag, result)
-        else:
+        if trial.status is Status.PASSED:
             yield f"{opening} />\n"
             continue
+        result = next(not_passed)
+        tag = _TAG_BY_STATUS.get(trial.status, "error")
+        if run.status is RunStatus.DROPPED and not trial.status.finished:
+            tag, detail = "skipped", '<skipped message="the variant had clearly lost, and was dropped" />'
+        else:
+            detail = _detail(tag, result)
         tags[tag] += 1
         yield f"{opening}>\n      {detail}\n    </testcase>\n"
     if sentences := "\n".join(gate_sentences(run)):

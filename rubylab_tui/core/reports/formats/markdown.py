@@ -3,8 +3,9 @@
 Text that could be read as markup is put inside code, where it cannot become a link, a mention or an HTML tag.
 """
 
+import functools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from rubylab_tui.core.domain.batches import encoded
 from rubylab_tui.core.domain.text import clipped, visible
@@ -38,16 +39,20 @@ def write(report: Report) -> Iterator[bytes]:
 
 
 def markdown_parts(content: ReportContent) -> Iterator[str]:
-    return _whole(fitted(content, _CI_SUMMARY_BYTES, _whole) if content.is_ci_summary else content)
+    if not content.is_ci_summary:
+        return _whole(content, _row)
+    # Finding what fits renders the first rows many times.
+    render = functools.partial(_whole, row_text=functools.cache(_row))
+    return render(fitted(content, _CI_SUMMARY_BYTES, render))
 
 
-def _whole(content: ReportContent) -> Iterator[str]:
+def _whole(content: ReportContent, row_text: Callable[[tuple[str, ...]], str]) -> Iterator[str]:
     yield f"# {_inline(content.title)}\n"
     for line in content.lines:
         yield f"\n{_inline(line)}\n"
     for table in content.tables:
         yield f"\n## {table.title}\n\n{_row(table.headers)}\n{'|---' * len(table.headers)}|\n"
-        yield from (f"{_row(row)}\n" for row in table.rows)
+        yield from (f"{row_text(tuple(row))}\n" for row in table.rows)
     if content.prompts:
         yield f"\n## {content.prompts_heading}\n"
     for title, text in content.prompts.items():

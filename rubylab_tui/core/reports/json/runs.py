@@ -36,15 +36,20 @@ from rubylab_tui.core.store import codecs
 
 def run_json(run: Run, results: Sequence[Result] | None = None) -> dict[str, Json]:
     """Returns the run's settings and figures. If results are given, they are included, with the totals per stage."""
-    body = RUN_FIELDS.write(run)
     if results is None:
-        return body
-    if run.environment is not None:
-        body["environment"] |= replay_json(results)
+        return RUN_FIELDS.write(run)
     flaky = set(flaky_cases(results))
-    body["stages"] = _all_as_dicts(stage_totals(run, results))
-    body["validators"] = validators_json(results)
-    body["results"] = [result_json(run, result, flaky=result.case.id in flaky) for result in results]
+    listed = [result_json(run, result, flaky=result.case.id in flaky) for result in results]
+    return run_json_with_sums(run, results) | {"results": listed}
+
+
+def run_json_with_sums(run: Run, outlines: Sequence[Result]) -> dict[str, Json]:
+    """Returns the run's settings and figures, with those of its environment, its stages and its validators."""
+    body = RUN_FIELDS.write(run)
+    if run.environment is not None:
+        body["environment"] |= replay_json(outlines)
+    body["stages"] = _all_as_dicts(stage_totals(run, outlines))
+    body["validators"] = validators_json(outlines)
     return body
 
 

@@ -4,13 +4,10 @@ from pathlib import PurePath
 
 from rubylab_tui.core.analysis.comparing import ChangedCase, Comparison
 from rubylab_tui.core.domain.input_summary import input_preview
-from rubylab_tui.core.domain.result import Result
-from rubylab_tui.core.domain.suite import Case
-from rubylab_tui.core.files.spilled_list import SpilledList
 from rubylab_tui.core.reports.text import figures
 from rubylab_tui.core.reports.text.answers import answer_text, value_text
 from rubylab_tui.core.reports.text.comparing import comparison_notes, comparison_summary, measures
-from rubylab_tui.core.reports.text.content import Failure, ReportContent
+from rubylab_tui.core.reports.text.content import Failure, LazyFailures, ReportContent
 from rubylab_tui.core.reports.text.gates import gate_sentences
 from rubylab_tui.core.reports.text.snapshot_changes import snapshot_changes
 from rubylab_tui.core.reports.text.tables import TextTable, non_empty
@@ -21,13 +18,8 @@ def comparison_content(comparison: Comparison) -> ReportContent:
     before, after = comparison.before, comparison.after
     changes = dict(snapshot_changes(before.snapshot, after.snapshot))
     changed = f"Changed: {', '.join(changes)}." if changes else "The agent and the settings are the same in both runs."
-    rows = []
-    outputs: SpilledList[Failure] = SpilledList()
-    for moved in (*comparison.regressed, *comparison.fixed):
-        old, new = moved.example()
-        rows.append(_row(moved, new.case))
-        failure = _case_content(moved, old, new)
-        outputs.append(failure, failure.size)
+    moved = [*comparison.regressed, *comparison.fixed]
+    rows = [_row(case) for case in moved]
     tables = [
         TextTable("Figures", ("", before.name, after.name), [list(row) for row in measures(comparison)]),
         TextTable("Cases that changed", ("Change", "Case", "Score", "Input"), rows),
@@ -42,7 +34,7 @@ def comparison_content(comparison: Comparison) -> ReportContent:
         tables=non_empty(tables),
         prompts=changes,
         prompts_heading="What changed",
-        failures=outputs,
+        failures=LazyFailures(map(changed_case_content, moved), len(moved)),
         failures_heading="Outputs before and after",
         is_ci_summary=True,
     )
@@ -62,15 +54,13 @@ def _gate_lines(comparison: Comparison) -> list[str]:
 
 def changed_case_content(changed: ChangedCase) -> Failure:
     """Returns a changed case's input, its expected output, and what each run answered."""
-    return _case_content(changed, *changed.example())
-
-
-def _case_content(changed: ChangedCase, before: Result, after: Result) -> Failure:
+    before, after = changed.example()
     case = after.case
     outputs = {"Before": answer_text(before), "After": answer_text(after)}
     return Failure(f"{case.id}: {changed.move}", case.input_text, value_text(case.expected_output), outputs)
 
 
-def _row(changed: ChangedCase, case: Case) -> list[str]:
+def _row(changed: ChangedCase) -> list[str]:
+    case = changed.after.case
     scores = f"{figures.percent(changed.before_score)} to {figures.percent(changed.after_score)}"
     return [changed.move.value, case.id, scores, input_preview(case)]

@@ -1,7 +1,8 @@
 """Decides what the report of a run or an experiment says, before a format turns it into Markdown, HTML or a sheet."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field
+from typing import Any
 
 from rubylab_tui.core.analysis.experiment_results import cases_across, results_for_tables
 from rubylab_tui.core.analysis.experiments import Ranking
@@ -10,7 +11,7 @@ from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.input_summary import input_preview
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import FullRun, Run
-from rubylab_tui.core.domain.stored_results import TrialScore
+from rubylab_tui.core.domain.stored_results import TrialScore, results_at
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.domain.totals import Reviewed
 from rubylab_tui.core.files.spilled_list import SpilledList
@@ -44,6 +45,26 @@ class Failure:
         return len(self.input) + len(self.expected) + sum(map(len, self.outputs.values()))
 
 
+class LazyFailures(Sequence[Failure]):
+    """Failures that are made when they are first wanted, since some formats show only a few of them, or none."""
+
+    def __init__(self, failures: Iterator[Failure], length: int) -> None:
+        self._unmade = failures
+        self._length = length
+        self._made: SpilledList[Failure] = SpilledList()
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: Any) -> Any:
+        wanted = range(self._length)[index]
+        last = max(wanted, default=-1) if isinstance(wanted, range) else wanted
+        while len(self._made) <= last:
+            failure = next(self._unmade)
+            self._made.append(failure, failure.size)
+        return self._made[wanted.start : wanted.stop : wanted.step] if isinstance(wanted, range) else self._made[wanted]
+
+
 @immutable(kw_only=True)
 class ReportContent:
     """Everything that a report shows. Every string in it is plain text, which each format must escape."""
@@ -68,19 +89,15 @@ def run_content(
 ) -> ReportContent:
     """Returns the report of one run. `reviewed` and `correction` come from its labels, if it has any."""
     run = record.run
-    failures: SpilledList[Failure] = SpilledList()
-
-    def keep_if_failed(result: Result) -> None:
-        if result.status.is_failure:
-            failure = _trial_failure(run, result)
-            failures.append(failure, failure.size)
-
+    found = run_insights(record)
+    failed = [position for position, trial in enumerate(found.insights.trials) if trial.status.is_failure]
+    failures = (_trial_failure(run, result) for result in results_at(record.results, failed))
     return ReportContent(
         title=run_title(run),
         lines=run_lines(run, reviewed, correction),
-        tables=run_insights(record, keep_if_failed).tables,
+        tables=found.tables,
         prompts=_tested_prompts({"": record}),
-        failures=failures,
+        failures=LazyFailures(failures, len(failed)),
     )
 
 

@@ -1,14 +1,15 @@
 """Lays out a run's insights as tables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from rubylab_tui.core.analysis.insights import Accuracy, Insights, InsightTally
 from rubylab_tui.core.analysis.outlines import outline_of
 from rubylab_tui.core.analysis.repeats import by_case
-from rubylab_tui.core.domain.result import Result, Scored, Status
+from rubylab_tui.core.domain.result import Scored, Status
 from rubylab_tui.core.domain.result_groups import ResultGroup
 from rubylab_tui.core.domain.run import FullRun
+from rubylab_tui.core.domain.stored_results import brief_results
 from rubylab_tui.core.domain.text import count
 from rubylab_tui.core.reports.text import figures
 from rubylab_tui.core.reports.text.audit import audit_tables
@@ -27,16 +28,14 @@ class RunInsights(NamedTuple):
     tables: list[TextTable]
 
 
-def run_insights(record: FullRun, on_result: Callable[[Result], None] | None = None) -> RunInsights:
-    """Works out the insights in one pass over the results. `on_result` lets the caller share that pass."""
+def run_insights(record: FullRun) -> RunInsights:
+    """Works out the insights in one pass over the results."""
     tally = InsightTally(record.snapshot.agent.schema, record.run.options.repeat)
     outlines = []
-    for result in record.results:
+    for result in brief_results(record.results):
         tally.add(result)
         if outline := outline_of(result):
             outlines.append(outline)
-        if on_result:
-            on_result(result)
     insights = tally.insights()
     results = {"": outlines}
     tables = [
