@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from rich.text import Text
+from textual.message import Message
 from textual.widgets import Static
 
 from rubylab_tui.core.domain.run import Run, RunStatus
@@ -17,6 +18,9 @@ class NewCasesHint(Static):
     """Says how many cases the latest full run lacks, and takes no room if it has them all."""
 
     DEFAULT_CSS = "NewCasesHint { display: none; height: auto; padding: 0 1; }"
+
+    class Counted(Message):
+        """A count has ended, so the line may have appeared or gone."""
 
     _suite: Suite | None = None
     _shown_for: object = None
@@ -41,6 +45,7 @@ class NewCasesHint(Static):
     async def _show(self, counter: NewCaseCounter, suite: Suite) -> None:
         new = await counter.count(suite)
         self.display = new is not None
+        self.post_message(self.Counted())
         if new:
             said = f"{count(new.count, 'case')} added or edited since run {new.since}. "
             self.update(Text.assemble(said, ("Press n to run, reusing other answers.", "bold")))

@@ -130,6 +130,9 @@ class SuiteScreen(AnalysisActions):
         self._alike = await asyncio.to_thread(lambda: find_alike(self._compared_texts.values(suite.cases).items()))
         self._cases.refresh()
 
+    def on_new_cases_hint_counted(self) -> None:
+        self.draw_bars()
+
     def load_failed(self, error: RubyLabError) -> None:
         self._loaded_suite = None
         self._cases.show(
