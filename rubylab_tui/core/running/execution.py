@@ -9,17 +9,17 @@ from dataclasses import replace
 from typing import Any
 
 from rubylab_tui.core.domain.attempt import OUTAGE, Answer, Reason, StopRunError, WorkerLostError
-from rubylab_tui.core.domain.errors import BudgetError, RubyLabError
+from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.plan import Trial
 from rubylab_tui.core.domain.result import Verdict
 from rubylab_tui.core.domain.run import RunStatus
-from rubylab_tui.core.domain.variant_stops import STOPPED_BY_ANOTHER
 from rubylab_tui.core.running.early_stopping import EarlyStopping
 from rubylab_tui.core.running.fingerprint import RunFingerprints
 from rubylab_tui.core.running.leak_watch import LeakWatch
 from rubylab_tui.core.running.preparing import PreparedRun
 from rubylab_tui.core.running.repeated_errors import CASES_TO_STOP, HeldError, RepeatedErrors
 from rubylab_tui.core.running.scheduler import Scheduler
+from rubylab_tui.core.running.stop_reason import NO_FURTHER_CALL, StopReason
 from rubylab_tui.core.running.trial import TrialAttempt
 from rubylab_tui.core.running.trial_steps import TrialSteps
 from rubylab_tui.core.store import changes, run_queries
@@ -31,11 +31,10 @@ _WATCH_SECONDS = 0.2
 _WATCHES_PER_HEARTBEAT = 5
 # A trial ends in an error once this many cluster workers have been lost while running it.
 _MOST_WORKERS_LOST = 3
-_NO_FURTHER_CALL = "no further call is wanted"
 
 
 class Execution:
-    """One run while it is live: its queue of trials, its workers, and the decision to stop.
+    """One run while it is live: its queue of trials and its workers.
 
     A worker here is an asyncio task that takes one trial after another from the queue.
     """
@@ -60,7 +59,6 @@ class Execution:
         self._prepared = prepared
         self._steps = TrialSteps(store, claim.run_id, prepared, leaks)
         self._early_stopping = early_stopping
-        self._is_dropped = False
         self._queue = deque(early_stopping.in_order(claim.trials) if early_stopping else claim.trials)
         self._unfinished = len(self._queue)
         self._fingerprints = RunFingerprints(claim.code)
@@ -76,10 +74,9 @@ class Execution:
         # How many cluster workers each trial has lost, by the trial's position.
         self._workers_lost = Counter[int]()
         self._had_answers = claim.has_answers
-        # `_stop` is the reason to start no more trials. `_failure` is an exception from one of the run's own tasks.
-        self._stop: RubyLabError | None = None
-        self._is_stopped_by_another = False
+        self._stop = StopReason()
         self._cancelled = False
+        # An exception from one of the run's own tasks.
         self._failure: BaseException | None = None
         self._over = asyncio.Event()
         self._scheduler = scheduler
@@ -121,21 +118,19 @@ class Execution:
             await self.writer.end_run(RunStatus.INTERRUPTED, str(never_arrived), wall_seconds)
         elif not self._unfinished:
             await self.writer.end_run(RunStatus.COMPLETED, None, wall_seconds)
-        elif self._is_dropped:
+        elif self._stop.is_dropped:
             await self.writer.end_run(RunStatus.DROPPED, None, wall_seconds)
         elif self._cancelled:
             await self.writer.end_run(RunStatus.CANCELLED, None, wall_seconds)
         else:
-            reason = self.access.secrets.hide(str(self._failure or self._stop))
-            if self._is_stopped_by_another:
-                reason = f"{STOPPED_BY_ANOTHER} {reason}"
+            reason = self.access.secrets.hide(self._stop.in_words(self._failure))
             await self.writer.end_run(RunStatus.INTERRUPTED, reason, wall_seconds)
         self.writer.sent_calls.remove()
 
     def _settle_unfinished(self) -> None:
         """Decides, once the workers have ended, whether the run stops or its held errors become results."""
         repeated = self._errors.repeated
-        if len(self._errors) == self._unfinished and not self._stop:
+        if len(self._errors) == self._unfinished and not self._stop.error:
             repeated = self._errors.reason_to_stop(is_resumed=self._had_answers)
             if repeated is None:
                 self._record_as_own(self._errors.release_all())
@@ -190,9 +185,8 @@ class Execution:
 
     def drop(self) -> None:
         """Stops this run alone from starting more trials, because it has clearly lost."""
-        self._is_dropped = True
-        # With a reason of its own, the run passes no later reason on to the other runs.
-        self._stop_alone(self._stop or RubyLabError("it has clearly lost"))
+        self._stop.note_dropped()
+        self._end_waiting_attempts()
 
     def check_code(self, code: dict[str, str]) -> None:
         """Records the fingerprints of the agent's files, and stops the run if a file has changed since it began."""
@@ -203,8 +197,8 @@ class Execution:
         """Ends an attempt that is about to wait, if the run is stopping or the attempt has been superseded."""
         if reason := self.budget.reason_to_stop:
             self.stop_starting(reason)
-        if self._stop or attempt.superseded:
-            raise StopRunError(_NO_FURTHER_CALL)
+        if self._stop.error or attempt.superseded:
+            raise StopRunError(NO_FURTHER_CALL)
 
     @contextlib.asynccontextmanager
     async def giving_way(self, attempt: TrialAttempt) -> AsyncIterator[None]:
@@ -300,7 +294,7 @@ class Execution:
     def _may_start(self) -> bool:
         if reason := self.budget.reason_to_stop:
             self.stop_starting(reason)
-        return not (self._stop or self._failure or self._over.is_set() or self._errors.repeated)
+        return not (self._stop.error or self._failure or self._over.is_set() or self._errors.repeated)
 
     def _next_trial(self) -> Trial:
         if self._early_stopping:
@@ -357,7 +351,7 @@ class Execution:
                 # The outage has outlasted the retry period, so the other waiting calls need not finish.
                 self.stop_starting(repeated)
             return None
-        if not (self._stop or attempt.superseded or (answer.problem and answer.problem.fault)):
+        if not (self._stop.error or attempt.superseded or (answer.problem and answer.problem.fault)):
             was_paused = self._errors.repeated
             self._record_as_own(self._errors.answered(attempt.started_at))
             if was_paused:
@@ -396,25 +390,17 @@ class Execution:
 
         Calls that are under way are already paid for, so they finish. Attempts that are only waiting are cancelled.
         """
-        if not self._stop:
-            self._stop_alone(reason)
+        if self._stop.note_own(reason):
+            self._end_waiting_attempts()
             for run in self._scheduler.runs:
                 run.stop_with_another(reason)
-        elif self._is_stopped_by_another and not (
-            isinstance(reason, BudgetError) or reason.problem == _NO_FURTHER_CALL
-        ):
-            # A call that was under way has met a fault too, so the other variant is not the only cause.
-            self._stop, self._is_stopped_by_another = reason, False
 
     def stop_with_another(self, reason: RubyLabError) -> None:
         """Stops this run from starting more trials, because another run of its experiment has stopped."""
-        if not self._stop:
-            # The budget belongs to the whole experiment, whichever run finds it spent.
-            self._is_stopped_by_another = not isinstance(reason, BudgetError)
-            self._stop_alone(reason)
+        if self._stop.note_anothers(reason):
+            self._end_waiting_attempts()
 
-    def _stop_alone(self, reason: RubyLabError) -> None:
-        self._stop = reason
+    def _end_waiting_attempts(self) -> None:
         self._scheduler.wake()
         for worker, attempt in self._workers.items():
             if attempt and attempt.waiting and not worker.cancelling():

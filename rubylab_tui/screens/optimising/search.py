@@ -50,8 +50,8 @@ class SearchScreen(ListScreen[None]):
     """
     ABOUT = (
         "Each candidate is raced against the best prompt so far, and is kept if it wins. In the chart, ● is a kept"
-        " candidate, x a dropped one, and the line is the best so far. Those scores are too high, because they come"
-        " from the cases that chose the prompt. Trust the verdict, which is from held-out cases that the search never"
+        " candidate, x a dropped one, and the line is the best so far. Those scores are rough estimates, from the"
+        " few cases of each race. Trust the verdict, which is from held-out cases that the search never"
         " saw. The search goes on when you leave this screen, and never changes the agent by itself."
     )
 
