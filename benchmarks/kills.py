@@ -12,9 +12,10 @@ The seed sets the answers and the moments of the kills. `bench` draws the order 
 
 import asyncio
 import copy
+import os
 import random
-import resource
 import shutil
+import signal
 import sqlite3
 import sys
 import tempfile
@@ -32,6 +33,7 @@ from rubylab_tui.core.lab.lab import open_lab
 from rubylab_tui.core.workspace.root import Workspace
 from tests.support.apis import Say, thinking
 from tests.support.bench import Bench
+from tests.support.forking import can_fork, run_forked
 from tests.support.judge import honest
 from tests.support.server import Server
 
@@ -96,32 +98,43 @@ class Killer:
         self._start_seconds = 1.0
 
     def run(self, *command: str) -> None:
+        before = len(self.witness.served)
+        wait = self._wait_for_moment if self.moments.total() < self.wanted else None
+        # A fork has RubyLab imported already. A new interpreter would spend most of its short life on imports.
+        if can_fork(os.environ):
+            done = run_forked(list(command), self.bench.root, os.environ, 600, wait)
+            status, problems = done.returncode, done.stderr
+        else:
+            with self.bench.spawn(*command) as process:
+                if wait:
+                    wait(lambda: process.poll() is not None)
+                    process.kill()
+                problems = process.communicate()[1]
+            status = process.returncode
+        assert status in (0, 1, -signal.SIGKILL), problems
+        assert "Traceback" not in problems, problems
+        if status < 0:
+            self.moments["among its calls" if len(self.witness.served) > before else "before its first call"] += 1
+
+    def _wait_for_moment(self, has_ended) -> None:
+        """Waits for a random share of the command's start, or until it has made a random number of requests."""
         chance, served = self._chance, self.witness.served
-        is_early, share, delay = chance.random() < 0.15, chance.uniform(0.5, 1), chance.uniform(0, 0.1)
+        is_early, share, delay = chance.random() < 0.15, chance.uniform(0.2, 1), chance.uniform(0, 0.1)
         before, requests, began = len(served), chance.randint(1, 50), time.monotonic()
         first_request_at, last_request_at, seen = None, began, before
-        with self.bench.spawn(*command) as process:
-            while self.moments.total() < self.wanted and process.poll() is None:
-                now = time.monotonic()
-                if len(served) > seen:
-                    first_request_at, last_request_at, seen = first_request_at or now, now, len(served)
-                    self._start_seconds = first_request_at - began
-                if is_early and now - began > share * self._start_seconds:
-                    break
-                # A pause in the requests often means that the experiment is about to end, which is worth a kill too.
-                if seen - before >= requests or (first_request_at and now - last_request_at > 0.25):
-                    self.broken += self.witness.look(self.bench.root)
-                    time.sleep(delay if seen - before >= requests else 0)
-                    break
-                time.sleep(0.005)
-            if self.moments.total() < self.wanted:
-                process.kill()
-            problems = process.communicate()[1]
-        if process.returncode < 0:
-            self.moments["among its calls" if len(served) > before else "before its first call"] += 1
-        else:
-            assert process.returncode in (0, 1), problems
-            assert "Traceback" not in problems, problems
+        while not has_ended():
+            now = time.monotonic()
+            if len(served) > seen:
+                first_request_at, last_request_at, seen = first_request_at or now, now, len(served)
+                self._start_seconds = first_request_at - began
+            if is_early and now - began > share * self._start_seconds:
+                return
+            # A pause in the requests often means that the experiment is about to end, which is worth a kill too.
+            if seen - before >= requests or (first_request_at and now - last_request_at > 0.25):
+                self.broken += self.witness.look(self.bench.root)
+                time.sleep(delay if seen - before >= requests else 0)
+                return
+            time.sleep(0.005)
 
 
 def runs_of(root: Path, experiment: int) -> list[int]:
@@ -194,10 +207,7 @@ async def main(kills: int, seed: int) -> int:
         killer.broken[checks.PAID_TWICE] = witness.paid_twice()
         usage = bench.json("usage")
         undetected = await undetected_damage(killer, unbroken[0], Path(folder))
-    cpu = sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    print(
-        f"seed {seed}: {kills} kills in {time.monotonic() - began:.0f} s ({cpu:.0f} s of CPU), {dict(killer.moments)}"
-    )
+    print(f"seed {seed}: {kills} kills in {time.monotonic() - began:.0f} s, {dict(killer.moments)}")
     winners = sum(winner is not None for _, (winner, _) in unbroken)
     print(f"experiments: {len(unbroken)}, with {len(witness.drops)} variants dropped and {winners} winners")
     print(f"results: {len(witness.results)}; requests served: {len(witness.served)}")

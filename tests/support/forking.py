@@ -42,8 +42,11 @@ def can_fork(environment):
     return sys.platform == "linux" and all(environment.get(name) == _FIRST_ENVIRONMENT.get(name) for name in names)
 
 
-def run_forked(arguments, cwd, env, timeout):
-    """Runs the command with no input, and returns what `subprocess.run` would."""
+def run_forked(arguments, cwd, env, timeout, wait_to_kill=None):
+    """Runs the command with no input, and returns what `subprocess.run` would.
+
+    `wait_to_kill` is given a function that says whether the command has ended. Once it returns, the command is killed.
+    """
     ours, theirs = socket.socketpair()
     (stdout, stdout_end), (stderr, stderr_end) = os.pipe(), os.pipe()
     with theirs, os.fdopen(stdout_end, "w"), os.fdopen(stderr_end, "w"):
@@ -54,7 +57,9 @@ def run_forked(arguments, cwd, env, timeout):
         with ThreadPoolExecutor() as pool:
             status, *texts = pool.submit(replies.readline), pool.submit(out.read), pool.submit(err.read)
             try:
-                if wait([status, *texts], timeout).not_done:
+                if wait_to_kill:
+                    wait_to_kill(status.done)
+                elif wait([status, *texts], timeout).not_done:
                     raise subprocess.TimeoutExpired(arguments, timeout)
             finally:
                 if not status.done():
