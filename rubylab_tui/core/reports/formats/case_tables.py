@@ -42,16 +42,18 @@ _NEEDS_ESCAPING = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_x[0
 
 
 def cases_as_file(cases: Sequence[Case], schema: Json, grading: Grading, path: Path) -> Iterator[bytes]:
-    """Returns the cases as the content of a file, in pieces, in the format that the path's extension names."""
+    """Yields the cases as the content of a file, in pieces, in the format that the path's extension names."""
     suffix = path.suffix.lower()
     if suffix == ".jsonl":
-        return (format_cases([case]).encode() for case in _reporting(cases))
-    if suffix not in (".csv", ".tsv", ".xlsx"):
+        yield from (format_cases([case]).encode() for case in _reporting(cases))
+    elif suffix == ".xlsx":
+        yield from xlsx_pieces({"Cases": _fitting_in_xlsx(_Sheet(cases, schema, grading, typed=True).rows())})
+    elif suffix in (".csv", ".tsv"):
+        yield from csv_pieces(_Sheet(cases, schema, grading, typed=False).rows(), "," if suffix == ".csv" else "\t")
+    else:
         raise RubyLabError("cases cannot be written in this format", where=path.name, fix="Use .csv, .xlsx or .jsonl.")
-    rows = _Sheet(cases, schema, grading, typed=suffix == ".xlsx").rows()
-    if suffix == ".xlsx":
-        return xlsx_pieces({"Cases": _fitting_in_xlsx(rows)})
-    return csv_pieces(rows, "," if suffix == ".csv" else "\t")
+    # This is the last moment at which a cancel can keep the file from being put in place.
+    report_progress(len(cases), len(cases))
 
 
 def _reporting(cases: Sequence[Case]) -> Iterator[Case]:
