@@ -1,6 +1,7 @@
 """Dialogs that ask the user one question."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import ClassVar, TypeVar
 
 from rich.text import Text
@@ -125,6 +126,7 @@ class Pick(Dialog[str]):
     ) -> None:
         super().__init__(title, "↑↓ Move  enter Choose  esc Cancel")
         self._options = options
+        self._folded = [option.casefold() for option in options]
         self._start = start
         self.field = LineField(typed, hint=hint)
         self.rows: RowList[str] = RowList(
@@ -144,7 +146,10 @@ class Pick(Dialog[str]):
 
     def narrow(self, typed: str) -> None:
         """Shows the options that contain the typed text."""
-        found = [option for option in self._options if typed.casefold() in option.casefold()]
+        found = self._options
+        if wanted := typed.casefold():
+            # A list can have every case of a suite, so each option is folded only once.
+            found = list(compress(found, [wanted in option for option in self._folded]))
         self.rows.show(found, empty="Nothing matches. Change the text, or press esc.")
 
     def choose(self) -> None:

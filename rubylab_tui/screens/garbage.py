@@ -17,7 +17,7 @@ _WORTH_COLLECTING = 25
 
 
 async def collect_garbage_in_pauses(last_active_at: Callable[[], float]) -> None:
-    """Runs a full collection only when much has been allocated and the user has not typed or waited for a while."""
+    """Runs a full collection only when much has been allocated and nothing has happened for a while."""
     usual = gc.get_threshold()
     gc.set_threshold(*_THRESHOLDS)
     try:

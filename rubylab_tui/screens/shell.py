@@ -64,7 +64,11 @@ class Shell(App[None]):
 
     def on_ready(self) -> None:
         self.run_worker(self.typeahead.deliver(super().on_event))
-        self.run_worker(collect_garbage_in_pauses(lambda: max(self._last_key_at, self.waits.last_shown_at)))
+        self.run_worker(collect_garbage_in_pauses(self._last_active_at))
+
+    def _last_active_at(self) -> float:
+        # A pause would be added to the times of a live run's trials.
+        return time.monotonic() if self.lab.control.live else max(self._last_key_at, self.waits.last_shown_at)
 
     async def on_event(self, event: events.Event) -> None:
         # Typeahead decides when each key press is delivered. Its module explains why.
