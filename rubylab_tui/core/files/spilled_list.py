@@ -1,13 +1,12 @@
 """A list whose large items wait in a temporary file."""
 
+import pickle
 from collections.abc import Iterator, Sequence
 from typing import TypeVar, overload
 
 from rubylab_tui.core.files.spill import Spill, Spilled, loaded
 
 T = TypeVar("T")
-
-_ITEMS_IN_MEMORY = 20
 
 
 class SpilledList(Sequence[T]):
@@ -16,13 +15,16 @@ class SpilledList(Sequence[T]):
     def __init__(self) -> None:
         self._spill = Spill()
         self._items: list[T | Spilled[T]] = []
+        self._uses_file = False
 
     def append(self, item: T, size: int | None = None) -> None:
         """Adds an item. `size` is about how many characters it has, which saves measuring a small one."""
-        if size is not None:
-            self._items.append(self._spill.keep(item, size))
+        if size is None and self._uses_file:
+            kept = self._spill.put(item)
         else:
-            self._items.append(item if len(self._items) < _ITEMS_IN_MEMORY else self._spill.put(item))
+            kept = self._spill.keep(item, len(pickle.dumps(item)) if size is None else size)
+        self._uses_file |= isinstance(kept, Spilled)
+        self._items.append(kept)
 
     def __len__(self) -> int:
         return len(self._items)
