@@ -37,7 +37,7 @@ PLACES = (
     Place("suite, all runs marked", f"{_SUITE} *", "down space / y m h"),
     Place("run", _RUN),
     Place("run, sorted", f"{_RUN} s", "f f s / space"),
-    Place("run, all results marked", f"{_RUN} *", "down space / f y w r e A"),
+    Place("run, all results marked", f"{_RUN} *", "down space y w r e A / f"),
     Place("trace", f"{_RUN} T"),
     Place("long text", f"{_RUN} T o"),
     Place("case history", f"{_RUN} L"),
