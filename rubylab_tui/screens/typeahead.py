@@ -43,17 +43,22 @@ class Typeahead:
         """Passes each queued key press to `send`, for as long as the app runs."""
         while True:
             key = await self.keys.get()
-            times_discarded = self._times_discarded
-            await self._until_settled()
-            if times_discarded != self._times_discarded:
+            try:
+                await self._deliver_one(key, send)
+            finally:
+                # A key that quits the app ends this task before it has been followed to its end.
                 self.keys.task_done()
-                continue
-            path: list[MessagePump] = list((self._app.focused or self._app.screen).ancestors_with_self)
-            await send(key)
-            # The path is walked twice: the key bubbles up to its binding, and then the binding's messages bubble up.
-            for node in path * 2:
-                await _wait_until_idle(node)
-            self.keys.task_done()
+
+    async def _deliver_one(self, key: events.Event, send: Callable[[events.Event], Awaitable[None]]) -> None:
+        times_discarded = self._times_discarded
+        await self._until_settled()
+        if times_discarded != self._times_discarded:
+            return
+        path: list[MessagePump] = list((self._app.focused or self._app.screen).ancestors_with_self)
+        await send(key)
+        # The path is walked twice: the key bubbles up to its binding, and then the binding's messages bubble up.
+        for node in path * 2:
+            await _wait_until_idle(node)
 
     async def _until_settled(self) -> None:
         """Waits until the top screen is ready and has no job running, or until the wait gets too long."""
