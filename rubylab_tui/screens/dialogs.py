@@ -105,6 +105,7 @@ class Pick(Dialog[str]):
     """Asks the user to pick from a list, which narrows as they type.
 
     `typed` is text that they typed before the dialog opened, and `start` is the option that the cursor starts on.
+    `folded` is the `casefold` of each option, for a caller that prepares a long list on another thread.
     """
 
     AUTO_FOCUS = "Input"
@@ -123,10 +124,11 @@ class Pick(Dialog[str]):
         hint: str = "Type to narrow the list",
         typed: str = "",
         start: str = "",
+        folded: Sequence[str] | None = None,
     ) -> None:
         super().__init__(title, "↑↓ Move  enter Choose  esc Cancel")
         self._options = options
-        self._folded = [option.casefold() for option in options]
+        self._folded = folded or [option.casefold() for option in options]
         self._start = start
         self.field = LineField(typed, hint=hint)
         self.rows: RowList[str] = RowList(

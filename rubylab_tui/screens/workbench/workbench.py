@@ -207,9 +207,10 @@ class WorkbenchScreen(FormScreen[Saved]):
         cases = (case for case in list(bench.cases.values()) if case.id not in bench.pins)
         listing = asyncio.to_thread(lambda: {f"{input_preview(case)}  {case.id}": case.id for case in cases})
         ids = await cancellable(self, "Listing the cases", listing)
+        folded = await asyncio.to_thread(lambda: [option.casefold() for option in ids])
         if not ids:
             self.shell.tell("Every case of the suite is already here.")
-        elif chosen := await self.app.push_screen_wait(Pick("Pin which case?", list(ids))):
+        elif chosen := await self.app.push_screen_wait(Pick("Pin which case?", list(ids), folded=folded)):
             await bench.add([ids[chosen]])
             self._draw()
             self._pins.select(ids[chosen])
