@@ -78,6 +78,7 @@ def unpack(
                 "runs": [run.id for run in unpacked.runs],
                 "added": unpacked.added,
                 "updated": unpacked.updated,
+                "restored": unpacked.restored,
                 "experiment": unpacked.experiment,
                 "environment": unpacked.environment,
             }

@@ -9,7 +9,6 @@ import tempfile
 import weakref
 from typing import IO, Any, Generic, TypeVar
 
-from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.immutable import immutable
 
 T = TypeVar("T")
@@ -54,6 +53,7 @@ class Spill:
         self._file: IO[bytes] | None = None
         self._end = 0
         self._size_offered = 0
+        self._has_failed = False
 
     def takes(self, size: int) -> bool:
         """Counts a value of about this many characters, and tells whether it belongs in the file."""
@@ -67,21 +67,20 @@ class Spill:
         return self.put(value) if self.takes(size) else value
 
     def put(self, value: T) -> T | Spilled[T]:
-        """Moves a value to the file and returns its place. A small value is returned as it is."""
-        content = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-        if len(content) <= _SMALL_SIZE:
+        """Moves a value to the file and returns its place. A small value is returned as it is.
+
+        So is any value once the file cannot be written. It may be a paid answer, which a full disk must not lose.
+        """
+        if self._has_failed or len(content := pickle.dumps(value, pickle.HIGHEST_PROTOCOL)) <= _SMALL_SIZE:
             return value
         start = self._end
         try:
             file = self._file or self._open()
             while self._end < start + len(content):
                 self._end += os.pwrite(file.fileno(), content[self._end - start :], self._end)
-        except OSError as error:
-            raise RubyLabError(
-                f"large cases cannot be kept in a temporary file: {error.strerror}",
-                where=_folder(),
-                fix="Free some space there, or name another folder in TMPDIR.",
-            ) from None
+        except OSError:
+            self._has_failed = True
+            return value
         return Spilled(self, start, len(content))
 
     def read(self, start: int, size: int) -> bytes:

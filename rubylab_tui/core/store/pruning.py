@@ -1,9 +1,9 @@
-"""Chooses the runs whose traces can go, and removes those traces a batch at a time."""
+"""Chooses the runs whose traces can go, removes those traces a batch at a time, and restores them from a pack."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, and_, delete, exists, func, select, update
+from sqlalchemy import Row, and_, bindparam, delete, exists, func, select, update
 
 from rubylab_tui.core.domain.pruning import PRUNED_TRACE
 from rubylab_tui.core.domain.run import RunStatus
@@ -12,10 +12,11 @@ from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.run_queries import run_row
 from rubylab_tui.core.store.sqlite import RunLock
 from rubylab_tui.core.store.tables import attempts, calls, live_traces, prompt_searches, runs, trials
+from rubylab_tui.core.store.trace_compression import TracePacker
 
-_PRUNED = codecs.encode_trace(PRUNED_TRACE)
+PRUNED = codecs.encode_trace(PRUNED_TRACE)
 # An imported output never had a trace.
-_HAS_TRACE = attempts.c.trace.not_in([_PRUNED, codecs.encode_trace(())])
+HAS_TRACE = attempts.c.trace.not_in([PRUNED, codecs.encode_trace(())])
 _REPLACE_ATTEMPT = sqlite.insert_text(attempts, replace=True)
 # These keep a batch's hold on the write lock short, and the log small on a disk that is nearly full.
 _BATCH_ROWS = 1000
@@ -35,7 +36,7 @@ class Choice(NamedTuple):
 
 
 class Traces(NamedTuple):
-    """How many traces a run has, and how many bytes of the store removing them would free."""
+    """How many traces a run has, and how many bytes they have."""
 
     number: int
     size: int
@@ -110,9 +111,9 @@ def _may_have_called_a_tool(transaction: Transaction, run_ids: Sequence[int]) ->
 
 def traces_of(transaction: Transaction, run_id: int) -> Traces:
     """Measures the traces that a run still has."""
-    size = sqlite.total(sqlite.byte_length(attempts.c.trace) - len(_PRUNED))
+    size = sqlite.total(sqlite.byte_length(attempts.c.trace) - len(PRUNED))
     number, stored = transaction.sql.execute(
-        select(func.count(), size).where(attempts.c.run_id == run_id, _HAS_TRACE)
+        select(func.count(), size).where(attempts.c.run_id == run_id, HAS_TRACE)
     ).one()
     live = select(sqlite.total(sqlite.byte_length(live_traces.c.trace))).where(live_traces.c.run_id == run_id)
     return Traces(number, max(0, int(stored + transaction.sql.execute(live).scalar_one())))
@@ -147,7 +148,7 @@ def _remove_batch(transaction: Transaction, run_id: int, start: int, now: float)
     rest = select(
         *attempts.c["run_id", "position", "number", "outcome", "to_judge"], sqlite.byte_length(attempts.c.trace)
     )
-    rest = rest.where(attempts.c.run_id == run_id, attempts.c.position >= start, _HAS_TRACE)
+    rest = rest.where(attempts.c.run_id == run_id, attempts.c.position >= start, HAS_TRACE)
     batch: list[dict[str, Any]] = []
     size = 0
     following = None
@@ -157,7 +158,7 @@ def _remove_batch(transaction: Transaction, run_id: int, start: int, now: float)
             if len(batch) == _BATCH_ROWS or size >= _BATCH_BYTES:
                 following = row["position"]
                 break
-            batch.append(row | {"trace": _PRUNED})
+            batch.append(row | {"trace": PRUNED})
             size += trace_size + len(row["outcome"])
     if batch:
         # An UPDATE would leave each shortened row on its own page. New rows are packed together, which empties pages.
@@ -165,6 +166,30 @@ def _remove_batch(transaction: Transaction, run_id: int, start: int, now: float)
         sql.execute(update(runs).where(runs.c.id == run_id, runs.c.pruned_at.is_(None)).values(pruned_at=now))
     sql.execute(delete(live_traces).where(live_traces.c.run_id == run_id))
     return Removed(len(batch), following)
+
+
+def restore_traces(transaction: Transaction, run_id: int, pages: Iterable[Mapping[tuple[int, int], str]]) -> bool:
+    """Puts traces in the place of a run's pruned ones, and returns whether there were any to put back.
+
+    Each page has traces by their trials' positions and their attempts' numbers.
+    """
+    sql = transaction.sql
+    marked = select(*attempts.c["position", "number"]).filter_by(run_id=run_id, trace=PRUNED)
+    missing = {(position, number) for position, number in sql.execute(marked)}
+    packer = TracePacker(run_id, transaction.blobs)
+    this_attempt = update(attempts).filter_by(run_id=run_id, position=bindparam("at"), number=bindparam("attempt"))
+    has_restored = False
+    for page in pages:
+        found = [key for key in page if key in missing]
+        missing.difference_update(found)
+        rows = [{"position": at, "at": at, "attempt": number, "trace": page[at, number]} for at, number in found]
+        if rows := [row for row in rows if row["trace"] != PRUNED]:
+            sql.execute(this_attempt, packer.packed(sql, rows))
+            has_restored = True
+    # An earlier pack of a run that was resumed lacks some of its trials.
+    if has_restored and not missing:
+        sql.execute(update(runs).where(runs.c.id == run_id).values(pruned_at=None))
+    return has_restored
 
 
 def pruned_positions(transaction: Transaction, run_id: int) -> set[int]:
@@ -178,7 +203,7 @@ def pruned_positions(transaction: Transaction, run_id: int) -> set[int]:
     if run.pruned_at is not None:
         positions = set(range(total))
     elif run.reused or run.answers_of or run.uid or run_id < 0:
-        marked = attempts.c.trace.startswith(_PRUNED.removesuffix("]"), autoescape=True)
+        marked = attempts.c.trace.startswith(PRUNED.removesuffix("]"), autoescape=True)
         positions = set(sql.scalars(select(attempts.c.position).where(attempts.c.run_id == run_id, marked)))
     else:
         positions = set()

@@ -1,6 +1,7 @@
 """Holds what the store needs that is particular to SQLite. The queries in the other files are plain SQLAlchemy.
 
-These depend on SQLite too: `read_only.py`, `shrinking.py`, the `sqlite_` options in `tables.py`, and the migrations.
+These depend on SQLite too: `read_only.py`, `shrinking.py`, `trace_space.py`, the `sqlite_` options in `tables.py`, and
+the migrations.
 """
 
 import sqlite3

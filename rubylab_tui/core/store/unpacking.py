@@ -23,6 +23,7 @@ from rubylab_tui.core.store import codecs, sqlite
 from rubylab_tui.core.store.changes import update_run
 from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.packing import run_uids
+from rubylab_tui.core.store.pruning import restore_traces
 from rubylab_tui.core.store.run_queries import run_row
 from rubylab_tui.core.store.tables import attempts, calls, documents, runs, trials
 from rubylab_tui.core.store.trace_compression import OutcomePacker, TracePacker
@@ -86,6 +87,10 @@ class Stored:
     added: list[int] = field(default_factory=list)
     updated: list[int] = field(default_factory=list)
     """The runs that were here already, and that gained results, labels or a gate's result."""
+    restored: list[int] = field(default_factory=list)
+    """The unpacked runs that had been pruned here, and that got traces back."""
+    still_pruned: list[int] = field(default_factory=list)
+    """The workspace's own runs that have been pruned since the pack was made."""
     experiment: int | None = None
 
 
@@ -119,6 +124,7 @@ def store_unpacked(transaction: Transaction, incoming: Sequence[IncomingRun], is
             changed = stored.updated
         else:
             changed = []
+        _offer_traces(transaction, run_row(transaction, numbers[run.uid]), run, stored)
         if run.owner is None:
             number = numbers[run.uid]
             changed.append(number)
@@ -129,6 +135,18 @@ def store_unpacked(transaction: Transaction, incoming: Sequence[IncomingRun], is
         stored.experiment = _group(transaction, copies) if copies else run_row(transaction, stored.runs[0]).experiment
         _rename_letters(transaction, [run for run in incoming if run.owner is None], stored.runs, copies)
     return stored
+
+
+def _offer_traces(transaction: Transaction, row: Row[Any], run: IncomingRun, stored: Stored) -> None:
+    """Gives a pruned copy the traces that the pack has."""
+    if row.pruned_at is None or run.columns["pruned_at"] is not None:
+        return
+    pages = ({(each.position, each.attempt): each.trace for each in page if each.result} for page in run.trials())
+    if row.uid is None:
+        # A pack is not signed, and its traces may have been masked. So they never become those of a local run.
+        stored.still_pruned.append(row.id)
+    elif restore_traces(transaction, row.id, pages) and run.owner is None:
+        stored.restored.append(row.id)
 
 
 def _rename_letters(

@@ -7,6 +7,7 @@ import json
 import os
 import pickle
 import sqlite3
+import tempfile
 from contextlib import closing
 from dataclasses import replace
 
@@ -91,14 +92,17 @@ def test_the_file_is_closed_when_its_last_case_goes(bench, spilling):
     assert file.closed
 
 
-def test_a_full_disk_is_explained(bench, spilling, monkeypatch):
-    def refuse(*_):
+@pytest.mark.parametrize("failing", [(os, "pwrite"), (tempfile, "TemporaryFile")], ids=["full", "missing"])
+async def test_a_temporary_folder_without_room_loses_no_answer(bench, lab, spilling, monkeypatch, failing):
+    def refuse(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     bench.suite([large("a")])
-    monkeypatch.setattr(os, "pwrite", refuse)
-    with pytest.raises(RubyLabError, match=r"(?s)No space left.*TMPDIR"):
-        load(bench)
+    plan = await lab.control.plan("bot", "smoke", RunOptions())
+    monkeypatch.setattr(*failing, refuse)
+    done, [result] = await finish(lab, (await lab.start_plan(plan)).run_id)
+    assert (done.totals.passed, result.case) == (1, plan.cases[0])
+    assert load(bench) == plan.cases
 
 
 def test_a_bad_byte_far_into_a_suite_is_reported_with_its_line(bench):

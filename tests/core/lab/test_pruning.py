@@ -1,6 +1,7 @@
 """Which runs lose their traces, that no figure changes, and what the readers of traces do afterwards."""
 
 import json
+import os
 import sqlite3
 from contextlib import closing
 
@@ -8,17 +9,20 @@ import pytest
 
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.progress import listening_to_progress
+from rubylab_tui.core.domain.provider import Call
 from rubylab_tui.core.domain.pruning import is_pruned
 from rubylab_tui.core.domain.run import RunOptions
 from rubylab_tui.core.lab.lab import open_lab
+from rubylab_tui.core.lab.packs.sentences import unpacked_sentences
 from rubylab_tui.core.reports.json.experiments import ranking_json
 from rubylab_tui.core.reports.json.runs import result_json, run_json
 from rubylab_tui.core.store import changes, pruning
+from rubylab_tui.core.store.sent_calls import SentCalls, ledger_counts
 from tests.core.running.test_validators import VALIDATORS, on_findings, reviewer
 from tests.support.bench import Bench, case, cases, finish, finished, run, start
 from tests.support.environments import ON_SHOP, caller, calling, sqlite_file, take
 from tests.support.judge import judged_bench
-from tests.support.packs import send
+from tests.support.packs import send, whole_json
 
 RUBRIC = '[[rubric]]\nid = "fruit"\ntext = "It has apples"'
 TEXT = {"type": "string"}
@@ -220,3 +224,32 @@ async def test_the_mark_goes_into_an_export_and_a_pack(bench, lab, tmp_path, ser
         [theirs] = (await send(lab, 1, other)).runs
         shown = result_json(theirs, await other.history.result(1, 0))
     assert (run_json(theirs)["pruned"], shown["trace_pruned"], "trace" in shown) == (True, True, False)
+
+
+async def test_unpacking_again_restores_a_copys_traces_and_says_why_not_an_own_runs(bench, lab, tmp_path, server):
+    bench.suite([case("short"), case("compressed", message="yes " * 2000)])
+    await run(lab)
+    await lab.packs.pack(1, path := tmp_path / "whole.rubylab")
+    await lab.pruning.prune(0)
+    assert "traces of run 1 stay pruned" in " ".join(unpacked_sentences(await lab.packs.unpack(path)))
+    async with open_lab(Bench(tmp_path / "colleague", server).workspace) as other:
+        await other.packs.unpack(path)
+        before = await whole_json(other, 1)
+        await other.pruning.prune(0)
+        assert unpacked_sentences(await send(lab, 1, other)) == ["Run 1 was here already."]
+        assert unpacked_sentences(await other.packs.unpack(path)) == ["Restored the pruned traces of run 1."]
+        assert await whole_json(other, 1) == before
+
+
+async def test_the_calls_that_a_dropped_variant_lost_in_a_kill_stay_in_usage(bench, lab):
+    bench.suite(cases(1))
+    await run(lab)
+    # This is what a kill leaves when one more call has been sent.
+    change_store(bench, """UPDATE runs SET status = 'running', dropped = '{"by": "A", "cases": 1}'""")
+    with closing(SentCalls(bench.workspace.private, 1, await lab._store.read(ledger_counts, 1))) as sent:
+        sent.add(Call(model="lost"))
+    os.utime(bench.workspace.private / "locks" / "1.calls", (1e9, 1e9))
+    await lab.pruning.prune(0)
+    dropped = await lab.history.run(1)
+    assert (dropped.status, dropped.spend.abandoned_calls) == ("dropped", 1)
+    assert (await lab.history.usage()).total.abandoned_calls == 1

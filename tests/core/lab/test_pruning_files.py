@@ -1,6 +1,7 @@
 """Which files pruning deletes, and that the store's file shrinks by what it reports."""
 
 import asyncio
+import itertools
 import os
 import random
 import shutil
@@ -56,6 +57,25 @@ async def test_the_folder_shrinks_by_what_two_prunes_at_once_report(bench, lab, 
     assert (first.total, second.total) == (before - size_of(bench.workspace.private), 0)
     assert first.total == pytest.approx(preview.total, rel=0.2)
     assert (bench.workspace.private / "store.sqlite").stat().st_size < 150_000
+
+
+@pytest.mark.parametrize(("length", "is_judged"), [(300, False), (1800, False), (5000, False), (900, True)])
+async def test_the_preview_counts_the_pages_that_the_traces_take(bench, lab, length, is_judged):
+    bench.suite(cases(1))
+    await run(lab)
+    await run(lab)
+    with closing(sqlite3.connect(bench.workspace.private / "store.sqlite")) as connection:
+        store = "INSERT OR REPLACE INTO attempts VALUES (?, ?, 1, ?, ?, 0)"
+        for run_id, position in itertools.product((1, 2), range(10, 1000)):
+            connection.execute(store, (run_id, position, "o" * 300, "t" * length))
+            if is_judged:
+                # The verdict of an earlier trial takes the place of its answer.
+                connection.execute(store, (run_id, position - 8, "o" * 500, "t" * (length + 300)))
+        connection.execute("UPDATE runs SET status = 'cancelled' WHERE id = 2")
+        connection.commit()
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    preview = await lab.pruning.preview(0)
+    assert preview.total == pytest.approx((await lab.pruning.prune(0)).total, rel=0.03)
 
 
 async def test_an_older_store_is_rewritten_only_with_no_live_run_and_with_room(bench, lab, server, monkeypatch):

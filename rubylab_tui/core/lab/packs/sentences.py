@@ -27,8 +27,15 @@ def unpacked_sentences(pack: UnpackedPack) -> list[str]:
         sentences.append(f"Unpacked {first.suite_agent}/{first.suite} as {_runs(pack.added)}.")
     if pack.updated:
         sentences.append(f"Added this pack's newer results or labels to {_runs(pack.updated)}.")
-    if known := [run.id for run in pack.runs if run.id not in (*pack.added, *pack.updated)]:
+    if pack.restored:
+        sentences.append(f"Restored the pruned traces of {_runs(pack.restored)}.")
+    if known := [run.id for run in pack.runs if run.id not in (*pack.added, *pack.updated, *pack.restored)]:
         sentences.append(f"{_runs(known).capitalize()} {'was' if len(known) == 1 else 'were'} here already.")
+    if pack.still_pruned:
+        sentences.append(
+            f"The traces of {_runs(pack.still_pruned)} stay pruned, because a pack never changes a run that was made"
+            " here. To read them, unpack the file in another workspace."
+        )
     if pack.experiment:
         sentences.append(f"The experiment is e{pack.experiment}.")
     if stopped := [run.id for run in pack.runs if run.is_unpacked and run.status is not RunStatus.COMPLETED]:

@@ -50,6 +50,10 @@ class UnpackedPack:
     added: list[int]
     updated: list[int]
     """The runs of an earlier pack that gained results, labels or a gate's result."""
+    restored: list[int]
+    """The runs of an earlier pack that had been pruned here, and that got traces back."""
+    still_pruned: list[int]
+    """The workspace's own runs that have been pruned since the pack was made. A pack never changes those."""
     experiment: int | None
     environment: str | None
     """The name here of the pack's environment, if it has one."""
@@ -138,6 +142,8 @@ class Packs:
             runs=[await self._history.run(run_id) for run_id in stored.runs],
             added=stored.added,
             updated=stored.updated,
+            restored=stored.restored,
+            still_pruned=stored.still_pruned,
             experiment=stored.experiment,
             environment=environment,
         )

@@ -23,7 +23,7 @@ from rubylab_tui.core.lab.pruning import leftovers
 from rubylab_tui.core.lab.pruning.store_file import Pacer, shrink
 from rubylab_tui.core.lab.pruning.unused_blobs import find_unused
 from rubylab_tui.core.running.executors.cluster.worker_cache import prune_cache
-from rubylab_tui.core.store import pruning, references, shared_traces, shrinking
+from rubylab_tui.core.store import pruning, references, shared_traces, shrinking, trace_space
 from rubylab_tui.core.store.database import Store, Transaction
 from rubylab_tui.core.workspace.consent.asking import require_consent
 from rubylab_tui.core.workspace.consent.uses import Use
@@ -99,7 +99,7 @@ class Pruner:
             else:
                 run_ids = list(traces)
                 files = sum((await find_unused(self._workspace, self._store, before, set(traces))).values())
-                in_store = sum(each.size for each in traces.values()) + await self._store.read(_unused_bytes, run_ids)
+                in_store = await self._store.read(_unused_bytes, run_ids)
         except OSError as error:
             raise RubyLabError(f"pruning stopped: {error.strerror}", where=str(error.filename or "")) from None
         if cutoff - before > _NOTICEABLE_SECONDS:
@@ -185,7 +185,7 @@ class Pruner:
 
 
 def _unused_bytes(transaction: Transaction, pruned: Collection[int]) -> int:
-    """Returns what the store's files hold that nothing needs, other than the traces of these runs."""
+    """Returns what the store's files hold that nothing would need if the traces of these runs were gone."""
     documents = sum(references.unused_documents(transaction).values()) + shared_traces.unused_bytes(transaction, pruned)
     empty = shrinking.size_on_disk(transaction.folder) - shrinking.space(transaction.sql).used
-    return documents + empty
+    return trace_space.bytes_freed(transaction, pruned) + documents + empty
