@@ -1,27 +1,26 @@
 """Stores the runs of a pack that has been checked, all in one transaction."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from string import ascii_uppercase
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import Row, bindparam, func, insert, select, update
 
 from rubylab_tui.core.domain.checks import Label
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.gates import Baseline, Gate
-from rubylab_tui.core.domain.immutable import immutable
+from rubylab_tui.core.domain.gates import Baseline
 from rubylab_tui.core.domain.jsonable import to_jsonable
 from rubylab_tui.core.domain.result import UNFINISHED, Status
 from rubylab_tui.core.domain.run import RunStatus
-from rubylab_tui.core.domain.totals import Reuse
 from rubylab_tui.core.domain.unpacked import ELSEWHERE, Unpacked
 from rubylab_tui.core.domain.values import Json, digest, to_json
 from rubylab_tui.core.files.blobs import Blobs
 from rubylab_tui.core.store import codecs, sqlite
 from rubylab_tui.core.store.changes import update_run
 from rubylab_tui.core.store.database import Transaction
+from rubylab_tui.core.store.incoming_runs import IncomingRun, TrialRow
 from rubylab_tui.core.store.packing import run_uids
 from rubylab_tui.core.store.pruning import restore_traces
 from rubylab_tui.core.store.run_queries import run_row
@@ -30,53 +29,6 @@ from rubylab_tui.core.store.trace_compression import OutcomePacker, TracePacker
 
 # These columns say how far a run has got, so a later pack of the same run may change them.
 _PROGRESS_COLUMNS = ("status", "stop_reason", "wall_seconds", "code", "budget")
-
-
-class TrialRow(NamedTuple):
-    """One trial, encoded for the store."""
-
-    position: int
-    case_id: str
-    case: str
-    preview: str
-    attempt: int
-    reused_from: str | None
-    """The uid of the run that gave the answer. It is empty if that is not known."""
-    reused_position: int | None
-    result: dict[str, Json] | None
-    """The values for `trials`, or None if the trial is unfinished."""
-    outcome: str
-    trace: str
-
-
-@immutable(kw_only=True)
-class IncomingRun:
-    """One run of a pack. It names other runs by their uids."""
-
-    uid: str
-    columns: dict[str, Json]
-    """The values for `runs` that do not depend on this workspace."""
-    origin: Unpacked
-    """Its `elsewhere` has all the runs that this one refers to, whether or not they are here."""
-    agent: str
-    grading: str
-    trial_count: int
-    finished: int
-    trials: Callable[[], Iterable[list[TrialRow]]]
-    calls: Callable[[], Iterable[list[dict[str, Json]]]]
-    """These two read the rows a page at a time."""
-    labels: Sequence[Label] = ()
-    gate: Gate | None = None
-    baseline: str | None = None
-    reused: Reuse | None = None
-    reused_runs: Sequence[str] = ()
-    whole_of: str | None = None
-    recheck_of: str | None = None
-
-    @property
-    def owner(self) -> str | None:
-        """For a whole-suite record or a recheck, the listed run that it belongs to."""
-        return self.whole_of or self.recheck_of
 
 
 @dataclass(slots=True)

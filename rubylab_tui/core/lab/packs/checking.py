@@ -27,7 +27,7 @@ from rubylab_tui.core.lab.packs.records import MAX_TRIALS, CallRecord, ManifestR
 from rubylab_tui.core.lab.packs.trials import TrialChecker
 from rubylab_tui.core.lab.packs.writing import attachments_of
 from rubylab_tui.core.store import codecs
-from rubylab_tui.core.store.unpacking import IncomingRun
+from rubylab_tui.core.store.incoming_runs import IncomingRun
 from rubylab_tui.core.workspace.harness_types.registry import is_built_in
 from rubylab_tui.core.workspace.root import Workspace
 

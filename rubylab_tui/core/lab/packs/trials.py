@@ -13,8 +13,8 @@ from rubylab_tui.core.domain.values import Json, encodable, preview
 from rubylab_tui.core.lab.packs.case_files import IncomingFiles
 from rubylab_tui.core.lab.packs.records import OutcomeRecord, RunRecord, TrialRecord
 from rubylab_tui.core.store import codecs
+from rubylab_tui.core.store.incoming_runs import TrialRow
 from rubylab_tui.core.store.result_columns import result_columns
-from rubylab_tui.core.store.unpacking import TrialRow
 from rubylab_tui.core.workspace.case_lines import check_case
 
 # A suite's file has neither of the first two. A canary may have become too short when a secret was hidden in it.
