@@ -177,7 +177,7 @@ class Answer:
     @property
     def signs(self) -> list[AuditKind]:
         """The kinds of flag that the audit raised, without duplicates."""
-        return list(dict.fromkeys(flag.sign for flag in self.audit))
+        return list(dict.fromkeys(flag.sign for flag in self.audit)) if self.audit else []
 
 
 @immutable(kw_only=True)

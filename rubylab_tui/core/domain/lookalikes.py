@@ -44,11 +44,11 @@ def stretches(left: str, right: str) -> list[Stretch]:
     """Aligns two texts word by word. In the parts that differ, invisible and look-alike characters are named."""
     words = [_WORDS.findall(unicodedata.normalize("NFC", text)) for text in (left, right)]
     # Aligning can take quadratic time, so the common prefix and suffix are skipped.
-    # If what is left is still too long, it is treated as one difference.
+    # If what is left is one word on each side, or is still too long, it is treated as one difference.
     start = _common_prefix_length(*words)
     end = _common_prefix_length(words[0][start:][::-1], words[1][start:][::-1])
     lefts, rights = (side[start : len(side) - end] for side in words)
-    if max(len(lefts), len(rights)) > _MAX_WORDS:
+    if len(lefts) == len(rights) == 1 or max(len(lefts), len(rights)) > _MAX_WORDS:
         middle = [_differing(lefts, rights)]
     else:
         middle = [
@@ -84,6 +84,9 @@ def _same(words: list[str]) -> Stretch:
 def _differing(left: list[str], right: list[str]) -> Stretch:
     texts = "".join(left), "".join(right)
     looks_the_same = appearance(texts[0]) == appearance(texts[1])
+    # All that can hide in ASCII is white space, and that is marked only where nothing else differs.
+    if not looks_the_same and texts[0].isascii() and texts[1].isascii():
+        return Stretch(False, *texts)
     shown = _spelled(left, right, looks_the_same), _spelled(right, left, looks_the_same)
     return Stretch(False, *shown, was_hidden=shown != texts)
 

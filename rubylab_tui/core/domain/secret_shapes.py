@@ -63,6 +63,10 @@ _LABEL_ENDINGS = (
     "session",
     "otp",
 )
+# Most signs have no label in front. Its last three letters show that, with at most one quote or space after them.
+_LAST_LETTERS = f"(?iu:{'|'.join(sorted({ending[-3:] for ending in _LABEL_ENDINGS}))})"
+_FILLER = r"[\"'\\ ]"
+_MAY_FOLLOW_A_LABEL = rf"(?:(?<={_LAST_LETTERS}.)|(?<={_FILLER}.)(?:(?<={_LAST_LETTERS}..)|(?<={_FILLER}..)))"
 _LABEL = (
     r"(?:(password|passwd|pwd|_pass)|secret|(?:api|secret|access|private|account)[_-]?key"
     r"|(?:access|auth|api|refresh|bot|session)[_-]?token|[?&]sig|amz-signature)$"
@@ -154,7 +158,7 @@ def _assignments(text: str) -> Iterator[re.Match[str]]:
     # A pattern that starts with one character is found twenty times as quickly as one that starts with a choice.
     for sign in "=:":
         if sign in text:
-            yield from _compiled(sign + _ASSIGNED_VALUE).finditer(text)
+            yield from _compiled(sign + _MAY_FOLLOW_A_LABEL + _ASSIGNED_VALUE).finditer(text)
 
 
 def _is_working_folder(before: str, assigned: re.Match[str]) -> bool:

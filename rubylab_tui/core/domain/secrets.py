@@ -127,6 +127,8 @@ class Secrets:
 
     def hide_certain(self, value: T, at_least: Certainty = Certainty.CERTAIN) -> T:
         """Hides only what `first_in` would find. This is for an agent or a case, which a wrong guess would change."""
+        if not self._known.secrets:
+            return value
         text = joined_texts(value)
         suspected = self._known.suspected(text)
         if not suspected:

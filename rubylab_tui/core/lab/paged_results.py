@@ -82,7 +82,7 @@ class PagedResults(StoredResults):
     def scores(self) -> list[TrialScore]:
         scores = self._store.read_on_this_thread(result_queries.scores, self._run_id)
         case_ids = [trial.case_id for trial in scores]
-        if not self._secrets.known or (hidden := self._secrets.hide_certain(case_ids)) is case_ids:
+        if (hidden := self._secrets.hide_certain(case_ids)) is case_ids:
             return scores
         return [trial._replace(case_id=case_id) for trial, case_id in zip(scores, hidden, strict=True)]
 

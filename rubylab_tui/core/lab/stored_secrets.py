@@ -123,7 +123,10 @@ def hide_in_results(results: Sequence[Result], secrets: Secrets) -> list[Result]
 
 def may_have_secrets(page: Page, secrets: Secrets) -> bool:
     """Says whether `hide_in_results` could change a page. One look at its stored texts rules that out for most."""
-    texts = joined_texts(page.stored)
+    # Nothing in a case is hidden for its shape, so only the known secrets are looked for there.
+    if secrets.hide_certain(page.stored_cases) is not page.stored_cases:
+        return True
+    texts = joined_texts(page.stored_outcomes)
     return secrets.hide(texts, may_recur=False) is not texts or has_hidden(texts)
 
 

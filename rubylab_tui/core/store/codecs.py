@@ -32,6 +32,7 @@ T = TypeVar("T")
 
 # Most outcomes have no other keys, and their answers are built in half the time.
 _USUAL_KEYS = frozenset(("output", "raw", "differences", "checks"))
+_ANSWER_ONLY_KEYS = frozenset(("output", "raw"))
 
 
 @functools.cache
@@ -151,6 +152,8 @@ def decode_environment(body: Json) -> FrozenEnvironment | None:
 
 
 def decode_verdict(body: Json, status: Status, reason: str | None, score: float | None) -> Verdict:
+    if body.keys() <= _ANSWER_ONLY_KEYS:
+        return _plain_verdict(status, reason, score)
     return Verdict(
         status=status,
         reason=reason,
@@ -162,6 +165,12 @@ def decode_verdict(body: Json, status: Status, reason: str | None, score: float 
         dropped=all_typed(DroppedFinding, body.get("dropped")),
         plugin_scores=all_typed(PluginScore, body.get("plugin_scores")),
     )
+
+
+@functools.lru_cache(maxsize=256, typed=True)
+def _plain_verdict(status: Status, reason: str | None, score: float | None) -> Verdict:
+    """Returns a verdict with nothing to explain. Most trials of a run have the same one, and so can share it."""
+    return Verdict(status=status, reason=reason, score=score)
 
 
 def encode_trace(events: Sequence[Event]) -> str:

@@ -127,8 +127,10 @@ class Page(NamedTuple):
     """As many results as are worth holding at once."""
 
     results: list[Result]
-    stored: list[Json]
-    """The JSON that the results were built from. It has all their texts, and is quicker to look through."""
+    stored_cases: list[Json]
+    """The JSON that their cases were built from. It has the same texts, and is quicker to look through."""
+    stored_outcomes: list[Json]
+    """The JSON of all their other parts."""
     size: int
     """The length of that JSON, in characters."""
 
@@ -140,14 +142,14 @@ def read_page(transaction: Transaction, run_id: int, positions: Sequence[int], *
     """
     reader = ResultReader(transaction, run_id, positions, with_calls=not brief)
     rows = {row[0]: row for row in reader.rows().all()}
-    results, stored, size = [], [], 0
+    results, stored_cases, stored_outcomes, size = [], [], [], 0
     cases: dict[str, Case] = {}
     for position in positions:
         row = rows[position]
         case_hash, body, packed = row[1:4]
         if case_hash not in cases:
             body = transaction.blobs.unpack(body)
-            stored.append(line := _parsed(body))
+            stored_cases.append(line := _parsed(body))
             if brief:
                 line["input"] = None
             cases[case_hash] = Case.from_json(line)
@@ -155,7 +157,7 @@ def read_page(transaction: Transaction, run_id: int, positions: Sequence[int], *
         outcome = None
         if reader.has_outcome(row):
             packed = transaction.text_of(packed)
-            stored.append(outcome := _parsed(packed))
+            stored_outcomes.append(outcome := _parsed(packed))
             size += len(packed)
             if brief:
                 outcome["raw"] = None
@@ -164,14 +166,15 @@ def read_page(transaction: Transaction, run_id: int, positions: Sequence[int], *
         results.append(reader.result(row, cases[case_hash], outcome))
         if size > 2 * BATCH_SIZE:
             break
-    stored += {result.answered_by for result in results} | {result.verdict.reason for result in results}
-    return Page(results, stored, size)
+    stored_outcomes += {result.answered_by for result in results} | {result.verdict.reason for result in results}
+    return Page(results, stored_cases, stored_outcomes, size)
 
 
 def _parsed(text: str) -> Json:
     """Does what `json.loads` does, in half the time."""
     try:
-        return from_json(text)
+        # Keys recur and most values do not, so only the keys are worth looking up among earlier texts.
+        return from_json(text, cache_strings="keys")
     except ValueError:
         # The standard parser also takes lone surrogates and very deep nesting.
         return json.loads(text)

@@ -17,12 +17,12 @@ from rubylab_tui.core.reports.text.content import ReportContent
 # Matches text that Markdown is sure to show as it is.
 _HARMLESS = re.compile(
     r"""(?:
-        [^\W_]                       # a letter or a digit
+        [^\W_]++                     # letters and digits
       | [ ,%()/;✓✗○·^?!'"=-]         # punctuation that means nothing inside a line
       | [.:](?![^\W\d]|/)            # a dot or a colon that cannot be part of an address
       | <(?=\ ?\d)                   # "less than", as in "<0.001" or "p < 0.001"
       | (?<=[^\W_])_(?=[^\W_])       # an underscore inside a word
-    )*""",
+    )*+""",
     re.VERBOSE,
 )
 # GitHub would draw a picture for an emoji's name, such as ":100:". A time such as 12:30:45 is not one.
@@ -67,7 +67,9 @@ def _whole(content: ReportContent, row_text: Callable[[tuple[str, ...]], str]) -
 
 def _fence(text: str, shortest: int) -> str:
     """Returns a run of backticks that is longer than any in the text, so that the text cannot close it."""
-    longest_inside = max(map(len, re.findall("`+", text)), default=0)
+    if "`" not in text:
+        return "`" * shortest
+    longest_inside = max(map(len, re.findall("`+", text)))
     return "`" * max(shortest, longest_inside + 1)
 
 

@@ -33,15 +33,15 @@ def _row(run_id: int, result: Result) -> list[Json]:
         run_id,
         case.id,
         result.repeat,
-        result.status.value,
+        str(verdict.status),
         str(verdict.reason or ""),
         verdict.summary if verdict.differences else "",
         case.input_text,
         expected,
         actual,
         _message(result),
-        result.score,
-        result.seconds,
+        verdict.score,
+        answer.seconds,
         result.cost_usd,
         result.answered_by or "",
         ", ".join(case.tags),
@@ -50,9 +50,12 @@ def _row(run_id: int, result: Result) -> list[Json]:
 
 def _message(result: Result) -> str:
     """Says what went wrong. This includes a case's missed checks and those of plugins, which have no column."""
+    problem = result.answer.message or result.verdict.schema_problem or ""
+    if not result.verdict.checks:
+        return problem
     missed = [
         missed_check_text(check)
         for check in result.verdict.missed
         if check.kind not in (TOOLS, STATE, KEY, RUBRIC) or check.is_only_changes
     ]
-    return "\n".join(filter(None, (result.answer.message or result.verdict.schema_problem, *missed)))
+    return "\n".join(filter(None, (problem, *missed)))

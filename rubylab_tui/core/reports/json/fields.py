@@ -19,6 +19,7 @@ class Field:
     """A name such as "status", or a dotted name such as "options.note" for an attribute of a nested object."""
     _: KW_ONLY
     write: Callable[[Any], Json] | None = None
+    """Converts the attribute's value. It is not called for an empty tuple, which becomes an empty list."""
     read: Callable[[Json], Any] | None = None
     optional: bool = False
     """True for a key that older exports lack. The attribute then keeps its default."""
@@ -50,7 +51,8 @@ class FieldTable:
         body: dict[str, Json] = self._template.copy()
         body.update(zip(self._keys, self._attributes(value), strict=True))
         for key, write in self._converted:
-            body[key] = write(body[key])
+            given = body[key]
+            body[key] = [] if given == () else write(given)
         for key, compute in self._derived:
             body[key] = compute(value)
         return body

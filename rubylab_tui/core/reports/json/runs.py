@@ -61,6 +61,8 @@ def result_json(run: Run, result: Result, *, flaky: bool = False) -> dict[str, J
         body["flags"].append(Flag.STUCK)
     if flaky:
         body["flags"].append(Flag.FLAKY)
+    if not result.trace:
+        return body
     if is_pruned(result.trace):
         body["trace_pruned"] = True
     if events := [_event_json(event) for event in result.trace if event.kind is not EventKind.PRUNED]:
