@@ -12,9 +12,11 @@ from rubylab_tui.core.store.database import Store
 from tests.support.bench import Bench
 from tests.support.google import FakeGoogle
 from tests.support.server import Server
+from tests.support.stylesheets import share_parsed_css
 
 # These are the thresholds that the command sets for itself. With Python's own, tests spend long looking for cycles.
 gc.set_threshold(50_000, 20, 100)
+share_parsed_css()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")

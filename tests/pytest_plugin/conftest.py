@@ -34,6 +34,8 @@ def run_pytest(bench, empty_store, monkeypatch, capsys):
         bench.server.requests.clear()
         modules = set(sys.modules)
         usual = ["-p", "rubylab_tui.pytest_plugin", "--assert=plain", "--capture=sys", "-p", "no:faulthandler"]
+        # This plugin walks the whole heap five times when a session ends. The outer session has it, and sees the same.
+        usual += ["-p", "no:unraisableexception"]
         session.status = pytest.main([*usual, *flag, *arguments], plugins=[session, *plugins])
         session.output = "".join(capsys.readouterr())
         session.called = sorted(request.message.split(maxsplit=1)[1] for request in bench.server.requests)

@@ -3,6 +3,7 @@
 from contextlib import asynccontextmanager
 
 from textual import events
+from textual.keys import _character_to_key
 
 from rubylab_tui.app import RubyLabApp
 from tests.support.bench import until
@@ -17,8 +18,12 @@ class User:
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     async def sees(self, *texts):
+        def shows_all():
+            shown = self.screen() if texts else ""
+            return all(text in shown for text in texts)
+
         try:
-            await until(lambda: all(text in self.screen() for text in texts), 20)
+            await until(shows_all, 20)
         except AssertionError:
             raise AssertionError(f"{texts} never showed on\n{self.screen()}") from None
 
@@ -29,8 +34,13 @@ class User:
         await self.type(keys)
         await self.sees(*([then] if isinstance(then, str) else then))
 
-    async def type(self, text):
-        await self.pilot.press(*text)
+    async def type(self, keys):
+        """Presses each key, and lets the app go idle after it. In a text, the app goes idle only at the end."""
+        if isinstance(keys, str):
+            for character in keys[:-1]:
+                self.app.post_message(events.Key(_character_to_key(character), character))
+            keys = keys[-1:]
+        await self.pilot.press(*keys)
         await self.app.typeahead.keys.join()
 
     async def burst(self, *keys, then=()):
