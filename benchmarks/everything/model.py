@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import sys
 import zlib
 
@@ -17,7 +18,8 @@ def is_hard(order: int) -> bool:
 
 def triage(prompt: str, message: str) -> dict:
     """A message starts with its order, intent and amount. Some fail under any prompt, and some by chance."""
-    order, intent, amount = message.split(maxsplit=3)[:3]
+    ticket = re.match(r"(\d+) (intent_\d+) ([\d.]+)", message)
+    order, intent, amount = ticket.groups() if ticket else ("0", "intent_0", "0")
     luck = zlib.crc32(f"{prompt}{order}".encode()) % 100
     is_unlucky = luck < (8 if prompt.startswith("First") else 6)
     return {

@@ -69,6 +69,7 @@ _PUBLIC_VALUE = re.compile(
     r"(pk|asst|thread|price|prod|cus|acct|sub|proj|vs|msg|req|ord|order|user|org|file|ftjob)[_-]\w+$"
     r"|sha\d+[:-]|ssh-\w+ |ecdsa-|ft:|arn:|0x[0-9a-fA-F]{40}$|-----BEGIN|data:|\S+@sha256:"
 )
+_USUAL_FOLDER = re.compile(r"~/|/(tmp|var|private|home|Users|root|usr|opt|run|mnt|srv|nix|data|builds|workspace)/")
 _MAX_DEPTH = 4
 
 
@@ -254,8 +255,10 @@ def _whole(kind: NameKind, value: str) -> Iterator[Secret]:
 def _is_path(value: str) -> bool:
     if re.fullmatch(r"[\w./~ -]+\.(json|pem|key|txt|ya?ml|p12|pfx|crt|env|toml|ini|conf|sock)", value):
         return True
-    # Base64 and passwords can begin with a slash too.
-    return bool(re.fullmatch(r"(~|\.{1,2}|[A-Z]:)?[/\\][\w./\\:@ -]*", value)) and not is_random(value, 16)
+    if not re.fullmatch(r"(~|\.{1,2}|[A-Z]:)?[/\\][\w./\\:@ -]*", value):
+        return False
+    # Base64 and passwords can begin with a slash too, and the name of a temporary folder is as random as they are.
+    return bool(_USUAL_FOLDER.match(value)) or not is_random(value, 16)
 
 
 def _certainty(kind: NameKind, value: str) -> Certainty | None:

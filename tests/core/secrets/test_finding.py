@@ -223,3 +223,14 @@ def test_a_parameter_that_is_named_like_a_credential_needs_no_random_value():
     assert [query for query in weak.split() if not is_hidden(query)] == []
     harmless = "key=price key=order_id key=createdAt key=2024-01 key=ORD-17 key={{input}} key=${K} key=none key=EXAMPLE"
     assert [query for query in f"{harmless} sort_key=tulip monkey=tulip license=mit".split() if is_hidden(query)] == []
+
+
+@pytest.mark.parametrize("name", ["UV_PROJECT_ENVIRONMENT", "CACHE_KEY", "GOOGLE_APPLICATION_CREDENTIALS"])
+def test_a_path_with_random_folder_names_is_no_secret(name):
+    paths = [
+        "/tmp/tmp.wvmGqvF5Xs/venv",
+        "/var/folders/zz/q8Zk3vXw9Rb2TjL7yHn0000gn/T",
+        "/nix/store/9krlzvny65gdc8s7kpb6",
+    ]
+    assert [secrets_in(name, path) for path in paths] == [(), (), ()]
+    assert secrets_in(name, "/9jQw4AqSkZJRgABAQ/x7Lm2Vp8TzK")
