@@ -94,6 +94,6 @@ def test_a_mistaken_option_is_a_usage_error(option, run_pytest):
 
 def test_the_entry_point_imports_nothing_else():
     [entry_point] = metadata.entry_points(group="pytest11", name="rubylab")
-    code = f"import importlib, sys, typing; before = set(sys.modules); import {entry_point.module}; print(*sorted(set(sys.modules) - before))"
+    code = f"import importlib, pytest, sys; before = set(sys.modules); import {entry_point.module}; print(*sorted(set(sys.modules) - before))"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout.split() == ["rubylab_tui", "rubylab_tui.pytest_plugin"]
