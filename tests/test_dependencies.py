@@ -34,11 +34,13 @@ def imported_packages(folder):
 )
 def test_every_imported_package_is_declared(folder, declared):
     distributions = metadata.packages_distributions()
+    # A script that runs in a child process may import the file beside it, or one from another folder of such scripts.
+    child_modules = {path.stem for path in (ROOT / "rubylab_tui").rglob("child/rubylab_*.py")}
     undeclared = {
         package: str(path.relative_to(ROOT))
         for path, package in imported_packages(folder)
         if package not in NEEDS_NO_DECLARATION
-        # A script that runs in a child process may import the file beside it.
+        and package not in child_modules
         and not path.with_name(f"{package}.py").exists()
         and names_of(declared).isdisjoint(map(canonicalize_name, distributions.get(package, [package])))
     }

@@ -1,9 +1,11 @@
 """Makes invisible differences between two texts visible, such as a zero-width space or a Cyrillic letter."""
 
+import functools
 import re
 import unicodedata
-from difflib import SequenceMatcher
 from typing import NamedTuple
+
+from rubylab_tui.core.domain.token_diff import edits_between
 
 _MAX_WORDS = 1500
 _WORDS = re.compile(r"\w+|\s+|.", re.DOTALL)
@@ -40,20 +42,24 @@ def appearance(text: str) -> str:
     return letters.translate(unseen).casefold()
 
 
+# The same words come up in every output of a run.
+_word_appearance = functools.lru_cache(maxsize=2048)(appearance)
+
+
 def stretches(left: str, right: str) -> list[Stretch]:
     """Aligns two texts word by word. In the parts that differ, invisible and look-alike characters are named."""
     words = [_WORDS.findall(unicodedata.normalize("NFC", text)) for text in (left, right)]
     # Aligning can take quadratic time, so the common prefix and suffix are skipped.
-    # If what is left is one word on each side, or is still too long, it is treated as one difference.
+    # If what is left is still too long, it is treated as one difference.
     start = _common_prefix_length(*words)
     end = _common_prefix_length(words[0][start:][::-1], words[1][start:][::-1])
     lefts, rights = (side[start : len(side) - end] for side in words)
-    if len(lefts) == len(rights) == 1 or max(len(lefts), len(rights)) > _MAX_WORDS:
+    if max(len(lefts), len(rights)) > _MAX_WORDS:
         middle = [_differing(lefts, rights)]
     else:
         middle = [
             _same(lefts[a:b]) if tag == "equal" else _differing(lefts[a:b], rights[c:d])
-            for tag, a, b, c, d in SequenceMatcher(None, lefts, rights).get_opcodes()
+            for tag, a, b, c, d in edits_between(lefts, rights)
         ]
     return [_same(words[0][:start]), *middle, _same(words[0][len(words[0]) - end :])]
 
@@ -94,10 +100,10 @@ def _differing(left: list[str], right: list[str]) -> Stretch:
 def _spelled(words: list[str], others: list[str], looks_the_same: bool) -> str:
     """Joins one side of a differing stretch, spelling out whatever a reader could not tell from the other side."""
     other_words = set(others)
-    lookalikes = {appearance(word): word for word in others}
+    lookalikes = {_word_appearance(word): word for word in others}
     shown = {}
     for word in set(words) - other_words:
-        look = appearance(word)
+        look = _word_appearance(word)
         if not look:
             shown[word] = _spelled_blank(word, looks_the_same)
         elif look in lookalikes and lookalikes[look].casefold() != word.casefold():
@@ -105,7 +111,7 @@ def _spelled(words: list[str], others: list[str], looks_the_same: bool) -> str:
         else:
             shown[word] = _spelled_blank(word, with_white_space=False)
     if looks_the_same:
-        shown |= {word: _spelled_blank(word, with_white_space=True) for word in words if not appearance(word)}
+        shown |= {word: _spelled_blank(word, with_white_space=True) for word in words if not _word_appearance(word)}
     return "".join(shown.get(word, word) for word in words)
 
 
@@ -125,6 +131,7 @@ def _spelled_letters(word: str, lookalike: str) -> str:
     )
 
 
+@functools.lru_cache(maxsize=4096)
 def _is_invisible(character: str) -> bool:
     return unicodedata.category(character) in ("Cf", "Zs", "Zl", "Zp") or _BLANK.match(character) is not None
 

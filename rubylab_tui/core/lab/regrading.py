@@ -88,9 +88,7 @@ class Regrading:
             elif run.status is not RunStatus.COMPLETED:
                 raise RubyLabError(f"run {run.id} is {run.status}", fix="Only a completed run can be regraded.")
         suite = await self._catalog.suite_with_attached(runs[0].suite_agent, runs[0].suite)
-        records = [await self._history.widest_record(run.id) for run in runs]
-        records = [_finished_part(record) if record.run.status is RunStatus.DROPPED else record for record in records]
-        return [await self._regraded(record, suite, budget, gate) for record in records]
+        return [await self._regraded(await self._history.open_widest(run.id), suite, budget, gate) for run in runs]
 
     async def grade_outputs(
         self,
@@ -152,11 +150,13 @@ class Regrading:
     async def _regraded(
         self, record: FullRun, suite: Suite, budget: float | None, gate: Gate | None
     ) -> regrades.Regrade:
+        if record.run.status is RunStatus.DROPPED:
+            record = await off_loop(_finished_part, record)
         run = record.run
-        up_to_date = await asyncio.to_thread(without_marks_of_changed_data, self._workspace, record)
-        results = await asyncio.to_thread(_with_current_cases, replace(record, results=list(up_to_date)), suite)
+        up_to_date = await off_loop(without_marks_of_changed_data, self._workspace, record)
+        results = await off_loop(_with_current_cases, replace(record, results=up_to_date), suite)
         if not results:
-            left_out = await asyncio.to_thread(left_out_cases, record, suite, self._workspace.root)
+            left_out = await off_loop(left_out_cases, record, suite, self._workspace.root)
             problem = f"none of the inputs of run {run.id} is still in this suite"
             raise RubyLabError(problem, where=suite.file, fix=figures.left_out(left_out) if left_out else "")
         if tables := await asyncio.to_thread(tables_for, suite.cases, run.environment, self._workspace.blobs):
@@ -164,7 +164,10 @@ class Regrading:
         results = with_stored_costs(results, suite.grading, run)
         if run.answers_of and any(lacks_cost(result, suite.grading) for result in results):
             results = with_costs_of_original(results, suite.grading, await self._history.record(run.answers_of))
-        results = [replace(result, answer=without_repeatable_marks(result.answer)) for result in results]
+        results = [
+            replace(result, answer=without_repeatable_marks(result.answer)) if result.answer.code_marks else result
+            for result in results
+        ]
         # The note follows the score into every list and report, since labels made from these outputs flatter them.
         labelled = await self._labelled_since(run, [result.case for result in results], suite)
         note = labelled_afterwards_note(labelled) if labelled else ""
@@ -266,19 +269,19 @@ def _finished_part(record: FullRun) -> FullRun:
 
 def _with_current_cases(record: FullRun, suite: Suite) -> list[Result]:
     """Returns the run's results in the suite's order, each with its case as the suite has it now."""
-    stored = by_case(record.results)
-    # A stored output answers the old input, so a case whose input has changed is left out.
-    return [
-        replace(
-            with_origin(old, record.snapshot),
-            case=replace(case, tree=old.case.tree, attached=old.case.attached).with_shifted_dates(
-                record.run.environment
-            ),
-        )
-        for case in suite.cases
-        for old in stored.get(case.id, ())
-        if old.case.agent_inputs == case.agent_inputs
-    ]
+    current = {case.id: case for case in suite.cases}
+    results = []
+    # Each stored case is dropped as soon as it is read, so only the suite's copy stays in memory.
+    for old in record.results:
+        case = current.get(old.case.id)
+        # A stored output answers the old input, so a case whose input has changed is left out.
+        if case is None or old.case.agent_inputs != case.agent_inputs:
+            continue
+        if (case.tree, case.attached) != (old.case.tree, old.case.attached):
+            case = case.changed(tree=old.case.tree, attached=old.case.attached)
+        results.append(replace(with_origin(old, record.snapshot), case=case.with_shifted_dates(record.run.environment)))
+    places = {case_id: place for place, case_id in enumerate(current)}
+    return sorted(results, key=lambda result: places[result.case.id])
 
 
 def _mark_counts(record: FullRun, suite: Suite) -> list[MarkCounts]:

@@ -10,6 +10,7 @@ from rubylab_tui.core.domain.case_checks import CheckKind
 from rubylab_tui.core.domain.code_marks import data_versions
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import FullRun
+from rubylab_tui.core.domain.stored_results import results_with
 from rubylab_tui.core.domain.suite import Grading, Suite
 from rubylab_tui.core.files.fingerprints import fingerprint_of
 from rubylab_tui.core.grading.code_marks import check_fingerprint, code_checks, file_and_name, rules_fingerprint
@@ -37,7 +38,7 @@ def _data_files(workspace: Workspace, record: FullRun) -> Iterator[tuple[str, Pa
     suite = Suite(agent=record.run.suite_agent, name=record.run.suite)
     folder = (workspace.root / suite.file).parent.resolve()
     hash_now = functools.cache(functools.partial(fingerprint_of, may_sample=False))
-    marks = (mark for result in record.results for mark in result.answer.code_marks)
+    marks = (mark for result in results_with(record.results, "data") for mark in result.answer.code_marks)
     for (source, file), seen in data_versions(marks).items():
         path = Path(os.path.normpath(folder / file))
         yield source, path, hash_now(path), seen

@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, insert, literal, select, update
 
+from rubylab_tui.core.domain.batches import in_batches
 from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import RunStatus
@@ -20,6 +21,8 @@ from rubylab_tui.core.store.result_queries import places_of
 from rubylab_tui.core.store.run_queries import run_row
 from rubylab_tui.core.store.tables import attempts, trials
 from rubylab_tui.core.store.trace_compression import OutcomePacker
+
+_ROWS_AT_A_TIME = 1000
 
 
 @immutable
@@ -66,23 +69,6 @@ def create_regrades(transaction: Transaction, regrades: Sequence[Regrade], joini
 def _store_results(transaction: Transaction, run_id: int, regrade: Regrade) -> None:
     """Writes each trial's result and its one attempt. A regrade's attempt gets a copy of the old run's trace."""
     sql = transaction.sql
-    rows = [
-        regraded_columns(result) | {"at": position, "reused_from": result.reused_from}
-        for position, result in enumerate(regrade.results)
-    ]
-    sql.execute(update(trials).where(trials.c.run_id == run_id, trials.c.position == bindparam("at")), rows)
-    places = places_of(transaction, regrade.of_run or run_id, [result.position for result in regrade.results])
-    outcomes = [
-        {
-            "new": position,
-            "old": place.position,
-            "old_run": place.run_id,
-            "outcome": transaction.blobs.pack(codecs.encode_outcome(result.answer, result.verdict)),
-            "waits": not result.status.finished,
-        }
-        for position, (result, place) in enumerate(zip(regrade.results, places, strict=True))
-    ]
-    outcomes = OutcomePacker(run_id, transaction.blobs).packed(sql, outcomes)
     # INSERT ... SELECT copies the traces inside the database. Its columns follow the order of `attempts`.
     first_columns: Any = (literal(run_id), bindparam("new"), literal(1), bindparam("outcome"))
     attempt_rows: Any = select(*first_columns, literal("[]"), bindparam("waits"))
@@ -104,4 +90,21 @@ def _store_results(transaction: Transaction, run_id: int, regrade: Regrade) -> N
             prompt_version=old.prompt_version,
             pruned_at=old.pruned_at,
         )
-    sql.execute(insert(attempts).from_select(list(attempts.c), attempt_rows), outcomes)
+    packer = OutcomePacker(run_id, transaction.blobs)
+    places = places_of(transaction, regrade.of_run or run_id, [result.position for result in regrade.results])
+    for batch in in_batches(enumerate(regrade.results), _ROWS_AT_A_TIME, lambda each: each[1].spilled_size):
+        rows = [
+            regraded_columns(result) | {"at": position, "reused_from": result.reused_from} for position, result in batch
+        ]
+        sql.execute(update(trials).where(trials.c.run_id == run_id, trials.c.position == bindparam("at")), rows)
+        outcomes = [
+            {
+                "new": position,
+                "old": places[position].position,
+                "old_run": places[position].run_id,
+                "outcome": transaction.blobs.pack(codecs.encode_outcome(result.answer, result.verdict)),
+                "waits": not result.status.finished,
+            }
+            for position, result in batch
+        ]
+        sql.execute(insert(attempts).from_select(list(attempts.c), attempt_rows), packer.packed(sql, outcomes))

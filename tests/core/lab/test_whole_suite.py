@@ -138,7 +138,7 @@ async def test_repeats_stay_together_and_every_trial_opens_with_its_trace(bench,
     first, _ = await run(lab, repeat=2)
     bench.write("agents/bot.md", "Second prompt")
     rest = await run_rest(lab, await retry_failed(lab, first))
-    whole = await lab.history.widest_record(rest.id)
+    whole = await lab.history.open_widest(rest.id)
     assert [(each.case_id, each.reused_from) for each in whole.results[::2]] == [("c0", None), ("c1", 2), ("c2", None)]
     for result in whole.results:
         opened = await lab.history.result(rest.id, result.position)
@@ -210,7 +210,7 @@ async def test_whatever_is_done_in_between_the_whole_suite_has_each_cases_first_
                 assert "has been tried" in str(error)  # noqa: PT017
                 continue
             prompt = bench.read("agents/bot.md")
-            results = (await lab.history.widest_record(last.id)).results
+            results = (await lab.history.open_widest(last.id)).results
             assert [each.case_id for each in results] == [line["id"] for line in lines]
             for line, result in zip(lines, results, strict=True):
                 given = answers[prompt, line["input"]]

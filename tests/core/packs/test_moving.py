@@ -93,7 +93,7 @@ async def test_references_lead_to_the_same_runs_or_to_none(bench, lab, other_ben
     [alone] = (await send(lab, rest, other)).runs
     assert (alone.options.retry_of, alone.whole.parts.runs, alone.whole.totals.passed) == (None, (4,), 3)
     assert run_remarks.remarks(alone) == ["unpacked from workspace", "retry of their run 2", "whole suite"]
-    assert [each.reused_from for each in (await other.history.widest_record(4)).results] == [None, 0, None]
+    assert [each.reused_from for each in (await other.history.open_widest(4)).results] == [None, 0, None]
 
     [regraded] = (await send(lab, regrade, other)).runs
     assert (regraded.answers_of, regraded.cost_per_trial) == (None, pytest.approx(0.0012))

@@ -1,14 +1,13 @@
 """Exports a report as one HTML page that loads nothing and runs nothing."""
 
-import functools
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from pathlib import Path
 
 from rubylab_tui.core.domain.batches import encoded
 from rubylab_tui.core.domain.provider import credits_of
 from rubylab_tui.core.domain.text import clipped, visible
+from rubylab_tui.core.domain.token_diff import edits_between
 from rubylab_tui.core.reports.formats.report import Report
 from rubylab_tui.core.reports.text import figures
 from rubylab_tui.core.reports.text.answers import TEXT_LENGTH
@@ -61,16 +60,8 @@ def _highlighted(text: str, expected: str) -> list[tuple[str, bool]]:
     tokens = _TOKEN.findall(text)
     if max(len(expected_tokens), len(tokens)) > _MAX_DIFF_TOKENS:
         return [(text, False)]
-    # A diff depends only on which tokens are equal. Many outputs are alike in that, and so can share one diff.
-    numbers = {token: number for number, token in enumerate(dict.fromkeys(expected_tokens + tokens))}
-    spans = _differing(tuple(map(numbers.__getitem__, expected_tokens)), tuple(map(numbers.__getitem__, tokens)))
-    return [("".join(tokens[start:end]), differs) for start, end, differs in spans]
-
-
-@functools.lru_cache(maxsize=256)
-def _differing(expected: tuple[int, ...], actual: tuple[int, ...]) -> list[tuple[int, int, bool]]:
-    edits = SequenceMatcher(None, expected, actual).get_opcodes()
-    return [(start, end, kind != "equal") for kind, _, _, start, end in edits if start < end]
+    edits = edits_between(expected_tokens, tokens)
+    return [("".join(tokens[start:end]), kind != "equal") for kind, _, _, start, end in edits if start < end]
 
 
 def _place_labels(dots: dict[tuple[float, float], list[str]]) -> list[tuple[float, float, str]]:
