@@ -4,6 +4,7 @@ import asyncio
 import json
 import sqlite3
 import threading
+import zipfile
 from contextlib import closing
 
 import pytest
@@ -81,6 +82,31 @@ async def test_insights_and_comparisons_hide_a_secret_that_became_known_later(be
     assert f'"actual": "{key}"' in await shown()
     bench.write(".env", f"SERVICE_API_KEY={key}")
     assert key not in await shown()
+
+
+@pytest.mark.parametrize("place", ["input", "output"])
+async def test_every_export_hides_a_secret_that_became_known_later(bench, lab, server, place):
+    key = "Zq81xKp04mWv7Tn3"
+    bench.suite([case("c0", message=f"use {key}" if place == "input" else "hello")])
+    server.reply = lambda request: completion({"intent": key if place == "output" else "no"})
+    await run(lab)
+    formats = {"csv", "html", "jsonl", "md", "xlsx", "xml"}
+
+    async def formats_with_the_key(name):
+        found = set()
+        for extension in formats:
+            path = bench.workspace.root / f"{name}.{extension}"
+            await lab.exports.write(1, path)
+            is_zip = extension == "xlsx"
+            if key.encode() in (
+                zipfile.ZipFile(path).read("xl/worksheets/sheet1.xml") if is_zip else path.read_bytes()
+            ):
+                found.add(extension)
+        return found
+
+    assert await formats_with_the_key("before") == formats
+    bench.write(".env", f"SERVICE_API_KEY={key}")
+    assert await formats_with_the_key("after") == set()
 
 
 async def test_a_cancelled_export_stops_and_leaves_the_old_file(bench, lab):
