@@ -27,6 +27,7 @@ from rubylab_tui.core.reports.formats.spreadsheets import (
     XLSX_CELL_LENGTH,
     csv_pieces,
     xlsx_length,
+    xlsx_pieces,
 )
 from rubylab_tui.core.workspace.case_lines import format_cases
 
@@ -46,8 +47,6 @@ def cases_as_file(cases: Sequence[Case], schema: Json, grading: Grading, path: P
     if suffix == ".jsonl":
         yield from (format_cases([case]).encode() for case in _reporting(cases))
     elif suffix == ".xlsx":
-        from rubylab_tui.core.reports.formats.workbook import xlsx_pieces
-
         yield from xlsx_pieces({"Cases": _fitting_in_xlsx(_Sheet(cases, schema, grading, typed=True).rows())})
     elif suffix in (".csv", ".tsv"):
         yield from csv_pieces(_Sheet(cases, schema, grading, typed=False).rows(), "," if suffix == ".csv" else "\t")

@@ -8,8 +8,7 @@ from rubylab_tui.core.domain.text import clipped, visible
 from rubylab_tui.core.domain.values import Json
 from rubylab_tui.core.reports.formats.report import Report
 from rubylab_tui.core.reports.formats.result_rows import result_rows
-from rubylab_tui.core.reports.formats.spreadsheets import XLSX_CELL_LENGTH, xlsx_length
-from rubylab_tui.core.reports.formats.workbook import xlsx_pieces
+from rubylab_tui.core.reports.formats.spreadsheets import XLSX_CELL_LENGTH, xlsx_length, xlsx_pieces
 
 # Excel's limits on the name of a sheet.
 _SHEET_NAME_LENGTH = 31
@@ -26,7 +25,7 @@ def write(report: Report) -> Iterator[bytes]:
         sheets[_sheet_name(table.title, sheets)] = [table.headers, *table.rows]
     if content.prompts:
         sheets["Prompt"] = [["What was tested", "Text"], *_prompt_rows(content.prompts)]
-    return xlsx_pieces({name: map(_cells, rows) for name, rows in sheets.items()})
+    return xlsx_pieces({name: (list(map(_cell, row)) for row in rows) for name, rows in sheets.items()})
 
 
 def _sheet_name(title: str, taken: Iterable[str]) -> str:
@@ -50,12 +49,11 @@ def _prompt_rows(prompts: Mapping[str, str]) -> Iterator[list[Json]]:
             yield ["" if start else title, text[start : start + length]]
 
 
-def _cells(row: Sequence[Json]) -> list[Json]:
-    return [_fitted(visible(value)) if isinstance(value, str) else value for value in row]
-
-
-def _fitted(text: str) -> str:
-    """Shortens a text to what a cell can hold."""
+def _cell(value: Json) -> Json:
+    """Returns the value, with text shortened to what a cell can hold."""
+    if not isinstance(value, str):
+        return value
+    text = visible(value)
     if len(text) <= XLSX_CELL_LENGTH // 2:
         return text
     limit = XLSX_CELL_LENGTH
