@@ -14,13 +14,13 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.everything import commands, python_api
+from benchmarks.everything import commands, idle, python_api
 from benchmarks.everything.model import is_hard
 from benchmarks.everything.workspaces import build, fill_store
 from benchmarks.rig import Cost, serving
 from tests.support.bench import Bench
 
-PARTS = ("reading", "running", "judging", "editing", "api", "screens")
+PARTS = ("reading", "running", "judging", "editing", "pruning", "api", "idle", "screens")
 
 
 def measure(part: str, root: Path, cases: int, runs: int) -> Iterator[tuple[str, Cost]]:
@@ -35,6 +35,11 @@ def measure(part: str, root: Path, cases: int, runs: int) -> Iterator[tuple[str,
         case "editing":
             failed = next(filter(is_hard, range(cases)))
             yield from commands.measure(root, commands.EDITING, failed=f"c{failed}")
+        case "pruning":
+            yield from commands.measure(root, commands.PRUNING)
+        case "idle":
+            for place, share in idle.measure(root):
+                print(f"Idle on {place}: {share:.1%} of a core", flush=True)
         case "api":
             yield from python_api.measure(root, cases // 10)
         case "screens":

@@ -90,6 +90,8 @@ accept 2 {failed}
 convert promptfoo/promptfooconfig.json
 optimize bot smoke --with local:rewriter --max-calls 100
 searches
+"""
+PRUNING = """
 prune --older-than 30 --dry-run
 prune --older-than 30 --json
 """
@@ -117,7 +119,7 @@ def left_out() -> list[str]:
     from docs.generate_reference import commands_in
     from rubylab_tui.cli.main import app
 
-    lines = [line.lstrip("0123 ") for line in (READING + RUNNING + JUDGING + EDITING).splitlines()]
+    lines = [line.lstrip("0123 ") for line in (READING + RUNNING + JUDGING + EDITING + PRUNING).splitlines()]
     lines += ["cancel", *NOT_TIMED]
     names = (name.strip() for name, _ in commands_in(get_command(app).with_every_command(), ""))
     return [name for name in names if not any(f"{line} ".startswith(f"{name} ") for line in lines)]

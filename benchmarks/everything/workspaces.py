@@ -82,7 +82,8 @@ def fill_store(root: Path, runs: int) -> None:
             values = ", ".join("?" if name == key else "NULL" if name == "id" else f'"{name}"' for name in names)
             copy = f"INSERT INTO {table} SELECT {values} FROM {table} WHERE {key} = 3"
             store.executemany(copy, ([number] for number in range(4, runs + 1)))
-        store.execute("UPDATE runs SET created_at = created_at - (:runs - id) * 365 * 86400 / :runs", {"runs": runs})
+        for table, time, run in (("runs", "created_at", "id"), ("calls", "at", "run_id")):
+            store.execute(f"UPDATE {table} SET {time} = {time} - (? - {run}) * ?", (runs, 365 * 86400 / runs))
 
 
 def _write_sources(bench: Bench, cases: int, seed: int) -> None:
