@@ -12,7 +12,7 @@ from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.values import encodable
 from rubylab_tui.core.reports.formats.registry import check_format
 from rubylab_tui.keys import Scope, Shortcut, in_footer_order, shortcuts_of
-from rubylab_tui.screens.dialogs import Ask
+from rubylab_tui.screens.dialogs import Ask, Choose
 from rubylab_tui.screens.exporting import Excerpt, ExportTarget
 from rubylab_tui.screens.help import HelpDialog
 from rubylab_tui.screens.reloading import ReloadingScreen
@@ -164,11 +164,24 @@ class LabScreen(ReloadingScreen[T]):
         if not self.shell.undos:
             self.shell.tell("There is nothing to undo.")
             return
-        # The undo is popped only after it has worked, so that a failed one can be tried again.
-        # `apply` returns an awaitable if the undo is asynchronous.
-        # Any other may have a large file to write, so it runs in a thread.
-        if restoring := await asyncio.to_thread(self.shell.undos[-1].apply):
-            await restoring
-        undone = self.shell.undos.pop()
+        undone = self.shell.undos[-1]
+        try:
+            # `apply` returns an awaitable if the undo is asynchronous.
+            # Any other may have a large file to write, so it runs in a thread.
+            if restoring := await asyncio.to_thread(undone.apply):
+                await restoring
+        except (RubyLabError, OSError) as error:
+            # A refused undo stays, so that it can be tried again, unless the user wants to reach an earlier one.
+            if len(self.shell.undos) == 1:
+                raise
+            message = f"{error}\n\nIf you skip this change, it stays as it is, and u undoes the one before it."
+            if (
+                await self.app.push_screen_wait(Choose("This cannot be undone now", message, ("Back", "Skip")))
+                == "Skip"
+            ):
+                self.shell.undos.remove(undone)
+                self.shell.tell(f"Skipped. Press u to restore {self.shell.undos[-1].what}.")
+            return
+        self.shell.undos.pop()
         self.shell.tell(f"Restored {undone.what}.")
         await self.reload()

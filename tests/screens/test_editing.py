@@ -93,6 +93,20 @@ async def test_cases_are_added_edited_deleted_and_restored(bench, lab):
     assert bench.lines()[1]["id"] == "c1"
 
 
+async def test_a_refused_undo_can_be_skipped_to_reach_an_edit(bench, lab):
+    bench.suite(lines := cases(2))
+    async with using(lab) as user:
+        await user.open_suite()
+        await user.press("e", then="smoke > c0")
+        await user.press("!", "ctrl+s", then=("Cases (2)", "!yes c0"))
+        await user.press("down", "D", then="Cases (1)")
+        bench.suite([*bench.lines(), other := {"id": "c1", "input": "another"}])
+        await user.press("u", then="now has the id 'c1'")
+        await user.press("right", "enter", then="Skipped")
+        await user.press("u", then="Restored the case c0")
+    assert bench.lines() == [lines[0], other]
+
+
 async def test_suites_are_added_renamed_and_deleted(bench, lab):
     bench.suite(cases(1))
     await run(lab)

@@ -13,6 +13,7 @@ from rubylab_tui.core.domain.case_checks import AnyCheck
 from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.suite import Case, Mode
 from rubylab_tui.core.domain.text import visible
+from rubylab_tui.core.domain.undo import Undo
 from rubylab_tui.core.domain.values import Json, to_json
 from rubylab_tui.core.lab.editing.cases import (
     check_attachments,
@@ -178,14 +179,17 @@ class CaseForm(FormWithChecks[Case]):
             ignore=self._names("ignore", case.ignore),
         )
         case = with_other_keys(case, self.text("further").content)
-        return await asyncio.to_thread(self._check_and_save, case)
+        case, undo = await asyncio.to_thread(self._check_and_save, case)
+        if undo:
+            self.shell.undos.append(undo)
+        return case
 
-    def _check_and_save(self, case: Case) -> Case:
+    def _check_and_save(self, case: Case) -> tuple[Case, Undo | None]:
         check_fields(case, self._case, self._schema)
         check_expected(case, self._schema, self._files)
         check_attachments(case, self._case, self._files)
         check_only_changes(case, self._case, self._files)
         self._save_models(case)
         if self._keep:
-            return self._keep(case)
+            return self._keep(case), None
         return self._files.save_case(case, replacing=None if self._new else self._case)

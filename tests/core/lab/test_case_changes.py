@@ -73,7 +73,7 @@ def test_new_lines_take_the_files_line_ending_and_leave_the_others_alone(files):
 
 
 def test_true_in_place_of_one_is_a_change(files):
-    one = files.save_case(Case(id="n", input="x", expected_output=1))
+    one, _ = files.save_case(Case(id="n", input="x", expected_output=1))
     files.save_case(replace(one, expected_output=True), replacing=one)
     assert fresh(files)[-1].expected_output is True
 
@@ -117,6 +117,36 @@ def test_an_edit_made_before_or_during_a_save_is_never_overwritten(bench, files,
         save_change(index, spliced(index, {4: [Case(id="last", input="mine")]}))
     assert files.cases.read_bytes() == ODD + b"\n\n"
     assert (list(files.cases.parent.glob(".*")), in_trash(bench)) == ([], [])
+
+
+def test_deleted_cases_go_back_beside_their_neighbours(bench, files):
+    bench.suite(cases(7))
+    undo = files.delete_cases({"c0", "c2", "c3", "c5"})
+    bench.suite([{"id": "new", "input": "x"}, *(line for line in bench.lines() if line["id"] != "c4")])
+    undo.apply()
+    assert [line["id"] for line in bench.lines()] == ["new", "c0", "c1", "c2", "c3", "c5", "c6"]
+
+
+def test_a_case_that_was_put_back_by_hand_counts_as_restored(bench, files):
+    bench.suite(lines := cases(4))
+    deletion = files.delete_cases({"c1", "c2"})
+    _, edit = files.save_case(Case(id="c0", input="edited"), replacing=fresh(files)[0])
+    bench.suite([lines[0], lines[3], lines[1] | {"input": "another"}])
+    edit.apply()
+    with pytest.raises(RubyLabError, match="now has the id 'c1'"):
+        deletion.apply()
+    files.cases.write_text("\n".join(json.dumps(lines[each], separators=(" ,", ":")) for each in (0, 3, 1)))
+    deletion.apply()
+    assert bench.lines() == [lines[each] for each in (0, 2, 3, 1)]
+
+
+@pytest.mark.parametrize("new_id", ["7", "renamed"])
+def test_an_edit_keeps_the_old_line_and_can_be_undone(bench, files, new_id):
+    case, undo = files.save_case(Case(id=new_id, input="edited"), replacing=fresh(files)[0])
+    assert files.save_case(case, replacing=case) == (case, None)
+    assert in_trash(bench) == [ODD[3:].splitlines(keepends=True)[0]]
+    undo.apply()
+    assert files.cases.read_bytes() == ODD
 
 
 def test_undoing_says_so_if_the_trash_was_emptied(bench, files):

@@ -2,18 +2,19 @@
 
 import contextlib
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import field
 from functools import partial
-from itertools import islice, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 from rubylab_tui.core.domain.errors import ChangedMeanwhileError, RubyLabError
 from rubylab_tui.core.domain.immutable import immutable
 from rubylab_tui.core.domain.suite import Case
-from rubylab_tui.core.domain.values import to_json
+from rubylab_tui.core.domain.values import parse_json, to_json
 from rubylab_tui.core.files.atomic import replacing
 from rubylab_tui.core.files.locks import FileLock
+from rubylab_tui.core.lab.editing.line_places import Place, places_of, put_back
 from rubylab_tui.core.workspace.case_index import CaseIndex, open_lines
 from rubylab_tui.core.workspace.case_reader import reader_of
 from rubylab_tui.core.workspace.case_writing import OldLine, Piece, content_checksum, dropped_positions, write_lines
@@ -84,42 +85,50 @@ class SavedChange:
     made_the_file: bool = False
     written: Mapping[str, int] = field(default_factory=dict)
     """The checksum of each line that the change added or replaced, by the id of its case."""
-    dropped: Mapping[int, OldLine] = field(default_factory=dict)
-    """The lines that the change removed or replaced, by the positions that they had."""
+    dropped: Mapping[Place, OldLine] = field(default_factory=dict)
+    """The lines that the change removed or replaced, by the places that they had, in order."""
     old_order: Sequence[str] = ()
     """The ids in their earlier order, if the change moved any case."""
 
     def undo(self, *, keeps_edited: bool = False) -> None:
         """Takes the change back, and leaves what has been done to other cases since.
 
+        A case that has been put back by hand stays where it is.
         If a case that the change wrote has been edited since, this raises, or with `keeps_edited` leaves that case.
         """
         with taking_turns(self.path):
             index = reader_of(self.workspace, self.path).index()
-            old_lines = {line.id: line for line in self.dropped.values()}
+            back = self._already_back(index)
+            old_lines = {line.id: line for line in self.dropped.values() if line.id not in back}
             for case_id in old_lines:
                 if case_id in index.positions and case_id not in self.written:
                     raise RubyLabError(f"another case now has the id '{case_id}'", fix="Rename it first.")
-            pieces = self._in_old_order(index)
-            changes: dict[Piece, OldLine | None] = {
-                index.positions[key]: old_lines.pop(key, None) for key in self._unedited(index, keeps_edited)
+            changes = {
+                index.positions[key]: old_lines.pop(key, None) for key in self._unedited(index, back, keeps_edited)
             }
-            kept = (piece for piece in (changes.get(each, each) for each in pieces) if piece is not None)
-            restored: list[Piece] = []
-            for position, line in self.dropped.items():
-                if line.id in old_lines:
-                    restored += islice(kept, max(0, position - len(restored)))
-                    restored.append(line)
-            restored += kept
+            kept = [piece for each in self._in_old_order(index) if (piece := changes.get(each, each)) is not None]
+            missing = {place: line for place, line in self.dropped.items() if line.id in old_lines}
+            restored = put_back(index, kept, missing)
             write_lines(index, restored)
             if self.made_the_file and not restored:
                 self.path.unlink()
 
-    def _unedited(self, index: CaseIndex, keeps_edited: bool) -> Iterator[str]:
+    def _already_back(self, index: CaseIndex) -> set[str]:
+        """Returns the ids of the dropped cases that the file holds again, as they were."""
+        back = set()
+        with open_lines(self.workspace, self.path) as file:
+            for line in self.dropped.values():
+                if line.id in index.positions:
+                    now = index.read(file, index.positions[line.id])
+                    if content_checksum(now) != self.written.get(line.id) and _say_the_same(now, line.read()):
+                        back.add(line.id)
+        return back
+
+    def _unedited(self, index: CaseIndex, back: Collection[str], keeps_edited: bool) -> Iterator[str]:
         """Yields the ids of the cases that are still as the change wrote them."""
         with open_lines(self.workspace, self.path) as file:
             for case_id, checksum in self.written.items():
-                if case_id not in index.positions:
+                if case_id not in index.positions or case_id in back:
                     continue
                 if content_checksum(index.read(file, index.positions[case_id])) == checksum:
                     yield case_id
@@ -133,6 +142,15 @@ class SavedChange:
         for place, position in zip(sorted(moved), moved, strict=True):
             positions[place] = position
         return positions
+
+
+def _say_the_same(line: bytes, other: bytes) -> bool:
+    """Tells whether two lines for one id differ only in their spacing, or in whether that id is written."""
+    try:
+        first, second = (to_json({"id": None} | parse_json(each.decode()) | {"id": None}) for each in (line, other))
+    except (ValueError, TypeError):
+        return False
+    return first == second
 
 
 def save_change(index: CaseIndex, pieces: Sequence[Piece], *, to_trash: bool = True) -> SavedChange:
@@ -152,12 +170,13 @@ def save_change(index: CaseIndex, pieces: Sequence[Piece], *, to_trash: bool = T
         on_failure.pop_all()
     old_positions = (piece if isinstance(piece, int) else index.positions.get(piece.id) for piece in pieces)
     has_moved = any(first > second for first, second in pairwise(each for each in old_positions if each is not None))
+    places = places_of(index, dropped, written)
     return SavedChange(
         workspace=index.workspace,
         path=index.path,
         made_the_file=not index.exists,
         written=written,
-        dropped=dropped,
+        dropped={places[position]: line for position, line in dropped.items()},
         old_order=list(index.positions) if has_moved else (),
     )
 

@@ -103,8 +103,11 @@ class SuiteFiles:
             index, before = reader.read()
             save_change(index, pieces_for(index, before, change(list(before.values()))))
 
-    def save_case(self, case: Case, *, replacing: Case | None = None) -> Case:
-        """Adds a case, or puts it in the place of `replacing`. Returns it, with a new id if it had none."""
+    def save_case(self, case: Case, *, replacing: Case | None = None) -> tuple[Case, Undo | None]:
+        """Adds a case, or puts it in the place of `replacing`, whose line goes to the trash.
+
+        Returns the case, with a new id if it had none, and the undo, which is None if nothing changed.
+        """
         with self._taking_turns() as reader:
             index, found = reader.read([replacing.id] if replacing else [])
             taken = set(index.positions)
@@ -119,9 +122,13 @@ class SuiteFiles:
                 raise RubyLabError(f"another case has the id '{case.id}'", fix="Choose a different one.")
             case = replace(case, id=case.id or CaseIds(taken).next_for(with_attached(case, self.cases.parent)))
             check_case(case.as_json(), "this case")
-            if not (replacing and is_same(case, found[replacing.id])):
-                save_change(index, spliced(index, {position: [case]}), to_trash=False)
-        return case
+            if replacing and is_same(case, found[replacing.id]):
+                return case, None
+            saved = save_change(index, spliced(index, {position: [case]}))
+        what = (
+            f"the case {replacing.id} to before the edit" if replacing else f"{self.name} to before {case.id} was added"
+        )
+        return case, Undo(what, saved.undo)
 
     def clone_cases(self, ids: Collection[str]) -> Undo:
         """Puts a copy of each of these cases after it, under a new id. Undoing removes the copies."""
