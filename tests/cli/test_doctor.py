@@ -63,6 +63,19 @@ async def test_a_shutdown_date_is_reported(lab, server, listed, health, day):
     assert (found.subject, found.health, day in found.text) == ("local:small", health, True)
 
 
+@pytest.mark.parametrize("has_list", [True, False])
+async def test_call_settles_a_model_that_is_not_listed_and_never_advises_itself(bench, lab, server, has_list):
+    bench.agent(model="local:an-alias")
+    if not has_list:
+        server.listing_fault = fault(404, "Not found")
+    assert "doctor --call" in (await examined(lab))[-1].fix
+    last = (await examined(lab, call=True))[-1]
+    assert (last.subject, last.health, last.fix) == ("local:an-alias", "ok", "")
+    server.reply = lambda request: fault(400, "No")
+    last = (await examined(lab, call=True))[-1]
+    assert (last.health, "doctor --call" in last.fix) == ("doubt", False)
+
+
 def test_call_sends_the_real_request_once_and_prints_the_refusal(bench, server):
     server.reply = lambda request: fault(400, "Invalid schema: 'oneOf' is not permitted")
     bench.suite(cases(2))

@@ -72,13 +72,15 @@ class Doctor:
         yield await _examine_sandbox()
         # This is an ordered set, so that a model which several agents use is checked once.
         models: dict[str, None] = {}
+        replied: set[str] = set()
         for name in only or agent_names(workspace):
-            async for found in _examine_agent(workspace, settings, variables, name, models, probe):
+            async for found in _examine_agent(workspace, settings, variables, name, models, probe, replied):
                 yield found
         # Cases can name more models. They are asked about together, and not once by each check.
         await asyncio.to_thread(require_consent, workspace, Use(models=list(models)))
         # The providers are asked at the same time, and reported in order.
-        checks = [asyncio.create_task(examine_model(workspace, settings, variables, model)) for model in models]
+        called = replied if probe else None
+        checks = [asyncio.create_task(examine_model(workspace, settings, variables, model, called)) for model in models]
         for check in checks:
             yield await check
 
@@ -109,8 +111,9 @@ async def _examine_agent(
     name: str,
     models: dict[str, None],
     probe: Probe | None,
+    replied: set[str],
 ) -> AsyncIterator[Diagnosis]:
-    """Checks an agent and its suites, and adds the models that they call to `models`."""
+    """Checks an agent and its suites, and adds the models that they call to `models`, and to `replied` if they do."""
     try:
         agent = await asyncio.to_thread(load_agent, workspace, name)
         models |= dict.fromkeys(agent.called_models)
@@ -143,7 +146,7 @@ async def _examine_agent(
                 yield Diagnosis(f"{name}/{suite}", Health.WARNING, warning)
             plans.append(plan)
     if probe and not agent.is_callable:
-        async for found in probe_agent(agent, plans, probe):
+        async for found in probe_agent(agent, plans, probe, replied):
             yield found
 
 

@@ -1,6 +1,7 @@
 """The doctor's check of a model: whether its provider can be reached, accepts the API key, and lists the model."""
 
 import asyncio
+from collections.abc import Collection
 from datetime import UTC, date, datetime
 
 from rubylab_tui.core.domain.errors import RubyLabError, suggest
@@ -19,17 +20,27 @@ from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.settings import Settings
 
 _TRY_A_CALL = "Send a real request, with `rubylab doctor --call`."
+_TRY_A_CASE = "It has not replied to a real request. Run one case that uses it, with --limit 1."
 
 
-async def examine_model(workspace: Workspace, settings: Settings, variables: dict[str, str], model: str) -> Diagnosis:
-    """Checks a model by asking its provider for a list of models, which costs nothing."""
+async def examine_model(
+    workspace: Workspace,
+    settings: Settings,
+    variables: dict[str, str],
+    model: str,
+    replied: Collection[str] | None = None,
+) -> Diagnosis:
+    """Checks a model by asking its provider for a list of models, which costs nothing.
+
+    `replied` has the models that replied to a real request. It is None if no such requests were sent.
+    """
     await asyncio.to_thread(require_consent, workspace, Use(models=[model]))
     secrets = load_secrets(workspace)
     try:
         provider = keys.with_key(settings.provider_of(model, where=""), variables, workspace)
         connection = Connection(provider, Pacer(), load_network(workspace), secrets)
         try:
-            found = await _ask_for_models(connection, model)
+            found = await _ask_for_models(connection, model, replied)
         finally:
             await connection.http.close()
     except RubyLabError as error:
@@ -38,9 +49,10 @@ async def examine_model(workspace: Workspace, settings: Settings, variables: dic
     return secrets.hide(found)
 
 
-async def _ask_for_models(connection: Connection, model: str) -> Diagnosis:
+async def _ask_for_models(connection: Connection, model: str, replied: Collection[str] | None) -> Diagnosis:
     provider = connection.provider
     _, name = split_model(model)
+    has_replied = model in (replied or ())
     await connection.check_reachable()
     try:
         listed = await list_models(connection)
@@ -48,7 +60,10 @@ async def _ask_for_models(connection: Connection, model: str) -> Diagnosis:
         if isinstance(error, ProviderError) and (error.severity is Severity.FATAL or "key" in str(error).lower()):
             return _refusal(provider, model, error)
         # Some working servers have no endpoint that lists models.
-        return Diagnosis(model, Health.WARNING, f"{provider.address} answers, but lists no models.", _TRY_A_CALL)
+        if has_replied:
+            return Diagnosis(model, Health.OK, f"{provider.address} lists no models, but this one replied.")
+        fix = _TRY_A_CALL if replied is None else _TRY_A_CASE
+        return Diagnosis(model, Health.WARNING, f"{provider.address} answers, but lists no models.", fix)
     # `listed` maps each model to its shutdown date, if it has one.
     # Gemini lists a model as "models/NAME", and Ollama as "NAME:latest".
     listed |= {each.removeprefix("models/").removesuffix(":latest"): day for each, day in listed.items()}
@@ -61,7 +76,10 @@ async def _ask_for_models(connection: Connection, model: str) -> Diagnosis:
     # An unlisted name is only a warning, because providers accept aliases that they do not list.
     fix = suggest(name, sorted(listed))
     if not fix.startswith("Did you mean"):
-        fix = f"Check its name, unless it is an alias that `rubylab doctor --call` accepts. {fix}".strip()
+        if has_replied:
+            return Diagnosis(model, Health.OK, f"{provider.address} does not list this model, but it replied.")
+        alias = "an alias that `rubylab doctor --call` accepts" if replied is None else "an alias"
+        fix = f"Check its name, unless it is {alias}. {fix}".strip()
     return Diagnosis(model, Health.WARNING, f"{provider.address} does not list this model.", fix)
 
 

@@ -19,8 +19,11 @@ Probe = Callable[[Agent, Json, tuple[Attachment, ...]], Awaitable[TryResult]]
 _FALLBACK_CASE = Case(id="", input="Hello")
 
 
-async def probe_agent(agent: Agent, plans: Sequence[Plan], probe: Probe) -> AsyncIterator[Diagnosis]:
-    """Yields a diagnosis for the agent, or for each stage of it that can be called alone."""
+async def probe_agent(agent: Agent, plans: Sequence[Plan], probe: Probe, replied: set[str]) -> AsyncIterator[Diagnosis]:
+    """Yields a diagnosis for the agent, or for each stage of it that can be called alone.
+
+    Each model that replies is added to `replied`.
+    """
     if not agent.called_models and any(plan.snapshot.environment for plan in plans):
         # This agent's model calls do not go through RubyLab, so it cannot be stopped after the first one. A probe has
         # no frozen environment, so the agent would call the real tools.
@@ -30,7 +33,11 @@ async def probe_agent(agent: Agent, plans: Sequence[Plan], probe: Probe) -> Asyn
     case = next((plan.cases[0] for plan in plans if plan.cases), _FALLBACK_CASE)
     for subject, part in _callable_parts(agent):
         try:
-            yield _diagnosis(subject, await probe(part, case.input, case.attached))
+            tried = await probe(part, case.input, case.attached)
+            if any(event.kind is EventKind.REPLY for event in tried.trace):
+                # A probe ends after one call, so it tells nothing about any further model.
+                replied.update(list(part.called_models)[:1])
+            yield _diagnosis(subject, tried)
         except RubyLabError as error:
             yield Diagnosis.of(subject, error)
 
