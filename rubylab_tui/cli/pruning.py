@@ -10,6 +10,7 @@ from rubylab_tui.cli.common import with_lab, workspace_of
 from rubylab_tui.cli.options import JsonOption, WorkspaceOption
 from rubylab_tui.cli.output.console import console, print_json, say
 from rubylab_tui.cli.output.progress import progress_bar
+from rubylab_tui.core.domain.errors import located
 from rubylab_tui.core.domain.progress import listening_to_progress
 from rubylab_tui.display.text import safe
 
@@ -23,7 +24,7 @@ commands = typer.Typer()
 def prune(
     context: typer.Context,
     older_than: Annotated[
-        float, typer.Option(metavar="DAYS", help="Free only what is older than this. With 0, age does not matter.")
+        str, typer.Option(metavar="DAYS", help="Free only what is older than this. With 0, age does not matter.")
     ],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be freed, and change nothing.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
@@ -37,10 +38,13 @@ def prune(
 
     Runs, outputs, verdicts and usage stay. An unfinished run is never pruned. On a terminal, it asks first.
     """
+    from rubylab_tui.core.domain.pruning import days_from
     from rubylab_tui.core.reports.text.pruning import WHAT_STAYS, pruning_lines
 
+    with located("--older-than"):
+        days = days_from(older_than)
     opened = workspace_of(context, workspace)
-    pruning = with_lab(opened, lambda lab: _with_bar("Measuring", lab.pruning.preview(older_than, cluster)))
+    pruning = with_lab(opened, lambda lab: _with_bar("Measuring", lab.pruning.preview(days, cluster)))
     if not dry_run and pruning.has_work:
         for line in [*pruning_lines(pruning), WHAT_STAYS]:
             say(line)
@@ -48,7 +52,14 @@ def prune(
         if is_asked and not typer.confirm("Prune?", default=False, err=True):
             say("Nothing was pruned.")
             return
-        pruning = with_lab(opened, lambda lab: _with_bar("Pruning", lab.pruning.prune(older_than, cluster)))
+        stopped: list[Pruning] = []
+        try:
+            pruning = with_lab(
+                opened, lambda lab: _with_bar("Pruning", lab.pruning.prune(days, cluster, stopped.append))
+            )
+        finally:
+            for line in pruning_lines(stopped[0]) if stopped else ():
+                say(line)
     if json:
         _print_json(pruning, dry_run=dry_run)
     else:

@@ -1,11 +1,10 @@
 """The screen that frees disk space."""
 
-from typing import TYPE_CHECKING
-
 from rich.text import Text
 from textual.app import ComposeResult
 
 from rubylab_tui.core.domain.errors import RubyLabError
+from rubylab_tui.core.domain.pruning import Pruning, days_from
 from rubylab_tui.core.reports.text.pruning import WHAT_STAYS, age, pruning_lines
 from rubylab_tui.display.palette import FAINT
 from rubylab_tui.display.text import safe
@@ -16,19 +15,7 @@ from rubylab_tui.screens.exporting import Excerpt
 from rubylab_tui.screens.shell import cancellable, job
 from rubylab_tui.widgets.lines_view import LinesView
 
-if TYPE_CHECKING:
-    from rubylab_tui.core.domain.pruning import Pruning
-
 _FIRST_DAYS = 30.0
-
-
-def _days_from(typed: str) -> float:
-    from rubylab_tui.core.lab.pruning.service import check_days
-
-    try:
-        return check_days(float(typed))
-    except ValueError:
-        raise RubyLabError("type a number of days, such as 30") from None
 
 
 class PruneScreen(LabScreen[None]):
@@ -69,7 +56,7 @@ class PruneScreen(LabScreen[None]):
     async def action_measure(self) -> None:
         await self._measure()
 
-    async def _measure(self) -> "Pruning":
+    async def _measure(self) -> Pruning:
         self._preview = None
         # This stays on the screen if the user cancels.
         self._show(["The sizes are not measured yet."], "Press r to measure them.")
@@ -83,10 +70,10 @@ class PruneScreen(LabScreen[None]):
     @job
     async def action_choose_age(self) -> None:
         question = Ask(
-            "Older than how many days?", f"{self._days:g}", about="With 0, age does not matter.", accept=_days_from
+            "Older than how many days?", f"{self._days:g}", about="With 0, age does not matter.", accept=days_from
         )
         if typed := await self.app.push_screen_wait(question):
-            self._days = _days_from(typed)
+            self._days = days_from(typed)
             await self._measure()
 
     @job
@@ -107,6 +94,14 @@ class PruneScreen(LabScreen[None]):
         if await self.app.push_screen_wait(question) != "Prune":
             return
         self._preview = None
-        self._show(["Pruning has begun. If it is stopped, the next prune does the rest."], "Press r to measure again.")
-        pruned = await cancellable(self, "Pruning", self.lab.pruning.prune(self._days, self._cluster))
-        self._show(pruning_lines(pruned), "Press r to measure again.")
+        hint = "Press r to measure again."
+        self._show(["Pruning has begun. If it is stopped, the next prune does the rest."], hint)
+        stopped: list[Pruning] = []
+        try:
+            pruned = await cancellable(
+                self, "Pruning", self.lab.pruning.prune(self._days, self._cluster, stopped.append)
+            )
+        except RubyLabError:
+            self._show(pruning_lines(stopped[0]) if stopped else ["Nothing was pruned."], hint)
+            raise
+        self._show(pruning_lines(pruned), hint)

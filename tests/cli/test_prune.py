@@ -19,3 +19,8 @@ async def test_a_script_previews_and_prunes_and_the_run_is_marked(bench, lab):
     assert "trials  pruned" in shown
     with pytest.raises(RubyLabError, match="0 or more"):
         await lab.pruning.prune(-1)
+
+
+def test_an_age_with_a_unit_is_refused_in_plain_words(bench):
+    done = bench.command("prune", "--older-than", "30d")
+    assert (done.returncode, "type a number of days, such as 30" in done.stderr) == (2, True)

@@ -25,3 +25,11 @@ def listening_to_progress(listener: Callable[[int, int], None]) -> Iterator[None
         yield
     finally:
         _listener.reset(token)
+
+
+@contextmanager
+def progress_held_at(done: int, total: int) -> Iterator[None]:
+    """Reports these figures in place of those of a side task, which can still be cancelled."""
+    listener = _listener.get()
+    with listening_to_progress(lambda *_: listener(done, total) if listener else None):
+        yield

@@ -1,6 +1,7 @@
 """What pruning frees, and what it leaves in place of a trace."""
 
 import enum
+import math
 from collections.abc import Sequence
 from dataclasses import field
 
@@ -22,6 +23,20 @@ def needs_pruned_traces(run_name: str, reader: str, fix: str = "Run the suite ag
     return RubyLabError(f"the traces of {run_name} were pruned, and {reader} needs them", fix=fix)
 
 
+def check_days(days: float) -> float:
+    if not (math.isfinite(days) and days >= 0):
+        raise RubyLabError("the age should be a number of days, 0 or more")
+    return days
+
+
+def days_from(typed: str) -> float:
+    """Reads the age that a user has typed."""
+    try:
+        return check_days(float(typed))
+    except ValueError:
+        raise RubyLabError("type a number of days, such as 30") from None
+
+
 class Part(enum.StrEnum):
     """The kinds of data that pruning frees."""
 
@@ -40,6 +55,8 @@ class Pruning:
 
     days: float
     is_preview: bool
+    is_stopped: bool = False
+    """Whether the prune was cancelled or failed. The last of its runs may then still have some traces."""
     size: int
     """The bytes in the workspace's .rubylab folder beforehand."""
     freed: dict[Part, int]

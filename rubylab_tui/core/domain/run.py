@@ -156,7 +156,7 @@ class Run:
     dropped: Dropped | None = None
     """For a variant that early stopping has dropped, the decision."""
     pruned_at: float | None = None
-    """When `prune` removed the run's traces. A regrade has the time of the run whose outputs it grades."""
+    """When `prune` removed the run's traces. A run that copied a pruned trace has the time of its source."""
 
     @property
     def is_cut_short(self) -> bool:

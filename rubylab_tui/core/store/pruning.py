@@ -1,6 +1,6 @@
 """Chooses the runs whose traces can go, removes those traces a batch at a time, and restores them from a pack."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Row, and_, bindparam, delete, exists, func, select, update
@@ -17,6 +17,9 @@ from rubylab_tui.core.store.trace_compression import TracePacker
 PRUNED = codecs.encode_trace(PRUNED_TRACE)
 # An imported output never had a trace.
 HAS_TRACE = attempts.c.trace.not_in([PRUNED, codecs.encode_trace(())])
+# A later judge's steps may follow the mark.
+_MARK = PRUNED.removesuffix("]")
+_IS_MARKED = attempts.c.trace.startswith(_MARK, autoescape=True)
 _REPLACE_ATTEMPT = sqlite.insert_text(attempts, replace=True)
 # These keep a batch's hold on the write lock short, and the log small on a disk that is nearly full.
 _BATCH_ROWS = 1000
@@ -168,6 +171,14 @@ def _remove_batch(transaction: Transaction, run_id: int, start: int, now: float)
     return Removed(len(batch), following)
 
 
+def mark_if_copied_pruned(transaction: Transaction, run_id: int, sources: Collection[int]) -> None:
+    """Marks a run as pruned if any trace that it has copied from these runs is, with the time of their pruning."""
+    sql = transaction.sql
+    at = sql.scalar(select(func.max(runs.c.pruned_at)).where(runs.c.id.in_(sources)))
+    if at is not None and sql.scalar(select(exists().where(attempts.c.run_id == run_id, _IS_MARKED))):
+        sql.execute(update(runs).where(runs.c.id == run_id, runs.c.pruned_at.is_(None)).values(pruned_at=at))
+
+
 def restore_traces(transaction: Transaction, run_id: int, pages: Iterable[Mapping[tuple[int, int], str]]) -> bool:
     """Puts traces in the place of a run's pruned ones, and returns whether there were any to put back.
 
@@ -180,14 +191,15 @@ def restore_traces(transaction: Transaction, run_id: int, pages: Iterable[Mappin
     this_attempt = update(attempts).filter_by(run_id=run_id, position=bindparam("at"), number=bindparam("attempt"))
     has_restored = False
     for page in pages:
-        found = [key for key in page if key in missing]
+        found = [key for key in page if key in missing and not page[key].startswith(_MARK)]
         missing.difference_update(found)
         rows = [{"position": at, "at": at, "attempt": number, "trace": page[at, number]} for at, number in found]
-        if rows := [row for row in rows if row["trace"] != PRUNED]:
+        if rows:
             sql.execute(this_attempt, packer.packed(sql, rows))
             has_restored = True
-    # An earlier pack of a run that was resumed lacks some of its trials.
-    if has_restored and not missing:
+    # An earlier pack of a run that was resumed lacks some of its trials, and a reused trace may have come pruned.
+    still_marked = select(exists().where(attempts.c.run_id == run_id, _IS_MARKED))
+    if has_restored and not sql.scalar(still_marked):
         sql.execute(update(runs).where(runs.c.id == run_id).values(pruned_at=None))
     return has_restored
 
@@ -200,11 +212,12 @@ def pruned_positions(transaction: Transaction, run_id: int) -> set[int]:
     sql = transaction.sql
     run = run_row(transaction, run_id)
     total: int = sql.execute(select(func.count()).where(trials.c.run_id == run_id)).scalar_one()
-    if run.pruned_at is not None:
+    # A run that reuses answers is marked as pruned even if only some of its traces are.
+    reuses = select(exists().where(trials.c.run_id == run_id, trials.c.reused_from.is_not(None)))
+    if run.pruned_at is not None and not sql.scalar(reuses):
         positions = set(range(total))
-    elif run.reused or run.answers_of or run.uid or run_id < 0:
-        marked = attempts.c.trace.startswith(PRUNED.removesuffix("]"), autoescape=True)
-        positions = set(sql.scalars(select(attempts.c.position).where(attempts.c.run_id == run_id, marked)))
+    elif run.pruned_at is not None or run.reused or run.answers_of or run.uid or run_id < 0:
+        positions = set(sql.scalars(select(attempts.c.position).where(attempts.c.run_id == run_id, _IS_MARKED)))
     else:
         positions = set()
     if run.whole is not None:

@@ -16,6 +16,7 @@ from rubylab_tui.core.domain.run import RunStatus
 from rubylab_tui.core.store import changes, codecs
 from rubylab_tui.core.store.database import Transaction
 from rubylab_tui.core.store.early_stopping import drop_again_after_regrade
+from rubylab_tui.core.store.pruning import mark_if_copied_pruned
 from rubylab_tui.core.store.result_columns import regraded_columns
 from rubylab_tui.core.store.result_queries import places_of
 from rubylab_tui.core.store.run_queries import run_row
@@ -108,3 +109,6 @@ def _store_results(transaction: Transaction, run_id: int, regrade: Regrade) -> N
             for position, result in batch
         ]
         sql.execute(insert(attempts).from_select(list(attempts.c), attempt_rows), packer.packed(sql, outcomes))
+    if regrade.of_run:
+        # The whole-suite record of a retry may have pruned traces, although the retry has none.
+        mark_if_copied_pruned(transaction, run_id, {place.run_id for place in places})

@@ -18,6 +18,7 @@ from rubylab_tui.core.domain.run import RunStatus
 from rubylab_tui.core.domain.totals import Reuse
 from rubylab_tui.core.store import codecs
 from rubylab_tui.core.store.database import Transaction
+from rubylab_tui.core.store.pruning import mark_if_copied_pruned
 from rubylab_tui.core.store.result_columns import regraded_columns
 from rubylab_tui.core.store.run_totals import SPEND, spend_from
 from rubylab_tui.core.store.tables import attempts, calls, runs, trials
@@ -114,6 +115,7 @@ def _copy(transaction: Transaction, run_id: int, sources: Sequence[tuple[int, Tr
     attempt: Any = select(literal(run_id), bindparam("at"), literal(1), attempts.c.outcome, attempts.c.trace)
     attempt = attempt.add_columns(literal(False)).where(_IS_SOURCE, gave_the_result)
     transaction.sql.execute(insert(attempts).from_select(list(attempts.c), attempt), rows)
+    mark_if_copied_pruned(transaction, run_id, {each.run_id for _, each in sources})
 
 
 def _store_new_grades(transaction: Transaction, run_id: int, reused: Sequence[ReusedTrial]) -> None:

@@ -15,6 +15,8 @@ from sqlalchemy import Connection
 from rubylab_tui.core.store import sqlite
 
 _PAGES_AT_A_TIME = 1000
+# This is several times what one batch of a prune empties.
+_STEPS_AFTER_A_BATCH = 4
 _LOG_PATIENCE_MILLISECONDS = 100
 _STEPS_BETWEEN_CHECKS = 100_000
 
@@ -49,6 +51,16 @@ def shrink_a_little(sql: Connection) -> Space:
     # The pragma moves one page for each step of the statement, and only a script is run to its end.
     _driver(sql).executescript(f"PRAGMA incremental_vacuum({_PAGES_AT_A_TIME})")
     return space(sql)
+
+
+def give_some_back(sql: Connection) -> bool:
+    """Cuts the log, and the file by a limited amount. Returns False if the file can shrink only by a rewrite."""
+    now = space(sql)
+    for _ in range(_STEPS_AFTER_A_BATCH):
+        if now.shrinks_in_steps and now.empty:
+            now = shrink_a_little(sql)
+    empty_log(sql)
+    return now.shrinks_in_steps
 
 
 def rewrite(sql: Connection, should_stop: Callable[[], bool]) -> str | None:

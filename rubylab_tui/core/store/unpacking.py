@@ -91,12 +91,13 @@ def store_unpacked(transaction: Transaction, incoming: Sequence[IncomingRun], is
 
 def _offer_traces(transaction: Transaction, row: Row[Any], run: IncomingRun, stored: Stored) -> None:
     """Gives a pruned copy the traces that the pack has."""
-    if row.pruned_at is None or run.columns["pruned_at"] is not None:
+    if row.pruned_at is None:
         return
     pages = ({(each.position, each.attempt): each.trace for each in page if each.result} for page in run.trials())
     if row.uid is None:
         # A pack is not signed, and its traces may have been masked. So they never become those of a local run.
-        stored.still_pruned.append(row.id)
+        if run.columns["pruned_at"] is None:
+            stored.still_pruned.append(row.id)
     elif restore_traces(transaction, row.id, pages) and run.owner is None:
         stored.restored.append(row.id)
 

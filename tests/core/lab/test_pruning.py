@@ -1,5 +1,6 @@
 """Which runs lose their traces, that no figure changes, and what the readers of traces do afterwards."""
 
+import asyncio
 import json
 import os
 import sqlite3
@@ -16,7 +17,8 @@ from rubylab_tui.core.lab.lab import open_lab
 from rubylab_tui.core.lab.packs.sentences import unpacked_sentences
 from rubylab_tui.core.reports.json.experiments import ranking_json
 from rubylab_tui.core.reports.json.runs import result_json, run_json
-from rubylab_tui.core.store import changes, pruning
+from rubylab_tui.core.reports.text.pruning import pruning_lines
+from rubylab_tui.core.store import changes, pruning, shrinking
 from rubylab_tui.core.store.sent_calls import SentCalls, ledger_counts
 from tests.core.running.test_validators import VALIDATORS, on_findings, reviewer
 from tests.support.bench import Bench, case, cases, finish, finished, run, start
@@ -107,7 +109,7 @@ async def test_what_would_show_a_judge_the_steps_is_refused_or_says_so(bench, la
     assert "trace was pruned" in dict(await lab.reviews.work(records[0].run, result))["Left out"]
     # A reused verdict needs no trace, but the copy is as pruned as its source.
     reused, _ = await finish(lab, (await lab.start("bot", "smoke", RunOptions(reuse=True))).run_id)
-    assert (reused.reused.trials, reused.pruned_at, await pruned(lab, 3)) == (1, None, True)
+    assert (reused.reused.trials, reused.pruned_at, await pruned(lab, 3)) == (1, records[0].run.pruned_at, True)
     with pytest.raises(RubyLabError, match="traces of run 3 were pruned"):
         await lab.regrade(3)
     bench.suite(bench.lines(), f'judge = "local:judge"\n{RUBRIC.replace("apples", "pears")}')
@@ -214,12 +216,43 @@ async def test_a_prune_that_is_stopped_has_marked_the_run_and_the_next_does_the_
     assert not (await lab.pruning.preview(0)).has_work
 
 
+async def test_a_cancelled_prune_has_given_space_back_and_says_how_much(bench, lab, monkeypatch):
+    bench.suite(cases(3))
+    await run(lab)
+    change_store(bench, "UPDATE attempts SET trace = hex(randomblob(250000))")
+    await lab._store.outside_transaction(shrinking.empty_log)
+    monkeypatch.setattr(pruning, "_BATCH_ROWS", 1)
+    size, stopped = shrinking.size_on_disk(bench.workspace.private), []
+
+    def cancel_during_the_second(done, total):
+        if (done, total) == (1, 3):
+            task.cancel()
+
+    with listening_to_progress(cancel_during_the_second):
+        task = asyncio.create_task(lab.pruning.prune(0, on_stop=stopped.append))
+    await asyncio.wait([task])
+    assert (task.cancelled(), stopped[0].runs) == (True, (1,))
+    assert 900_000 < size - shrinking.size_on_disk(bench.workspace.private) == stopped[0].total < 1_100_000
+    assert pruning_lines(stopped[0])[0].startswith("Pruning stopped after it had freed")
+
+
+async def test_a_run_that_reuses_some_pruned_answers_is_marked_and_keeps_its_own_traces(bench, lab):
+    bench.suite(cases(1))
+    await run(lab)
+    await lab.pruning.prune(0)
+    bench.suite(cases(2))
+    mixed, _ = await finish(lab, (await lab.start("bot", "smoke", RunOptions(reuse=True))).run_id)
+    again, _ = await regraded(lab, mixed.id)
+    assert mixed.pruned_at == again.pruned_at == (await lab.history.run(1)).pruned_at
+    assert [await lab.history.pruned_positions(each.id) for each in (mixed, again)] == [{0}, {0}]
+
+
 async def test_the_mark_goes_into_an_export_and_a_pack(bench, lab, tmp_path, server):
     bench.suite(cases(1))
     await run(lab)
     await lab.pruning.prune(0)
     await lab.exports.write(1, path := tmp_path / "run.jsonl")
-    assert (await lab.history.load(path)).run.pruned_at
+    assert (await lab.history.load(path)).run.pruned_at == (await lab.history.run(1)).pruned_at is not None
     async with open_lab(Bench(tmp_path / "colleague", server).workspace) as other:
         [theirs] = (await send(lab, 1, other)).runs
         shown = result_json(theirs, await other.history.result(1, 0))

@@ -34,14 +34,12 @@ def size_of(path: Path) -> int:
     return size
 
 
-def old_files(folder: Path, before: float, *, delete: bool) -> dict[Part, int]:
-    """Returns the bytes of trash, backups and scratch folders from before this time, and deletes them if asked to."""
-    sizes = dict.fromkeys(_PATTERNS, 0)
+def count_old_files(folder: Path, before: float, sizes: dict[Part, int], *, delete: bool) -> None:
+    """Adds the trash, backups and scratch folders from before this time to `sizes`, and deletes them if asked to."""
     for part, patterns in _PATTERNS.items():
         for path in [path for pattern in patterns for path in _older(folder, pattern, before)]:
             report_progress(0, 1)
             sizes[part] += _delete(path, folder) if delete else size_of(path)
-    return sizes
 
 
 def _older(folder: Path, pattern: str, before: float) -> Iterator[Path]:

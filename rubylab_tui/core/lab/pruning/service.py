@@ -6,21 +6,21 @@ Every step leaves the workspace whole, so a prune can be cancelled or killed at 
 import asyncio
 import contextlib
 import importlib
-import math
 import shutil
 import time
-from collections.abc import AsyncIterator, Collection
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from typing import Any, TypeVar
 
 from rubylab_tui.core.domain.errors import RubyLabError
-from rubylab_tui.core.domain.progress import report_progress
-from rubylab_tui.core.domain.pruning import Part, Pruning
+from rubylab_tui.core.domain.progress import progress_held_at, report_progress
+from rubylab_tui.core.domain.pruning import Part, Pruning, check_days
 from rubylab_tui.core.domain.run import LOCAL
 from rubylab_tui.core.environments.contents import require_extra
 from rubylab_tui.core.files.leases import unused_before
 from rubylab_tui.core.files.locks import FileLock
 from rubylab_tui.core.lab.pruning import leftovers
 from rubylab_tui.core.lab.pruning.store_file import Pacer, shrink
+from rubylab_tui.core.lab.pruning.tally import Tally
 from rubylab_tui.core.lab.pruning.unused_blobs import find_unused
 from rubylab_tui.core.running.executors.cluster.worker_cache import prune_cache
 from rubylab_tui.core.store import pruning, references, shared_traces, shrinking, trace_space
@@ -30,18 +30,16 @@ from rubylab_tui.core.workspace.consent.uses import Use
 from rubylab_tui.core.workspace.root import Workspace
 from rubylab_tui.core.workspace.settings import load_settings
 
+T = TypeVar("T")
 _DAY = 86_400
+_SWEEP_SECONDS = 2
+# Removing traces gets at least this many times as long as looking for unused blobs.
+_WORK_PER_SWEEP = 5
 _LOCK_POLL_SECONDS = 0.1
 _RUNS_AT_A_TIME = 20
 _NEARLY_FULL_BYTES = 64 * 2**20
 # The prune's own process has always been open for a moment, which needs no remark.
 _NOTICEABLE_SECONDS = 30
-
-
-def check_days(days: float) -> float:
-    if not (math.isfinite(days) and days >= 0):
-        raise RubyLabError("the age should be a number of days, 0 or more")
-    return days
 
 
 class Pruner:
@@ -59,13 +57,25 @@ class Pruner:
 
     async def preview(self, days: float, cluster: str | None = None) -> Pruning:
         """Works out what `prune` would free, and changes nothing."""
-        return await self._go_through(days, cluster, delete=False)
+        return await self._go_through(Tally(days), cluster, delete=False)
 
-    async def prune(self, days: float, cluster: str | None = None) -> Pruning:
-        """Frees what is older than this many days. `cluster` is a scheduler whose workers' caches to prune too."""
+    async def prune(
+        self, days: float, cluster: str | None = None, on_stop: Callable[[Pruning], None] | None = None
+    ) -> Pruning:
+        """Frees what is older than this many days. `cluster` is a scheduler whose workers' caches to prune too.
+
+        If the prune is cancelled or fails, `on_stop` is given what it had done by then.
+        """
         self._store.check_writable()
-        async with self._only_prune():
-            return await self._go_through(days, cluster, delete=True)
+        tally = Tally(check_days(days))
+        try:
+            async with self._only_prune():
+                return await self._go_through(tally, cluster, delete=True)
+        except BaseException:
+            if on_stop:
+                tally.measure_store(self._folder)
+                on_stop(tally.as_stopped())
+            raise
 
     @contextlib.asynccontextmanager
     async def _only_prune(self) -> AsyncIterator[None]:
@@ -75,47 +85,43 @@ class Pruner:
                 await asyncio.sleep(_LOCK_POLL_SECONDS)
             yield
 
-    async def _go_through(self, days: float, cluster: str | None, *, delete: bool) -> Pruning:
-        cutoff = time.time() - check_days(days) * _DAY
+    async def _go_through(self, tally: Tally, cluster: str | None, *, delete: bool) -> Pruning:
+        cutoff = time.time() - check_days(tally.days) * _DAY
+        freed = tally.freed
         try:
             # This time is fixed before any reference is read. A blob that is not referred to by then is newer.
             before = await asyncio.to_thread(unused_before, self._folder, cutoff)
-            size = await asyncio.to_thread(leftovers.size_of, self._folder)
-            store_size = shrinking.size_on_disk(self._folder)
+            tally.size = await asyncio.to_thread(leftovers.size_of, self._folder)
+            tally.store_size = shrinking.size_on_disk(self._folder)
             # The files go first, because on a full disk the store needs some room before it can be changed.
-            caches, notes = await self._worker_caches(days * _DAY, cluster, delete=delete)
-            freed = await asyncio.to_thread(leftovers.old_files, self._folder, before, delete=delete)
+            freed[Part.WORKER_CACHES], tally.notes = await self._worker_caches(
+                tally.days * _DAY, cluster, delete=delete
+            )
+            await asyncio.to_thread(leftovers.count_old_files, self._folder, before, freed, delete=delete)
             choice = await self._store.read(pruning.choose_runs, cutoff)
+            tally.kept = choice.kept
             traces = await self._traces_of(choice.to_prune)
             if delete:
-                is_nearly_full = shutil.disk_usage(self._folder).free < _NEARLY_FULL_BYTES
-                files = await self._delete_blobs(before) if is_nearly_full else 0
-                run_ids = await self._remove_traces(traces)
+                if shutil.disk_usage(self._folder).free < _NEARLY_FULL_BYTES:
+                    await self._delete_blobs(before, tally)
+                await self._remove_traces(traces, before, tally)
                 await self._delete_documents()
-                files += await self._delete_blobs(before)
-                notes += await shrink(self._store)
-                in_store = store_size - shrinking.size_on_disk(self._folder)
+                await self._delete_blobs(before, tally)
+                tally.notes += await shrink(self._store)
+                tally.measure_store(self._folder)
                 await asyncio.to_thread(leftovers.delete_run_locks, self._folder, choice.to_prune)
             else:
-                run_ids = list(traces)
-                files = sum((await find_unused(self._workspace, self._store, before, set(traces))).values())
-                in_store = await self._store.read(_unused_bytes, run_ids)
+                tally.runs = set(traces)
+                freed[Part.FILES] = sum((await find_unused(self._workspace, self._store, before, set(traces))).values())
+                freed[Part.STORE] = max(0, await self._store.read(_unused_bytes, list(traces)))
         except OSError as error:
             raise RubyLabError(f"pruning stopped: {error.strerror}", where=str(error.filename or "")) from None
         if cutoff - before > _NOTICEABLE_SECONDS:
             since = time.strftime("%Y-%m-%d %H:%M", time.localtime(before))
-            notes.append(f"Files and trash from after {since} stay, because RubyLab has been open here since then.")
-        # A live run may have added more to the store than was taken out.
-        freed |= {Part.STORE: max(0, in_store), Part.FILES: files, Part.WORKER_CACHES: caches}
-        return Pruning(
-            days=days,
-            is_preview=not delete,
-            size=size,
-            freed={part: freed[part] for part in Part},
-            runs=tuple(run_id for run_id in run_ids if run_id > 0),
-            kept={run_id: reason for run_id, reason in choice.kept.items() if run_id > 0},
-            notes=tuple(notes),
-        )
+            tally.notes.append(
+                f"Files and trash from after {since} stay, because RubyLab has been open here since then."
+            )
+        return tally.as_pruning(is_preview=not delete)
 
     async def _traces_of(self, run_ids: list[int]) -> dict[int, pruning.Traces]:
         """Measures the traces of each of these runs that has any."""
@@ -129,23 +135,33 @@ class Pruner:
             measured |= await self._store.read(measure, run_ids[start : start + _RUNS_AT_A_TIME])
         return {run_id: traces for run_id, traces in measured.items() if traces.number or traces.size}
 
-    async def _remove_traces(self, traces: dict[int, pruning.Traces]) -> list[int]:
-        """Removes the traces of these runs, and returns the runs that lost any."""
+    async def _remove_traces(self, traces: dict[int, pruning.Traces], before: float, tally: Tally) -> None:
+        """Removes the traces of these runs, and gives their space back as it goes."""
         total = sum(each.number for each in traces.values())
-        removed = dict.fromkeys(traces, 0)
-        done = 0
         pacer = Pacer()
+        sweep_at = time.monotonic() + _SWEEP_SECONDS
         for group in pruning.in_groups(traces):
             starts = dict.fromkeys(group, 0)
             while starts:
-                report_progress(done, total or 1)
-                batches = await self._store.write(pruning.remove_traces, starts, time.time())
-                for run_id, batch in batches.items():
-                    removed[run_id] += batch.number
-                    done += batch.number
-                starts = {run_id: each.next_start for run_id, each in batches.items() if each.next_start is not None}
+                report_progress(tally.traces, total or 1)
+                starts = await _to_its_end(self._remove_batch(starts, tally))
                 await pacer.let_others_write()
-        return [run_id for run_id, number in removed.items() if number]
+                if (began := time.monotonic()) >= sweep_at:
+                    # A large trace is in a blob. Finding the unused ones reads the whole store, so it is done seldom.
+                    await self._delete_documents()
+                    with progress_held_at(tally.traces, total or 1):
+                        await self._delete_blobs(before, tally)
+                    now = time.monotonic()
+                    sweep_at = now + max(_SWEEP_SECONDS, (now - began) * _WORK_PER_SWEEP)
+
+    async def _remove_batch(self, starts: dict[int, int], tally: Tally) -> dict[int, int]:
+        """Removes some traces of these runs, and returns where the next batch of each unfinished one starts."""
+        # The time is in whole seconds, as JSON and exports write it.
+        batches = await self._store.write(pruning.remove_traces, starts, int(time.time()))
+        tally.traces += sum(batch.number for batch in batches.values())
+        tally.runs.update(run_id for run_id, batch in batches.items() if batch.number)
+        tally.awaits_rewrite = not await self._store.outside_transaction(shrinking.give_some_back)
+        return {run_id: each.next_start for run_id, each in batches.items() if each.next_start is not None}
 
     async def _delete_documents(self) -> None:
         # Looking first keeps the usual case, in which there is nothing to delete, from holding the write lock.
@@ -154,17 +170,15 @@ class Pruner:
         if await self._store.read(shared_traces.unused_bytes):
             await self._store.write(shared_traces.delete_unused)
 
-    async def _delete_blobs(self, before: float) -> int:
+    async def _delete_blobs(self, before: float, tally: Tally) -> None:
         unused = await find_unused(self._workspace, self._store, before, ())
 
-        def delete() -> int:
-            size = 0
+        def delete() -> None:
             for number, name in enumerate(unused):
                 report_progress(number, len(unused))
-                size += self._store.blobs.delete_if_unused(name, before)
-            return size
+                tally.freed[Part.FILES] += self._store.blobs.delete_if_unused(name, before)
 
-        return await asyncio.to_thread(delete)
+        await asyncio.to_thread(delete)
 
     async def _worker_caches(self, seconds: float, cluster: str | None, *, delete: bool) -> tuple[int, list[str]]:
         """Returns the bytes of old files in this machine's cache and in the cluster's, and what went wrong."""
@@ -182,6 +196,16 @@ class Pruner:
         # Workers on one machine share a cache. Each sees all of it in a preview, and only the first deletes any.
         sizes = [size for _, size in caches] if delete else dict(caches).values()
         return sum(sizes), failures
+
+
+async def _to_its_end(work: Awaitable[T]) -> T:
+    """Lets short work finish before a cancellation takes effect."""
+    task = asyncio.ensure_future(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.gather(task, return_exceptions=True)
+        raise
 
 
 def _unused_bytes(transaction: Transaction, pruned: Collection[int]) -> int:

@@ -52,7 +52,6 @@ _MORE_RUN_FIELDS = FieldTable(
     object_field("pack_origin", "options.unpacked", Unpacked),
     Field("is_unpacked", "is_unpacked", optional=True),
     Field("created_at_exact", "created_at", optional=True),
-    Field("pruned_at_exact", "pruned_at", optional=True),
     Field(
         "only",
         "options.only",

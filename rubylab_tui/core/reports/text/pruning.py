@@ -24,7 +24,10 @@ def age(days: float) -> str:
 
 def pruning_lines(pruning: Pruning) -> list[str]:
     """Returns a headline, a line for each kind of data that has anything to free, and then what is kept."""
-    if not pruning.has_work:
+    if pruning.is_stopped:
+        done = f"after it had freed {size_text(pruning.total)}" if pruning.has_work else "before it had freed anything"
+        headline = f"Pruning stopped {done}. The next prune does the rest."
+    elif not pruning.has_work:
         headline = f"There is nothing older than {age(pruning.days)} to free."
     elif pruning.is_preview:
         headline = f"Pruning what is older than {age(pruning.days)} would free about {size_text(pruning.total)}."
