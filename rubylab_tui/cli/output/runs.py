@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from rubylab_tui.cli.output.console import JsonItems, console, say, write_json_text
-from rubylab_tui.cli.output.tables import print_tables
+from rubylab_tui.cli.output.tables import print_lines, print_tables
 from rubylab_tui.core.domain.correction import Correction
 from rubylab_tui.core.domain.input_summary import input_summary
 from rubylab_tui.core.domain.result import Result
@@ -107,10 +107,9 @@ async def _print_diffs_at(lab: "Lab", report: "RunReport", positions: Sequence[i
 
 def _print_diffs(report: "RunReport", results: list[Result], *, left_out: int) -> None:
     out = console()
+    width = out.width
     for result in results:
-        out.print(
-            Text("\n").join(_result_lines(result.in_memory(), report.run, report.snapshot, out.width)), soft_wrap=True
-        )
+        print_lines(_result_lines(result.in_memory(), report.run, report.snapshot, width), out)
     if left_out > 0:
         out.print(f"… and {left_out:,} more. `rubylab show {report.run.id}` prints them all.\n")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
+from rich.console import Console
 from rich.text import Text
 
 from rubylab_tui.cli.output.console import console
@@ -9,10 +10,11 @@ from rubylab_tui.core.reports.text.tables import TextTable
 from rubylab_tui.display.tables import table_lines, titled_table_lines, wrapped_table_lines
 
 
-def print_lines(lines: Iterable[Text]) -> None:
-    out = console()
+def print_lines(lines: Iterable[Text], out: Console | None = None) -> None:
+    out = out or console()
+    is_terminal = out.is_terminal
     for line in lines:
-        if out.is_terminal:
+        if is_terminal:
             out.print(line, soft_wrap=True)
         else:
             # A pipe gets no colours, and `print` is much quicker than Rich.
