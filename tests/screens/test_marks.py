@@ -1,6 +1,8 @@
 """Actions apply to the marked rows when there are any."""
 
-from tests.support.bench import case, run
+import json
+
+from tests.support.bench import case, run, until
 from tests.support.driver import using
 from tests.support.server import completion
 
@@ -52,3 +54,16 @@ async def test_marked_runs_and_cases_change_together_and_are_undone_together(ben
         await user.burst("g", "space", "slash", "c", "enter", "D", then="hides 1 of the 1 marked")
         await user.burst("enter")
     assert [line["id"] for line in bench.lines()] == ["a", "b", "c"]
+
+
+async def test_marked_results_are_written_as_one_json_array(bench, lab):
+    bench.suite([case("a", message="yes\non two lines"), case("b"), case("c")])
+    await run(lab)
+    async with using(lab) as user:
+        await user.open_suite()
+        await user.burst("enter", then="Results (3)")
+        await user.burst("home", "space", "end", "space", "w", then="run-1-marked.json")
+        await user.burst("enter")
+        await until((bench.root / "run-1-marked.json").exists)
+    shown = bench.json("show", "1")["results"]
+    assert bench.read("run-1-marked.json") == json.dumps([shown[0], shown[2]], indent=2) + "\n"

@@ -12,6 +12,7 @@ from rubylab_tui.core.domain.errors import RubyLabError
 from rubylab_tui.core.domain.progress import report_progress
 from rubylab_tui.core.domain.result import Result
 from rubylab_tui.core.domain.run import Run
+from rubylab_tui.core.domain.stored_results import StoredResults
 from rubylab_tui.core.domain.values import encodable, to_json
 from rubylab_tui.core.lab.experiments import Experiments
 from rubylab_tui.core.lab.history import History
@@ -79,12 +80,14 @@ class Exports:
         convert = html_parts if path.suffix.lower() == ".html" else markdown_parts
         return await off_loop(lambda: self._write_pieces(path, encoded(map(encodable, convert(content)))))
 
-    async def write_results(self, run: Run, results: Sequence[Result], path: Path) -> Path | None:
+    async def write_results(self, run: Run, positions: Sequence[int], path: Path) -> Path | None:
         """Writes some of a run's results as a JSON array. The other formats have figures that need the whole run."""
         if path.suffix.lower() != ".json":
             fix = "Name a .json file, or unmark them to export the whole run."
             raise RubyLabError("the marked results can be written only as JSON", where=path.name, fix=fix)
-        return await self.write_text(await off_loop(_results_as_json, run, results), path)
+        results = (await self._history.open_run(run)).results
+        assert isinstance(results, StoredResults)
+        return await off_loop(lambda: self._write_pieces(path, encoded(_json_array(run, results.at(positions)))))
 
     async def write_text(self, text: str, path: Path) -> Path | None:
         """Writes text, such as a trace or a report, with a final newline."""
@@ -122,5 +125,10 @@ class Exports:
         return Report(partial(experiment_content, ranking, list(records.values())), records)
 
 
-def _results_as_json(run: Run, results: Sequence[Result]) -> str:
-    return to_json([result_json(run, result) for result in results], indent=2)
+def _json_array(run: Run, results: Iterable[Result]) -> Iterator[str]:
+    """Yields an indented JSON array in pieces, so that the results are never all in memory."""
+    yield "["
+    for index, result in enumerate(results):
+        yield ",\n  " if index else "\n  "
+        yield to_json(result_json(run, result.in_memory()), indent=2).replace("\n", "\n  ")
+    yield "\n]\n"

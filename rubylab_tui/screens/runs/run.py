@@ -237,7 +237,8 @@ class RunScreen(AnalysisActions):
             return super().export_target()
 
         async def write(path: Path) -> Path | None:
-            return await self.lab.exports.write_results(self._run, await self._marked_results(), path)
+            positions = sorted(row.position for row in self._results.marked)
+            return await self.lab.exports.write_results(self._run, positions, path)
 
         return ExportTarget("the marked results", f"run-{self.run_id}-marked.json", write, [".json"])
 
