@@ -26,9 +26,13 @@ def until_shown(screen: Terminal, keys: list[str], is_shown: Callable[[str], obj
     return time.perf_counter() - began
 
 
-def next_result(screen: Terminal, key: str = "Down") -> float:
-    before = re.findall(r"Case \d+", screen.text().partition(" Input ")[2])[:1]
-    return until_shown(screen, [key], lambda text: re.findall(r"Case \d+", text.partition(" Input ")[2])[:1] != before)
+def case_in_view(text: str) -> list[str]:
+    return re.findall(r"^ Input  (Case \d+)", text, re.MULTILINE)
+
+
+def next_result(screen: Terminal) -> float:
+    before = case_in_view(screen.text())
+    return until_shown(screen, ["Down"], lambda text: case_in_view(text) != before)
 
 
 def main() -> None:
@@ -51,7 +55,7 @@ def main() -> None:
                     if "A large run" in text:
                         began = time.perf_counter()
                         screen.press("Right", "Enter", then="Results (2")
-                screen.sees("Input")
+                screen.sees(" Input  Case")
                 while "completed" not in screen.text():
                     delays.append(next_result(screen))
                     time.sleep(0.1)
