@@ -85,6 +85,11 @@ class RowView(ScrollView, Generic[T], can_focus=True):
         if room > 0:
             self._scroll(min(top, max(self.scroll_offset.y, top + self.ITEM_HEIGHT - room)))
 
+    def watch_show_vertical_scrollbar(self, is_shown: bool) -> None:
+        # Textual does not move a hidden scrollbar, and the list may have scrolled before its scrollbar appeared.
+        if is_shown:
+            self.vertical_scrollbar.position = self.scroll_y
+
     def on_resize(self) -> None:
         self._reveal_cursor()
 

@@ -103,7 +103,8 @@ async def test_every_kind_of_stored_run_reads_back_the_same(bench):
 
 async def test_no_field_of_a_run_or_a_result_is_left_out(record, tmp_path):
     """A field that is added to any of the dataclasses fails this test until the export carries it."""
-    whole = filled(Run)
+    # The time of pruning is exported to the second.
+    whole = replace(filled(Run), pruned_at=1_800_000_000.0)
     whole = replace(whole, agent="bot", status=RunStatus.RUNNING, totals=replace(whole.totals, total=1))
     snapshot = Snapshot(
         agent=record.snapshot.agent,
